@@ -1,0 +1,1 @@
+"""The six definitions of the paper, written against the public API alone."""

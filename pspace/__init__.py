@@ -1,0 +1,91 @@
+"""Count and stream the linear regions of ReLU networks, exactly and in bounded memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pspace.batch import Batch as Batch
+    from pspace.decide import equivalent as equivalent
+    from pspace.decide import more_than as more_than
+    from pspace.decide import neuron_function as neuron_function
+    from pspace.decide import occurs as occurs
+    from pspace.decide import pattern_dimension as pattern_dimension
+    from pspace.domain import Domain as Domain
+    from pspace.domain import ball as ball
+    from pspace.domain import box as box
+    from pspace.domain import polyhedron as polyhedron
+    from pspace.domain import through as through
+    from pspace.errors import BudgetError as BudgetError
+    from pspace.errors import CheckpointError as CheckpointError
+    from pspace.errors import DomainError as DomainError
+    from pspace.errors import InputError as InputError
+    from pspace.errors import NetworkError as NetworkError
+    from pspace.errors import PluginError as PluginError
+    from pspace.errors import PluginLoadError as PluginLoadError
+    from pspace.errors import PspaceError as PspaceError
+    from pspace.errors import WriteError as WriteError
+    from pspace.hookspecs import hookimpl as hookimpl
+    from pspace.network import Network as Network
+    from pspace.readers import load as load
+    from pspace.readers import load_domains as load_domains
+    from pspace.region import Function as Function
+    from pspace.region import Inequality as Inequality
+    from pspace.region import Region as Region
+    from pspace.runs import Estimate as Estimate
+    from pspace.runs import Result as Result
+    from pspace.runs import count as count
+    from pspace.runs import estimate as estimate
+    from pspace.shapes import Components as Components
+    from pspace.shapes import Count as Count
+    from pspace.shapes import Definition as Definition
+    from pspace.shapes import Distinct as Distinct
+    from pspace.stream import regions as regions
+    from pspace.version import __version__ as __version__
+    from pspace.views import adjacency as adjacency
+    from pspace.views import inspect as inspect
+    from pspace.views import plot as plot
+    from pspace.views import region_at as region_at
+    from pspace.writers import save as save
+
+# Names are imported at first use, so that a small count starts fast.
+_EXPORTS = {
+    "pspace.batch": ["Batch"],
+    "pspace.decide": ["equivalent", "more_than", "neuron_function", "occurs", "pattern_dimension"],
+    "pspace.domain": ["Domain", "ball", "box", "polyhedron", "through"],
+    "pspace.errors": [
+        "BudgetError",
+        "CheckpointError",
+        "DomainError",
+        "InputError",
+        "NetworkError",
+        "PluginError",
+        "PluginLoadError",
+        "PspaceError",
+        "WriteError",
+    ],
+    "pspace.hookspecs": ["hookimpl"],
+    "pspace.network": ["Network"],
+    "pspace.readers": ["load", "load_domains"],
+    "pspace.region": ["Function", "Inequality", "Region"],
+    "pspace.runs": ["Estimate", "Result", "count", "estimate"],
+    "pspace.shapes": ["Components", "Count", "Definition", "Distinct"],
+    "pspace.stream": ["regions"],
+    "pspace.version": ["__version__"],
+    "pspace.views": ["adjacency", "inspect", "plot", "region_at"],
+    "pspace.writers": ["save"],
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'pspace' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
+        return globals()[name]

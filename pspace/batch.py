@@ -1,0 +1,44 @@
+"""Several regions at once, as numpy arrays."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pspace.problem import Problem
+from pspace.rationals import Array
+from pspace.region import Region
+
+
+class Batch:
+    """Regions in pattern order. Iterate for `Region` objects, or read the arrays, which have one row for each.
+
+    `packed` holds the patterns as bytes, in the layout of `pspace.patterns`.
+    """
+
+    def __init__(self, problem: Problem, packed: Array, dimensions: Array) -> None:
+        self.problem = problem
+        self.packed = packed
+        self.dimensions = dimensions
+
+    def __len__(self) -> int:
+        return len(self.dimensions)
+
+    def __iter__(self) -> Iterator[Region]:
+        for pattern, dimension in zip(self.patterns, self.dimensions.tolist(), strict=True):
+            yield Region(self.problem, tuple(pattern.tobytes()), dimension)
+
+    def __getitem__(self, rows: Any) -> "Batch":
+        """The regions that a slice, a mask or an array of indices picks."""
+        return Batch(self.problem, self.packed[rows], self.dimensions[rows])
+
+    @cached_property
+    def patterns(self) -> Array:
+        """A uint8 array of 0 and 1, with one column for each neuron."""
+        return np.unpackbits(self.packed, axis=1, count=self.problem.neurons)
+
+    def proper(self) -> "Batch":
+        """The regions of full dimension."""
+        full = self.dimensions == self.problem.dimension
+        return self if full.all() else self[full]

@@ -1,0 +1,1 @@
+"""The compiled walk. Importing this package is cheap; importing its modules loads numba."""

@@ -1,0 +1,178 @@
+"""Sparse matrices of exact rationals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.errors import InputError
+from pspace.rationals import Array, rational
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Entry ``(rows[k], columns[k])`` is ``numerators[k] / denominator``, and all others are zero.
+
+    Entries are sorted by row and column, and none is zero. Numerators are Python integers in an object array: one
+    shared denominator spares a gcd for each operation.
+    """
+
+    shape: tuple[int, int]
+    rows: Array
+    columns: Array
+    numerators: Array
+    denominator: int = 1
+
+    @staticmethod
+    def of(values: Any) -> "Matrix":
+        """From a two-dimensional array or nested sequence of anything that `rational` takes."""
+        dense = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+        if dense.ndim != 2:
+            raise InputError("a matrix must be a list of rows of one length")
+        numerators, denominator = common_denominator(dense)
+        rows, columns = np.nonzero(numerators)
+        return Matrix((len(dense), dense.shape[1]), rows, columns, numerators[rows, columns], denominator)
+
+    @staticmethod
+    def summing(shape: tuple[int, int], rows: Array, columns: Array, numerators: Array, denominator: int) -> "Matrix":
+        """From entries in any order. Those in one place are added."""
+        places = rows.astype(np.int64) * shape[1] + columns
+        order = np.argsort(places, kind="stable")
+        firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
+        sums = numerators[order] if len(firsts) == len(order) else np.add.reduceat(numerators[order], firsts)
+        nonzero = np.flatnonzero(sums)
+        kept = order[firsts[nonzero]]
+        return Matrix(shape, rows[kept], columns[kept], sums[nonzero], denominator)
+
+    @staticmethod
+    def selection(columns: Any, width: int) -> "Matrix":
+        """The matrix whose row i picks coordinate ``columns[i]`` from a vector of `width`."""
+        count = len(columns)
+        return Matrix((count, width), np.arange(count), np.asarray(columns, np.int64), np.ones(count, object))
+
+    @staticmethod
+    def assemble(shape: tuple[int, int], blocks: Sequence[tuple[int, int, "Matrix"]]) -> "Matrix":
+        """The sum of blocks, each given with the row and column of its top left corner."""
+        denominator = math.lcm(*(block.denominator for _, _, block in blocks))
+        none = np.zeros(0, np.int64)
+        return Matrix.summing(
+            shape,
+            np.concatenate([none, *(block.rows + top for top, _, block in blocks)]),
+            np.concatenate([none, *(block.columns + left for _, left, block in blocks)]),
+            np.concatenate([none.astype(object), *(b.numerators * (denominator // b.denominator) for *_, b in blocks)]),
+            denominator,
+        )
+
+    def column_range(self, start: int, stop: int) -> "Matrix":
+        """Columns `start` up to `stop`."""
+        kept = (self.columns >= start) & (self.columns < stop)
+        shape = (self.shape[0], stop - start)
+        return Matrix(shape, self.rows[kept], self.columns[kept] - start, self.numerators[kept], self.denominator)
+
+    def transposed(self) -> "Matrix":
+        return Matrix.summing(self.shape[::-1], self.columns, self.rows, self.numerators, self.denominator)
+
+    def lowest_terms(self) -> "Matrix":
+        """The same matrix with the smallest denominator, which makes its fields canonical."""
+        divisor = math.gcd(self.denominator, *self.numerators)
+        if divisor == 1:
+            return self
+        return Matrix(self.shape, self.rows, self.columns, self.numerators // divisor, self.denominator // divisor)
+
+    def __matmul__(self, other: "Matrix") -> "Matrix":
+        starts = np.searchsorted(other.rows, np.arange(other.shape[0] + 1))
+        lengths = np.diff(starts)[self.columns]
+        ours = np.repeat(np.arange(len(lengths)), lengths)
+        theirs = np.arange(len(ours)) + np.repeat(starts[self.columns] - np.cumsum(lengths) + lengths, lengths)
+        return Matrix.summing(
+            (self.shape[0], other.shape[1]),
+            self.rows[ours],
+            other.columns[theirs],
+            self.numerators[ours] * other.numerators[theirs],
+            self.denominator * other.denominator,
+        )
+
+    def numerators_times(self, dense: Array) -> Array:
+        """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""
+        product = np.zeros((self.shape[0], dense.shape[1]), object)
+        used = np.flatnonzero(dense.astype(bool).any(axis=1)[self.columns])
+        if len(used):
+            rows = self.rows[used]
+            firsts = np.flatnonzero(np.concatenate(([True], rows[1:] != rows[:-1])))
+            product[rows[firsts]] = np.add.reduceat(self.numerators[used, None] * dense[self.columns[used]], firsts)
+        return product
+
+    def dense_numerators(self) -> Array:
+        dense = np.zeros(self.shape, object)
+        dense[self.rows, self.columns] = self.numerators
+        return dense
+
+    def dense(self) -> Array:
+        """Every entry, as an object array of ``mpq``."""
+        return self.dense_numerators() * mpq(1, self.denominator)
+
+    def floats(self) -> Array:
+        """Every entry, rounded to the nearest float64. Raises OverflowError past that range."""
+        dense = np.zeros(self.shape)
+        dense[self.rows, self.columns] = self.numerators / self.denominator
+        return dense
+
+
+def common_denominator(values: Array) -> tuple[Array, int]:
+    """Python integers, in an object array of the same shape, and the least denominator that makes them `values`."""
+    if values.dtype.kind in "iu":
+        return values.astype(object), 1
+    if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
+        return _dyadic(values.astype(np.float64))
+    exact = [rational(value) for value in values.flat]
+    denominator = math.lcm(*{int(value.denominator) for value in exact})
+    numerators = np.array([int(value * denominator) for value in exact], object)
+    return numerators.reshape(values.shape), denominator
+
+
+def _dyadic(values: Array) -> tuple[Array, int]:
+    if not np.isfinite(values).all():
+        place = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(f"entry {place.tolist()} is {values[tuple(place)]}, not a finite number")
+    numerators = np.zeros(values.shape, object)
+    nonzero = values != 0
+    fractions, exponents = np.frexp(values[nonzero])
+    mantissas = np.ldexp(fractions, 53).astype(np.int64)
+    trailing_zeros = np.bitwise_count((mantissas & -mantissas) - 1)
+    exponents = exponents - 53 + trailing_zeros
+    shift = -int(exponents.min(initial=0))
+    numerators[nonzero] = (mantissas >> trailing_zeros).astype(object) << (exponents + shift).astype(object)
+    return numerators, 1 << shift
+
+
+def independent_rows(rows: Array) -> list[int]:
+    """The indices of the rows that are no combination of earlier ones."""
+    reduced: list[tuple[int, Array]] = []
+    found: list[int] = []
+    for index, row in enumerate(rows):
+        if len(found) == len(row):
+            break
+        for column, earlier in reduced:
+            if row[column]:
+                row = row - row[column] * earlier
+        if len(nonzero := np.flatnonzero(row)):
+            reduced.append((int(nonzero[0]), row / mpq(row[nonzero[0]])))
+            found.append(index)
+    return found
+
+
+def inverse(square: Array) -> Array:
+    """The inverse of an invertible object array."""
+    size = len(square)
+    work = np.hstack([square, np.identity(size, object)]) * mpq(1)
+    for column in range(size):
+        row = column + int(np.flatnonzero(work[column:, column])[0])
+        work[[column, row]] = work[[row, column]]
+        work[column] = work[column] / work[column, column]
+        for other in np.flatnonzero(work[:, column]):
+            if other != column:
+                work[other] = work[other] - work[other, column] * work[column]
+    return work[:, size:]

@@ -1,0 +1,88 @@
+"""A network and a domain, reduced exactly to the fewest coordinates in which to search."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.circuit import Circuit
+from pspace.domain import Domain
+from pspace.errors import DomainError, NetworkError
+from pspace.hull import Hull
+from pspace.matrix import Matrix, independent_rows
+from pspace.network import Network
+from pspace.rationals import Array, Vector
+from pspace.simplex import Polyhedron
+
+
+class Problem:
+    """What every search of one network on one domain shares.
+
+    The search uses only the hull coordinates in `axes`, and holds the others at zero. Each of those is unbounded,
+    and can be traded for the axes without changing any neuron or side. So it adds one to every region's dimension.
+    """
+
+    def __init__(self, network: Network, domain: Domain | None = None) -> None:
+        if not isinstance(network, Network):
+            raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
+        if not isinstance(domain, Domain | None):
+            raise DomainError(f"expected a Domain, not {type(domain).__name__}; get one from pspace.box")
+        self.network = network
+        self.domain = (domain or Domain()).fitted(network.inputs)
+        self.hull = Hull.of(self.domain, network.inputs)
+        self.neurons = network.neurons
+        self.dimension = self.hull.dimension
+
+    def __reduce__(self) -> tuple[type["Problem"], tuple[Network, Domain]]:
+        return Problem, (self.network, self.domain)
+
+    @cached_property
+    def circuit(self) -> Circuit:
+        return Circuit(self.network, self.hull.embedding)
+
+    @cached_property
+    def axes(self) -> list[int]:
+        free = [k for k, side in enumerate(self.hull.sides) if side == (None, None)]
+        if not free:
+            return list(range(self.dimension))
+        readers = [stage.weights.column_range(0, self.dimension) for stage in self.circuit.hidden]
+        rows = [reader.dense_numerators()[np.unique(reader.rows)] for reader in readers]
+        rows.append(np.array(self.hull.rows, object).reshape(-1, self.dimension + 1)[:, :-1])
+        needed = {free[k] for k in independent_rows(np.concatenate(rows)[:, free].T)}
+        return sorted(set(range(self.dimension)).difference(free) | needed)
+
+    @cached_property
+    def seed(self) -> Array:
+        """The circuit's sources as forms in the axes."""
+        return Matrix.selection([*self.axes, self.dimension], self.dimension + 1).dense_numerators().T
+
+    @cached_property
+    def search_hull(self) -> Hull:
+        """The domain in the axes, with its embedding in the hull."""
+        columns = [*self.axes, self.dimension]
+        return Hull(
+            Matrix.of(self.seed[:-1]),
+            tuple(self.hull.sides[k] for k in self.axes),
+            tuple(tuple(row[k] for k in columns) for row in self.hull.rows),
+        )
+
+    @cached_property
+    def root(self) -> Polyhedron:
+        """The domain in the axes."""
+        return self.search_hull.polyhedron()
+
+    @property
+    def spare_dimensions(self) -> int:
+        return self.dimension - len(self.axes)
+
+    def neuron_forms(self, pattern: Sequence[int]) -> Iterator[list[int]]:
+        """A positive multiple of each neuron's pre-activation under a pattern, as a form in the axes."""
+        for sums in islice(self.circuit.sums(self.seed, pattern), len(self.circuit.hidden)):
+            yield from sums.tolist()
+
+    def hull_point(self, point: Vector) -> Vector:
+        """The hull coordinates of a point in the axes."""
+        given = dict(zip(self.axes, point, strict=True))
+        return tuple(given.get(k, mpq(0)) for k in range(self.dimension))

@@ -1,0 +1,72 @@
+"""Exact numbers from whatever a user may give: integers, floats, fractions, decimals and text."""
+
+import numbers
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+import numpy as np
+from gmpy2 import mpq, mpz
+from numpy.typing import NDArray
+
+from pspace.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+Vector: TypeAlias = tuple[mpq, ...]
+
+MAX_DIGITS = 10_000
+MAX_EXPONENT = 10_000
+
+_DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
+
+
+def rational(value: object) -> mpq:
+    """The exact value of a number. A float is the dyadic number that it stores, and text is the decimal it spells.
+
+    >>> rational("0.1"), rational("1/3"), rational(0.5)
+    (mpq(1,10), mpq(1,3), mpq(1,2))
+    """
+    if isinstance(value, mpq):
+        return value
+    if isinstance(value, str | Decimal):
+        return _parse(str(value))
+    if isinstance(value, float | np.floating):
+        if not np.isfinite(value):
+            raise InputError(f"{value} is not a finite number")
+        return mpq(*value.as_integer_ratio())
+    if isinstance(value, numbers.Rational) and not isinstance(value, bool):
+        return mpq(int(value.numerator), int(value.denominator))
+    raise InputError(f"{_shown(value)} is not a number")
+
+
+def vector(values: Iterable[object]) -> Vector:
+    """The exact values of several numbers."""
+    return tuple(map(rational, values))
+
+
+def _parse(text: str) -> mpq:
+    if len(text) > MAX_DIGITS:
+        raise InputError(f"{_shown(text)} is longer than the limit of {MAX_DIGITS:,} digits")
+    top, slash, bottom = text.replace("\N{MINUS SIGN}", "-").partition("/")
+    numerator, denominator = _decimal(top, text), _decimal(bottom, text) if slash else mpq(1)
+    if not denominator:
+        raise InputError(f"{_shown(text)} divides by zero")
+    return numerator / denominator
+
+
+def _decimal(part: str, text: str) -> mpq:
+    match = _DECIMAL.fullmatch(part.strip())
+    if not match:
+        raise InputError(f"{_shown(text)} is not a finite number; write one like -2, 0.25, 1e-3 or 1/3")
+    sign, whole, fraction, exponent = match.groups("")
+    power = mpz(exponent.removeprefix("+") or 0)
+    if abs(power) > MAX_EXPONENT:
+        raise InputError(f"the exponent of {_shown(text)} is past the limit of {MAX_EXPONENT:,}")
+    value = mpz(whole + fraction) * mpq(10) ** (int(power) - len(fraction))
+    return -value if sign == "-" else value
+
+
+def _shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 40 else text[:37] + "..."

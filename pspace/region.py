@@ -1,0 +1,193 @@
+"""One activation region, with exact geometry that is worked out when it is asked for."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.patterns import position_of
+from pspace.problem import Problem
+from pspace.rationals import Vector
+from pspace.search import cell_of
+from pspace.simplex import Form, Polyhedron
+
+
+class Function(NamedTuple):
+    """The affine map ``weights @ x + biases``. Two that agree on the domain's affine hull are equal."""
+
+    weights: tuple[Vector, ...]
+    biases: Vector
+
+
+class Inequality(NamedTuple):
+    """``weights . x + bias > 0`` if strict, else ``>= 0``. `neuron` is None for a side of the domain."""
+
+    weights: Vector
+    bias: mpq
+    strict: bool
+    neuron: int | None
+
+
+class Facet(NamedTuple):
+    """A facet of a proper region that is not on the domain's boundary."""
+
+    neurons: tuple[int, ...]  # all those whose pre-activation is zero on it
+    point: Vector  # inside it, in the problem's axes
+
+
+class Region:
+    """The inputs with one activation `pattern`. Every number is an exact ``gmpy2.mpq``."""
+
+    def __init__(self, problem: Problem, pattern: tuple[int, ...], dimension: int) -> None:
+        self.problem = problem
+        self.pattern = pattern
+        self.dimension = dimension
+
+    def __repr__(self) -> str:
+        return f"<Region {''.join(map(str, self.pattern))} of dimension {self.dimension}>"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Region):
+            return NotImplemented
+        ours, theirs = self.problem, other.problem
+        return (self.pattern, ours.network, ours.domain) == (other.pattern, theirs.network, theirs.domain)
+
+    def __hash__(self) -> int:
+        return hash(self.pattern)
+
+    @property
+    def proper(self) -> bool:
+        """Whether it has the dimension of the domain."""
+        return self.dimension == self.problem.dimension
+
+    @property
+    def position(self) -> int:
+        return position_of(self.pattern)
+
+    @cached_property
+    def function(self) -> Function:
+        """What the network computes here."""
+        circuit = self.problem.circuit
+        *_, sums = circuit.sums(np.identity(circuit.sources, object), self.pattern)
+        rows = self.problem.hull.lift_forms(sums) / circuit.output.scale
+        return Function(tuple(map(tuple, rows[:, :-1])), tuple(rows[:, -1]))
+
+    @cached_property
+    def interior_point(self) -> Vector:
+        """An input in the relative interior."""
+        return self.problem.hull.lift_point(self.problem.hull_point(self.cell.point()))
+
+    @cached_property
+    def cell(self) -> Polyhedron:
+        """The region in the problem's axes."""
+        cell = cell_of(self.problem, self.pattern)
+        assert cell is not None
+        return cell
+
+    @cached_property
+    def inequalities(self) -> tuple[Inequality, ...]:
+        """Inequalities that cut exactly this set from the domain's affine hull. None follows from the others."""
+        hull, neurons = self.problem.hull, self.problem.neurons
+        forms = np.concatenate(self.problem.circuit.forms(self.pattern))[:neurons]
+        signs = np.array([2 * bit - 1 for bit in self.pattern], object)[:, None]
+        rows = [*(forms * signs), *hull.side_forms(), *hull.rows]
+        kept = self._needed_walls()
+        lifted = hull.lift_forms(np.array([rows[k] for k in kept], object).reshape(-1, hull.dimension + 1))
+        return tuple(
+            Inequality(tuple(row[:-1]), row[-1], self._walls[k][1], k if k < neurons else None)
+            for k, row in zip(kept, lifted, strict=True)
+        )
+
+    @cached_property
+    def bounded(self) -> bool:
+        if self.problem.spare_dimensions:
+            return False
+        if all(None not in side for side in self.problem.hull.sides):
+            return True
+        recession_cone = self._solve([((*form[:-1], 0), False) for form, _ in self._walls])
+        return recession_cone is not None and recession_cone.dimension == 0
+
+    @cached_property
+    def facets(self) -> tuple[Facet, ...]:
+        """The facets that it shares with other regions. A region that is not proper has none."""
+        if not self.proper:
+            return ()
+        vanishing: dict[tuple[int, ...], list[int]] = {}
+        for neuron, (form, _) in enumerate(self._walls[: self.problem.neurons]):
+            divisor = math.gcd(*form) or 1
+            vanishing.setdefault(tuple(a // divisor for a in form), []).append(neuron)
+        always = vanishing.get((0,) * (len(self.problem.axes) + 1), [])
+        found = []
+        for form in self._cutting_forms():
+            face = self.closure.cut([-a for a in form])
+            if face is not None and face.dimension == len(self.problem.axes) - 1:
+                divisor = math.gcd(*form)
+                found.append(Facet(tuple(sorted(vanishing[tuple(a // divisor for a in form)] + always)), face.point()))
+        return tuple(found)
+
+    @cached_property
+    def neighbours(self) -> tuple["Region", ...]:
+        """The proper region across each of the `facets`."""
+        problem, inside = self.problem, self.cell.point()
+        found = []
+        for facet in self.facets:
+            outward = tuple(x - y for x, y in zip(facet.point, inside, strict=True))
+            pattern = problem.circuit.pattern_at(problem.hull_point(facet.point), problem.hull_point(outward))
+            found.append(Region(problem, pattern, self.dimension))
+        return tuple(found)
+
+    @cached_property
+    def closure(self) -> Polyhedron:
+        """The region with its boundary, in the problem's axes."""
+        return self._closure_and_cuts[0]
+
+    def _cutting_forms(self) -> list[Form]:
+        return self._closure_and_cuts[1]
+
+    @cached_property
+    def _closure_and_cuts(self) -> tuple[Polyhedron, list[Form]]:
+        """The closure, and the neurons' forms that cut something from the domain and the neurons before them."""
+        closure, cuts = self.problem.root, []
+        for form, _ in self._walls[: self.problem.neurons]:
+            if closure.cut([-a for a in form], strict=True) is not None:
+                smaller = closure.cut(form)
+                assert smaller is not None
+                closure = smaller
+                cuts.append(form)
+        return closure, cuts
+
+    @cached_property
+    def _walls(self) -> list[tuple[Form, bool]]:
+        """Each neuron's inequality and then the domain's, as a form in the axes and whether it is strict."""
+        forms = self.problem.neuron_forms(self.pattern)
+        hull = self.problem.search_hull
+        neurons = [
+            (form if bit else [-a for a in form], bool(bit)) for bit, form in zip(self.pattern, forms, strict=True)
+        ]
+        return [*neurons, *((form, False) for form in (*hull.side_forms(), *hull.rows))]
+
+    def _needed_walls(self) -> list[int]:
+        def follows(wall: int, cell: Polyhedron | None) -> bool:
+            form, strict = self._walls[wall]
+            return cell is None or cell.cut([-a for a in form], strict=not strict) is None
+
+        # One pass drops the many neurons that follow from earlier ones, which leaves few for the quadratic pass.
+        kept = list(range(self.problem.neurons, len(self._walls)))
+        cell: Polyhedron | None = self.problem.root
+        for wall, (form, strict) in enumerate(self._walls[: self.problem.neurons]):
+            if cell is not None and not follows(wall, cell):
+                cell = cell.cut(form, strict=strict)
+                kept.append(wall)
+        for wall in [*kept]:
+            if follows(wall, self._solve([self._walls[other] for other in kept if other != wall])):
+                kept.remove(wall)
+        return sorted(kept)
+
+    def _solve(self, walls: Sequence[tuple[Form, bool]]) -> Polyhedron | None:
+        cell: Polyhedron | None = Polyhedron([(None, None)] * len(self.problem.axes))
+        for form, strict in walls:
+            cell = cell and cell.cut(form, strict=strict)
+        return cell
