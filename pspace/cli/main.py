@@ -1,0 +1,108 @@
+"""Choose a subcommand, run it, and turn what goes wrong into a message and an exit status."""
+
+import argparse
+import os
+import re
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from pspace.cli import output
+from pspace.errors import PluginError, PspaceError, WriteError
+from pspace.version import __version__
+
+COMMANDS = {
+    "count": "count a network's linear regions, exactly",
+    "definitions": "list the definitions of a region that can be counted",
+    "estimate": "estimate the number of regions, and the time to count them",
+    "status": "show how far a checkpointed count has come",
+    "inspect": "show what was read from a network file",
+    "regions": "stream the regions as JSON lines",
+    "region": "describe the region that holds a point",
+    "graph": "export which regions share a facet",
+    "plot": "draw the regions of a line or plane",
+    "equivalent": "decide whether two networks compute one function",
+    "more-than": "decide whether a network has more than K regions",
+    "build": "write a network whose count is known",
+}
+FAULT = 70
+INTERRUPTED = 130
+
+
+class Parser(argparse.ArgumentParser):
+    """A parser for which ``-1:1``, ``-1,2`` and ``-inf:0`` are values, and an option is never abbreviated."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**{"allow_abbrev": False, **settings})
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)", re.IGNORECASE)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        status = _run(list(sys.argv[1:] if argv is None else argv))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _abandon_stdout()
+        return 0
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except PspaceError as error:
+        if isinstance(error, PluginError) and error.__cause__:
+            _show_traceback(error.__cause__)
+        _complain(str(error))
+        return error.exit_status
+    except OSError as error:
+        # Readers turn their own failures into InputError, so this is a write.
+        _abandon_stdout()
+        _complain(f"cannot write {error.filename or 'the output'}: {error.strerror or error}")
+        return WriteError.exit_status
+    except Exception as error:
+        _show_traceback(error)
+        _complain("this is a fault in pspace; please report it, with the command and the text above")
+        return FAULT
+    return status
+
+
+def _run(words: list[str]) -> int:
+    parser = Parser(prog="pspace", description="Count and stream the linear regions of ReLU networks, exactly.")
+    parser.add_argument("--version", action="version", version=f"pspace {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    try:
+        if not words or words[0] not in COMMANDS:
+            parser.parse_args(words[:1])  # prints the help, the version or an error, and exits
+        name = words[0]
+        command = import_module(f"pspace.cli.{name.replace('-', '_')}")
+        parser = Parser(prog=f"pspace {name}", description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.")
+        parser.set_defaults(command_line=["pspace", *words])
+        command.configure(parser)
+        # Intermixed parsing lets options stand between several networks, but cannot serve subcommands.
+        parse = parser.parse_args if parser._subparsers else parser.parse_intermixed_args
+        options = parse(words[1:])
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    return int(command.run(options))
+
+
+def _complain(message: str) -> None:
+    with suppress(OSError):
+        output.note(f"error: {message}")
+
+
+def _show_traceback(error: BaseException) -> None:
+    import traceback
+
+    with suppress(OSError):
+        print(output.printable("".join(traceback.format_exception(error)), keep="\n"), end="", file=sys.stderr)
+
+
+def _abandon_stdout() -> None:
+    """Drop output that cannot be written, or Python would try again at exit, and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
