@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pspace import build as build
     from pspace.batch import Batch as Batch
     from pspace.decide import equivalent as equivalent
     from pspace.decide import more_than as more_than
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from pspace.runs import Result as Result
     from pspace.runs import count as count
     from pspace.runs import estimate as estimate
+    from pspace.shapes import Census as Census
     from pspace.shapes import Components as Components
     from pspace.shapes import Count as Count
     from pspace.shapes import Definition as Definition
@@ -68,14 +70,14 @@ _EXPORTS = {
     "pspace.readers": ["load", "load_domains"],
     "pspace.region": ["Function", "Inequality", "Region"],
     "pspace.runs": ["Estimate", "Result", "count", "estimate"],
-    "pspace.shapes": ["Components", "Count", "Definition", "Distinct"],
+    "pspace.shapes": ["Census", "Components", "Count", "Definition", "Distinct"],
     "pspace.stream": ["regions"],
     "pspace.version": ["__version__"],
     "pspace.views": ["adjacency", "inspect", "plot", "region_at"],
     "pspace.writers": ["save"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_MODULE_OF)
+__all__ = sorted([*_MODULE_OF, "build"])
 
 
 def __dir__() -> list[str]:
@@ -85,6 +87,8 @@ def __dir__() -> list[str]:
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
+        if name == "build":
+            return import_module("pspace.build")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'pspace' has no attribute {name!r}")
         globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
