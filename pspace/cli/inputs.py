@@ -1,37 +1,78 @@
-"""The options that name a network, a domain or points, shared by all commands."""
+"""The options that say how to read a network and name a domain, shared by all commands."""
 
-import sys
 from argparse import ArgumentParser, Namespace
 
-from pspace.domain import Domain, box
+from pspace.cli.output import note
+from pspace.domain import Domain, ball, box, through
+from pspace.errors import DomainError
 from pspace.network import Network
-from pspace.rationals import Vector, vector
 from pspace.readers import load, load_domains
+from pspace.readers.files import reading, shown
+from pspace.readers.points import read_points as read_points
 
 
 def add_network_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--output-relu", action="store_true")
-    parser.add_argument("--normalized", action="store_true")
+    group = parser.add_argument_group("network")
+    group.add_argument("--output-relu", action="store_true", help="add a ReLU to each output")
+    group.add_argument("--normalized", action="store_true", help="read a .nnet file in its normalized units")
 
 
 def add_domain_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--box")
-    parser.add_argument("--domain")
+    group = parser.add_argument_group(
+        "domain", "All of R^n by default. POINTS are typed as in '1,2;3,4', or are in a .npy or .json file."
+    )
+    group.add_argument(
+        "--box",
+        metavar="LO:HI,...",
+        help="one side for each input, or one for all; it also cuts a --ball, or bounds the parameters of --through",
+    )
+    shape = group.add_mutually_exclusive_group()
+    shape.add_argument("--domain", metavar="FILE", help="the inputs of a VNN-LIB property, or a JSON polyhedron")
+    shape.add_argument("--ball", metavar="POINTS", help="the L-infinity ball around each point; needs --radius")
+    shape.add_argument(
+        "--through", metavar="POINTS", action="append", help="the segment, plane or higher slice through the points"
+    )
+    group.add_argument("--radius", metavar="R", help="the radius of --ball")
 
 
 def load_network(path: str, options: Namespace) -> Network:
+    """The network in a file. Its notes go to stderr."""
     network = load(path, output_relu=options.output_relu, normalized=options.normalized)
-    for note in network.notes:
-        print(note, file=sys.stderr)
+    for text in network.notes:
+        note(f"{path}: {text}")
     return network
 
 
 def domains(options: Namespace, network: Network) -> list[Domain]:
-    if options.domain:
-        return load_domains(options.domain)
-    return [box([side.split(":") for side in options.box.split(",")]) if options.box else Domain()]
+    """The domains that the options name, each checked against the network."""
+    if (options.ball is None) != (options.radius is None):
+        raise DomainError("--ball and --radius go together, as in --ball 0,0 --radius 0.1")
+    if options.domain is not None and options.box is not None:
+        raise DomainError("give --box or --domain, not both")
+    with reading("--box", DomainError):
+        within = None if options.box is None else _box(options.box)
+    if options.domain is not None:
+        place, found = options.domain, load_domains(options.domain)
+    elif options.ball is not None:
+        with reading(place := "--ball", DomainError):
+            found = [
+                ball(center, options.radius, within=within) for center in read_points(options.ball, network.inputs)
+            ]
+    elif options.through:
+        with reading(place := "--through", DomainError):
+            points = [point for text in options.through for point in read_points(text, network.inputs)]
+            found = [through(points, within.sides if within else None)]
+    else:
+        place, found = "--box", [within or Domain()]
+    with reading(place, DomainError):
+        for domain in found:
+            domain.fitted(network.inputs)
+    return found
 
 
-def read_points(text: str, inputs: int | None = None) -> list[Vector]:
-    """Points typed as ``1,2;3,4``, or in a .npy or JSON file. `inputs` tells one image from a list of points."""
-    return [vector(point.split(",")) for point in text.split(";")]
+def _box(text: str) -> Domain:
+    sides = text.strip().removesuffix(",").split(",")
+    for side in sides:
+        if side.count(":") != 1:
+            raise DomainError(f"{shown(side)} is not LO:HI; write a box as in -1:1 or 0:0.5,1/3:inf")
+    return box([side.split(":") for side in sides])

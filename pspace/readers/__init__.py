@@ -1,27 +1,93 @@
-"""Networks and domains from files, and from other libraries' objects."""
+"""Networks and domains from files, and from other libraries' objects. A reader is imported only when it is needed."""
 
+import os
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-
 from pspace.domain import Domain
-from pspace.errors import NetworkError
+from pspace.errors import DomainError, InputError, NetworkError
 from pspace.network import Network
-from pspace.readers.files import read_json, reading, suffix_of
+from pspace.readers.files import reading, suffix_of
+
+_NETWORK_READERS = {
+    ".json": "own_json.read_json_network",
+    ".onnx": "onnx_file.read_onnx",
+    ".nnet": "nnet.read_nnet",
+    ".npz": "weight_files.read_npz",
+    ".safetensors": "weight_files.read_safetensors",
+    **dict.fromkeys((".pt", ".pth", ".ckpt"), "weight_files.read_torch"),
+    **dict.fromkeys((".h5", ".hdf5", ".keras"), "keras_file.read_keras"),
+}
 
 
-def load(source: object, *, output_relu: bool = False, normalized: bool = False) -> Network:
-    """The network in a file."""
-    path = Path(str(source))
-    with reading(path, NetworkError):
-        if suffix_of(path) == ".npz":
-            with np.load(path) as arrays:
-                network = Network.from_layers((arrays[f"W{k}"], arrays[f"b{k}"]) for k in range(len(arrays) // 2))
-        else:
-            network = Network.from_layers((layer["weights"], layer["biases"]) for layer in read_json(path)["layers"])
-    return network.with_output_relu() if output_relu else network
+def load(
+    source: object, *, output_relu: bool = False, normalized: bool = False, input_shape: Sequence[int] | None = None
+) -> Network:
+    """The exact network in a file, a ``torch.nn.Module``, a scikit-learn MLP, a state dict or a list of arrays.
+
+    `output_relu` adds a ReLU to each output. `normalized` reads a .nnet file in its normalized units, and
+    `input_shape` is that of one sample for a module. What was assumed, rounded or set aside is in ``notes``.
+
+    >>> load([[[1], [-1]], [0, 0], [[1, 1]], [0]])
+    <Network 1-2-1>
+    """
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    with reading(path or f"the {type(source).__name__}", NetworkError):
+        if normalized and not (path and suffix_of(path) == ".nnet"):
+            raise InputError("only a .nnet file has normalized units; leave that option out")
+        if input_shape is not None and not _is_a(source, "torch.nn", "Module"):
+            raise InputError("only a torch.nn.Module takes an input_shape; leave that option out")
+        network = _from_file(path, normalized) if path else _from_object(source, input_shape)
+        if not output_relu:
+            return network
+        if network.set_aside:
+            raise InputError(f"it ends in {network.set_aside}, so a ReLU cannot be added; leave that option out")
+        return replace(network.with_output_relu(), notes=(*network.notes, "a ReLU is added to each output"))
 
 
-def load_domains(path: object) -> list[Domain]:
-    """The domains in a file."""
-    raise NotImplementedError
+def load_domains(path: str | os.PathLike[str]) -> list[Domain]:
+    """The domains in a VNN-LIB or JSON file: one, or each part of a union."""
+    from pspace.readers.own_json import read_json_domains
+    from pspace.readers.vnnlib import read_vnnlib
+
+    file = Path(path)
+    with reading(file, DomainError):
+        return read_json_domains(file) if suffix_of(file) == ".json" else read_vnnlib(file)
+
+
+def _from_file(path: Path, normalized: bool) -> Network:
+    suffix = suffix_of(path)
+    if suffix not in _NETWORK_READERS:
+        path.stat()
+        raise InputError(f"the name does not tell its format; it must end in one of {', '.join(_NETWORK_READERS)}")
+    module, _, name = _NETWORK_READERS[suffix].partition(".")
+    read: Callable[..., Network] = getattr(import_module(f"pspace.readers.{module}"), name)
+    return read(path, normalized) if suffix == ".nnet" else read(path)
+
+
+def _from_object(source: object, input_shape: Sequence[int] | None) -> Network:
+    from pspace.readers.bare_weights import from_list, from_names
+
+    if isinstance(source, Network):
+        return source
+    if _is_a(source, "torch.nn", "Module"):
+        from pspace.readers.torch_module import from_module
+
+        return from_module(source, input_shape)
+    if _is_a(source, "sklearn.neural_network", "MLPRegressor", "MLPClassifier"):
+        from pspace.readers.sklearn_model import from_sklearn
+
+        return from_sklearn(source)
+    if isinstance(source, Mapping):
+        return from_names(source)
+    if isinstance(source, list | tuple):
+        return from_list(source)
+    raise InputError("give a path, a torch.nn.Module, a scikit-learn MLP, a state dict or a list of arrays")
+
+
+def _is_a(source: object, module: str, *classes: str) -> bool:
+    """An object of a library that was never imported cannot exist, so there is no need to import it."""
+    return module in sys.modules and isinstance(source, tuple(getattr(sys.modules[module], name) for name in classes))

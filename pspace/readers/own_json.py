@@ -1,0 +1,54 @@
+"""pspace's own JSON, for networks and for domains."""
+
+from pathlib import Path
+from typing import Any
+
+from pspace.domain import Domain, box, polyhedron
+from pspace.errors import InputError
+from pspace.network import Network
+from pspace.rationals import Vector, rational
+from pspace.readers.files import json_list, json_object, parse_json, read_text, reading
+
+
+def read_json_network(path: Path) -> Network:
+    layers = []
+    document = json_object(parse_json(read_text(path)), required=("layers",))
+    for index, entry in enumerate(json_list(document["layers"], '"layers"')):
+        with reading(f"layer {index}"):
+            layer = json_object(entry, required=("weights", "biases"))
+            layers.append((_rows(layer["weights"], '"weights"'), _numbers(layer["biases"], '"biases"')))
+    return Network.from_layers(layers)
+
+
+def read_json_domains(path: Path) -> list[Domain]:
+    """One object, or a list of them for a union."""
+    document = parse_json(read_text(path))
+    if not isinstance(document, list) or not document:
+        return [_domain(document)]
+    found = []
+    for index, entry in enumerate(document):
+        with reading(f"domain {index}"):
+            found.append(_domain(entry))
+    return found
+
+
+def _domain(entry: Any) -> Domain:
+    fields = json_object(entry, optional=("box", "A", "b"))
+    if not fields or ("A" in fields) != ("b" in fields):
+        raise InputError('give a "box" of [lo, hi] pairs, or "A" and "b" for A x <= b, or all three')
+    within = box(json_list(side, "a side") for side in json_list(fields["box"], '"box"')) if "box" in fields else None
+    return polyhedron(_rows(fields.get("A", []), '"A"'), _numbers(fields.get("b", []), '"b"'), within=within)
+
+
+def _rows(value: Any, what: str) -> list[Vector]:
+    rows = [_numbers(row, f"row {index} of {what}") for index, row in enumerate(json_list(value, what))]
+    for index, row in enumerate(rows):
+        if len(row) != len(rows[0]):
+            raise InputError(f"row {index} of {what} has {len(row)} numbers, but row 0 has {len(rows[0])}")
+    return rows
+
+
+def _numbers(value: Any, what: str) -> Vector:
+    entries = json_list(value, what)
+    with reading(what):
+        return tuple(map(rational, entries))

@@ -1,0 +1,61 @@
+"""Files that hold arrays and no architecture: .npz, .safetensors and PyTorch's. None of them runs code."""
+
+import io
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pspace.errors import InputError
+from pspace.network import Network
+from pspace.rationals import Array
+from pspace.readers.bare_weights import from_list, from_names
+from pspace.readers.files import damaged, failing_as, import_extra, open_zip, read_bytes, reading, shown
+
+_SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"}
+
+
+def read_npz(path: Path) -> Network:
+    arrays = {}
+    with open_zip(read_bytes(path), "a .npz archive") as archive:
+        for name in archive.namelist():
+            with reading(shown(name)), failing_as("it is not an array of numbers"), archive.open(name) as member:
+                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member)
+    return from_names(arrays)
+
+
+def read_safetensors(path: Path) -> Network:
+    from safetensors import deserialize
+
+    content = read_bytes(path)
+    with failing_as(damaged("a safetensors file")):
+        arrays = {name: _safetensor(name, tensor) for name, tensor in sorted(deserialize(content))}
+    return from_names(arrays, ordered=False)
+
+
+def _safetensor(name: str, tensor: dict[str, Any]) -> Array:
+    if tensor["dtype"] == "BF16":  # the upper half of a float32, which NumPy lacks
+        return (np.frombuffer(tensor["data"], "<u2").astype(np.uint32) << 16).view(np.float32).reshape(tensor["shape"])
+    if tensor["dtype"] not in _SAFETENSORS_TYPES:
+        raise InputError(f"{shown(name)} has the type {tensor['dtype']}, which is not supported; save it as float32")
+    return np.frombuffer(tensor["data"], _SAFETENSORS_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
+
+
+def read_torch(path: Path) -> Network:
+    content = read_bytes(path)
+    advice = "save `model.state_dict()`, export the model to ONNX, or pass it to `pspace.load` in Python"
+    if content.startswith(b"PK"):
+        with open_zip(content, "a PyTorch file") as archive:
+            if any(name.endswith("/constants.pkl") for name in archive.namelist()):
+                raise InputError(f"it is a TorchScript program, which pspace does not run; {advice}")
+    torch = import_extra("torch", "torch")
+    with failing_as(damaged("a PyTorch file")):
+        try:
+            saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise InputError(f"it is damaged, or holds more than weights, and could then run code; {advice}") from None
+    if isinstance(saved, Mapping):
+        return from_names(saved)
+    return from_list(saved if isinstance(saved, list | tuple) else [saved])
