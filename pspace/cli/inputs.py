@@ -37,7 +37,8 @@ def add_domain_options(parser: ArgumentParser) -> None:
 
 def load_network(path: str, options: Namespace) -> Network:
     """The network in a file. Its notes go to stderr."""
-    network = load(path, output_relu=options.output_relu, normalized=options.normalized)
+    plugins = getattr(options, "plugin", None) or ()
+    network = load(path, output_relu=options.output_relu, normalized=options.normalized, plugins=plugins)
     for text in network.notes:
         note(f"{path}: {text}")
     return network

@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
 from pspace.domain import Domain
-from pspace.errors import DomainError, InputError, NetworkError
+from pspace.errors import DomainError, InputError, NetworkError, PluginError
 from pspace.network import Network
 from pspace.readers.files import reading, suffix_of
 
@@ -24,23 +24,30 @@ _NETWORK_READERS = {
 
 
 def load(
-    source: object, *, output_relu: bool = False, normalized: bool = False, input_shape: Sequence[int] | None = None
+    source: object,
+    *,
+    output_relu: bool = False,
+    normalized: bool = False,
+    input_shape: Sequence[int] | None = None,
+    plugins: Iterable[str | os.PathLike[str]] = (),
 ) -> Network:
     """The exact network in a file, a ``torch.nn.Module``, a scikit-learn MLP, a state dict or a list of arrays.
 
     `output_relu` adds a ReLU to each output. `normalized` reads a .nnet file in its normalized units, and
-    `input_shape` is that of one sample for a module. What was assumed, rounded or set aside is in ``notes``.
+    `input_shape` is that of one sample for a module. `plugins` are Python files that add formats.
+    What was assumed, rounded or set aside is in the network's ``notes``.
 
     >>> load([[[1], [-1]], [0, 0], [[1, 1]], [0]])
     <Network 1-2-1>
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
+    added = _added_readers(plugins) if path else {}
     with reading(path or f"the {type(source).__name__}", NetworkError):
         if normalized and not (path and suffix_of(path) == ".nnet"):
             raise InputError("only a .nnet file has normalized units; leave that option out")
         if input_shape is not None and not _is_a(source, "torch.nn", "Module"):
             raise InputError("only a torch.nn.Module takes an input_shape; leave that option out")
-        network = _from_file(path, normalized) if path else _from_object(source, input_shape)
+        network = _from_file(path, normalized, added) if path else _from_object(source, input_shape)
         if not output_relu:
             return network
         if network.set_aside:
@@ -58,11 +65,32 @@ def load_domains(path: str | os.PathLike[str]) -> list[Domain]:
         return read_json_domains(file) if suffix_of(file) == ".json" else read_vnnlib(file)
 
 
-def _from_file(path: Path, normalized: bool) -> Network:
+def _added_readers(plugins: Iterable[str | os.PathLike[str]]) -> dict[str, Callable[[Path], Network]]:
+    from pspace.registry import Registry
+
+    return Registry(plugins).readers
+
+
+def _from_plugin(read: Callable[[Path], Network], path: Path) -> Network:
+    try:
+        network = read(path)
+    except InputError:
+        raise
+    except Exception as error:
+        raise PluginError(f"{path}: a plugin's reader failed: {type(error).__name__}: {error}") from error
+    if not isinstance(network, Network):
+        raise PluginError(f"{path}: a plugin's reader gave a {type(network).__name__}, not a pspace.Network")
+    return network
+
+
+def _from_file(path: Path, normalized: bool, added: dict[str, Callable[[Path], Network]]) -> Network:
+    path.stat()  # a missing file is the user's to mend, whatever its name and whoever reads it
+    if endings := [ending for ending in added if path.name.lower().endswith(ending)]:
+        return _from_plugin(added[max(endings, key=len)], path)
     suffix = suffix_of(path)
     if suffix not in _NETWORK_READERS:
-        path.stat()
-        raise InputError(f"the name does not tell its format; it must end in one of {', '.join(_NETWORK_READERS)}")
+        known = ", ".join([*_NETWORK_READERS, *added])
+        raise InputError(f"the name does not tell its format; it must end in one of {known}")
     module, _, name = _NETWORK_READERS[suffix].partition(".")
     read: Callable[..., Network] = getattr(import_module(f"pspace.readers.{module}"), name)
     return read(path, normalized) if suffix == ".nnet" else read(path)

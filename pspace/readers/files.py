@@ -14,8 +14,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from pspace.errors import InputError
 from pspace.readers.limits import MAX_BYTES, MAX_NESTING, check_bytes, check_weights
 
-MAX_TEXT_BYTES, MAX_WEIGHTS = MAX_BYTES, 10_000_000
-
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
@@ -31,6 +29,9 @@ def reading(place: object, kind: type[InputError] = InputError) -> Iterator[None
         raise kind(f"{place}: {error}") from error.__cause__
     except OSError as error:
         raise kind(f"{place}: {error.strerror or error}; check the path") from None
+
+
+at = reading
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def _external_bytes(tensor: TensorProto, folder: Path) -> bytes:
     check_bytes(size)
     with where.open("rb") as file:
         file.seek(int(fields.get("offset", 0)))
-        content = file.read(max(size, 0))
+        content: bytes = file.read(max(size, 0))
     if len(content) != size or int(fields.get("length", size)) != size:
         raise InputError(f"its data, {shown(location)}, is cut off or belongs to another model; copy it again")
     return content

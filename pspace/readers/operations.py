@@ -38,7 +38,7 @@ def exact(value: Value) -> Array:
     if values.dtype.kind in "iu":
         return values
     numerators, denominator = common_denominator(values.ravel())
-    return (numerators * mpq(1, denominator)).reshape(values.shape)
+    return np.asarray(numerators * mpq(1, denominator)).reshape(values.shape)
 
 
 def moved(move: Callable[..., Any], *values: Value) -> Value:

@@ -16,7 +16,16 @@ from pspace.readers.operations import Value
 from pspace.readers.torch_operators import JOINS, MOVES, OPERATORS
 from pspace.readers.tracer import Tensor, Tracer
 
-_READ_ONLY_THE_SHAPE = ("empty_like", "full_like", "new_empty", "new_full", "new_ones", "new_zeros", "ones_like", "zeros_like")  # fmt: skip
+_READ_ONLY_THE_SHAPE = (
+    "empty_like",
+    "full_like",
+    "new_empty",
+    "new_full",
+    "new_ones",
+    "new_zeros",
+    "ones_like",
+    "zeros_like",
+)
 
 
 class _Recorder(torch.Tensor):  # type: ignore[misc]

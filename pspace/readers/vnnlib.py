@@ -17,7 +17,7 @@ from gmpy2 import mpq
 from pspace.domain import Domain, Side
 from pspace.errors import DomainError, InputError
 from pspace.hull import Hull
-from pspace.rationals import MAX_DIGITS, rational
+from pspace.rationals import MAX_DIGITS, Vector, rational
 from pspace.readers.files import read_text, reading, shown
 from pspace.readers.limits import MAX_NESTING, MAX_UNION, check_weights
 
@@ -178,11 +178,13 @@ def _union(condition: Expression, variables: _Variables) -> Union:
             return _intersection([_union(part, variables) for part in parts])
         case ["or", *parts] if parts:
             return _distinct(chain.from_iterable(_union(part, variables) for part in parts))
-        case [str(), *_] if _names_an_output(condition, variables) and not _names_an_input(condition, variables):
+        case ["!=" | "not" | "=>" | "distinct", *_] if set(_indices(condition, variables)) == {None}:
             return [()]
         case [str(sign), *sides] if sign in _SIGNS and len(sides) > 1:
-            if _names_an_output(condition, variables):
-                return [()]
+            if None in _indices(condition, variables):
+                if len(sides) == 2:
+                    return [()]
+                return _union(["and", *([sign, a, b] for a, b in pairwise(sides))], variables)
             forms = [_form(side, variables) for side in sides]
             gaps = (_sum([_scaled(a, way), _scaled(b, -way)]) for a, b in pairwise(forms) for way in _SIGNS[sign])
             return [tuple(tuple(sorted(gap.items())) for gap in gaps)]
@@ -196,14 +198,6 @@ def _indices(expression: Expression, variables: _Variables) -> list[int | None]:
     if isinstance(expression, str):
         return [variables.index(expression)] if expression[0].isalpha() else []
     return [index for argument in expression[1:] for index in _indices(argument, variables)]
-
-
-def _names_an_output(expression: Expression, variables: _Variables) -> bool:
-    return None in _indices(expression, variables)
-
-
-def _names_an_input(expression: Expression, variables: _Variables) -> bool:
-    return any(index is not None for index in _indices(expression, variables))
 
 
 def _form(term: Expression, variables: _Variables) -> Form:
@@ -269,7 +263,7 @@ def _check_parts(count: int) -> None:
 def _domain(constraints: tuple[Constraint, ...], inputs: int, check: bool) -> Domain:
     """Raises DomainError if the box is empty, or with `check` if the polyhedron is."""
     sides: list[Side] = [(None, None)] * inputs
-    rows = []
+    rows: list[Vector] = []
     for constraint in dict.fromkeys(constraints):
         form = dict(constraint)
         constant = form.pop(_CONSTANT, mpq(0))

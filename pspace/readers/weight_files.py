@@ -31,7 +31,8 @@ def read_safetensors(path: Path) -> Network:
 
     content = read_bytes(path)
     with failing_as(damaged("a safetensors file")):
-        arrays = {name: _safetensor(name, tensor) for name, tensor in sorted(deserialize(content))}
+        tensors = dict(deserialize(content))  # type: ignore[no-untyped-call]
+        arrays = {name: _safetensor(name, tensors[name]) for name in sorted(tensors)}
     return from_names(arrays, ordered=False)
 
 
