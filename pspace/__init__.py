@@ -43,10 +43,10 @@ if TYPE_CHECKING:
     from pspace.shapes import Distinct as Distinct
     from pspace.stream import regions as regions
     from pspace.version import __version__ as __version__
-    from pspace.views import adjacency as adjacency
-    from pspace.views import inspect as inspect
-    from pspace.views import plot as plot
-    from pspace.views import region_at as region_at
+    from pspace.views.graph import adjacency as adjacency
+    from pspace.views.picture import plot as plot
+    from pspace.views.point import region_at as region_at
+    from pspace.views.summary import inspect as inspect
     from pspace.writers import save as save
 
 # Names are imported at first use, so that a small count starts fast.
@@ -73,7 +73,10 @@ _EXPORTS = {
     "pspace.shapes": ["Census", "Components", "Count", "Definition", "Distinct"],
     "pspace.stream": ["regions"],
     "pspace.version": ["__version__"],
-    "pspace.views": ["adjacency", "inspect", "plot", "region_at"],
+    "pspace.views.graph": ["adjacency"],
+    "pspace.views.picture": ["plot"],
+    "pspace.views.point": ["region_at"],
+    "pspace.views.summary": ["inspect"],
     "pspace.writers": ["save"],
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}

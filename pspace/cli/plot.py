@@ -1,0 +1,41 @@
+"""`pspace plot`: a picture of the regions of a line or plane."""
+
+from argparse import ArgumentParser, Namespace
+
+from pspace.cli import inputs
+from pspace.cli.subject import add_engine_option, add_subject_options
+from pspace.views.picture import plot
+
+
+def configure(parser: ArgumentParser) -> None:
+    add_subject_options(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .png, .svg or .pdf file")
+    parser.add_argument(
+        "-d",
+        "--definition",
+        action="append",
+        metavar="NAME",
+        help="colour by this definition (default: proper); repeat it, or say all, for panels side by side",
+    )
+    parser.add_argument(
+        "--decision-boundary",
+        action="store_true",
+        help="draw where the highest output changes, or where a single output is zero",
+    )
+    parser.add_argument("--lowest-wins", action="store_true", help="the decision is the lowest output, as in ACAS Xu")
+    add_engine_option(parser)
+
+
+def run(options: Namespace) -> int:
+    network = inputs.load_network(options.network, options)
+    plot(
+        network,
+        options.definition or "proper",
+        domain=inputs.domains(options, network),
+        path=options.output,
+        decision_boundary=options.decision_boundary,
+        lowest_wins=options.lowest_wins,
+        plugins=options.plugin or (),
+        engine=options.engine,
+    )
+    return 0

@@ -1,0 +1,100 @@
+"""Pictures of the regions of a line or plane, coloured by any definition."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pspace.domain import Domain
+from pspace.errors import InputError
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.registry import Registry, Request
+from pspace.shapes import Definition
+from pspace.writers import whole_file
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FORMATS = ("png", "svg", "pdf")
+COLUMNS = 3
+DPI = 200
+
+
+def plot(
+    network: Network,
+    definitions: Request | Iterable[Request] = "proper",
+    *,
+    domain: Domain | Sequence[Domain] | None = None,
+    path: str | os.PathLike[str] | None = None,
+    decision_boundary: bool = False,
+    lowest_wins: bool = False,
+    ax: "Axes | None" = None,
+    plugins: Iterable[str | os.PathLike[str]] = (),
+    engine: str = "auto",
+) -> "Figure":
+    """Draw a bounded domain of one or two dimensions, with a panel for each definition and each domain.
+
+    Returns a matplotlib figure, and saves it if there is a `path`. A single panel can go into your own `ax`.
+    The decision boundary is where the highest output changes, or with `lowest_wins` the lowest.
+    """
+    kind = None if path is None else Path(path).suffix.lower().removeprefix(".")
+    if kind not in (None, *FORMATS):
+        raise InputError(f"{path}: cannot tell the picture's format; end its name in .png, .svg or .pdf")
+    if not find_spec("matplotlib"):
+        raise InputError(
+            'pictures need matplotlib; run `pip install matplotlib`, or `pip install ".[plot]"` in a clone'
+        )
+    chosen = Registry(plugins).choose(definitions)
+    problems = [Problem(network, part) for part in (domain if isinstance(domain, Sequence) else [domain])]
+    if ax is not None and len(chosen) * len(problems) != 1:
+        raise InputError("one ax holds one definition on one domain; call plot once for each")
+    sign = (-1 if lowest_wins else 1) if decision_boundary else 0
+    # The file is opened first, so that a bad path is refused before the search.
+    with nullcontext() if path is None else whole_file(path) as file:
+        figure = _drawn(problems, chosen, sign, ax, engine)
+        if file:
+            figure.savefig(file, format=kind, dpi=DPI)
+    return figure
+
+
+def _drawn(
+    problems: list[Problem], definitions: Mapping[str, Definition], sign: int, ax: "Axes | None", engine: str
+) -> "Figure":
+    from pspace.views.colouring import colourings
+    from pspace.views.drawing import Panel, Picture
+    from pspace.views.tiling import Tiling
+
+    lower_dimensional = any(definition.lower_dimensional for definition in definitions.values())
+    panels = len(problems) * len(definitions)
+    columns = 2 if panels == 4 else min(panels, COLUMNS)
+    rows = -(-panels // columns)
+    side = 6.0 if panels == 1 else 3.6
+    height = side * (1 if problems[0].dimension == 2 else 0.62)
+    figure: Any = ax.figure.figure if ax else Picture((side * columns, height * rows + 0.4), layout="constrained")
+    legend: dict[str, Any] = {}
+    for index, problem in enumerate(problems):
+        tiling = Tiling(problem, lower_dimensional=lower_dimensional, engine=engine)
+        boundary = tiling.decision_boundary(sign) if sign else None
+        proper = tiling.regions.dimensions == problem.dimension
+        for title, shades in colourings(definitions, tiling.regions):
+            panel = Panel(ax or figure.add_subplot(rows, columns, len(figure.axes) + 1), tiling)
+            panel.axes.set_title(f"part {index}, " * (len(problems) > 1) + title, fontsize=11, parse_math=False)
+            panel.fill(shades[proper])
+            panel.boundaries(shades[proper])
+            if (counted := shades[~proper] >= 0).any():
+                panel.thin_regions(np.flatnonzero(counted))
+            if boundary is not None:
+                panel.decision_boundary(boundary)
+            if problem.dimension == 1:
+                panel.curves()
+            legend |= panel.legend
+    if legend and not ax:
+        style: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.5, "columnspacing": 1.4}
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=4 + 2 * (columns - 1) + 1, **style)
+    return figure  # type: ignore[no-any-return]

@@ -1,0 +1,29 @@
+"""The region that holds a point."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pspace.domain import Domain
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.rationals import Vector, vector
+from pspace.region import Region
+from pspace.search import cell_of
+
+
+def region_at(network: Network, point: Iterable[object], *, domain: Domain | None = None) -> Region:
+    """The activation region that holds an input. It may be of lower dimension.
+
+    >>> region_at(Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])]), [0])
+    <Region 00 of dimension 0>
+    """
+    return locate(Problem(network, domain), vector(np.asarray(point).ravel() if hasattr(point, "shape") else point))
+
+
+def locate(problem: Problem, point: Vector) -> Region:
+    """Raises DomainError if the point is not in the domain."""
+    pattern = problem.circuit.pattern_at(problem.hull.coordinates(point))
+    cell = cell_of(problem, pattern)
+    assert cell is not None
+    return Region(problem, pattern, cell.dimension + problem.spare_dimensions)

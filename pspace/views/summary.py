@@ -1,0 +1,161 @@
+"""What can be said of a network without a search: its idle and repeated neurons, and bounds on its regions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.domain import Domain
+from pspace.matrix import Matrix
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.rationals import Array
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Neurons are numbered as in a pattern. Each that is listed is proved to belong, and others may belong too."""
+
+    shape: tuple[int, ...]
+    neurons: int
+    weights: int  # those that are not zero
+    leaky: int  # neurons that pass something on when they are off
+    skip_connections: bool
+    dimension: int  # of the domain
+    dead: tuple[int, ...]  # off on the whole domain
+    always_on: tuple[int, ...]
+    unused: tuple[int, ...]  # no output depends on them
+    duplicates: tuple[tuple[int, ...], ...]  # groups whose pre-activations are multiples of each other
+    upper_bounds: dict[str, int]  # each holds for all six of the paper's definitions
+    notes: tuple[str, ...]
+
+
+def inspect(network: Network, *, domain: Domain | None = None) -> Summary:
+    """Describe a network on a domain, in polynomial time.
+
+    >>> summary = inspect(Network.from_layers([([[1], [-2], [0]], [1, -2, 0]), ([[1, 1, 1]], [0])]))
+    >>> summary.dead, summary.duplicates, summary.upper_bounds["zaslavsky"]
+    ((2,), ((0, 1),), 4)
+    """
+    problem = Problem(network, domain)
+    layers = (*network.hidden, network.output)
+    slopes = np.array([slope for layer in network.hidden for slope in layer.slopes or (0,) * layer.width], object)
+    dead, always_on = _stable(problem)
+    silent = dead & (slopes == 0)
+    duplicates = _duplicates(problem, silent, dead | always_on)
+    starts = [0, *accumulate(network.shape[:-1])]
+    skips = [bool((layer.weights.columns < start).any()) for layer, start in zip(layers, starts, strict=False)]
+    leaky = int(np.count_nonzero(slopes))
+
+    widths, dimension = network.shape[1:-1], problem.dimension
+    bounds = {"patterns": 2**network.neurons, "zaslavsky": _zaslavsky(widths, [dimension] * len(widths))}
+    if not any(skips[:-1]):
+        bounds["montufar"] = _zaslavsky(widths, list(accumulate(widths, min, initial=dimension))[1:])
+        if not leaky:
+            bounds["serra"] = _serra(widths, dimension)
+    return Summary(
+        shape=network.shape,
+        neurons=network.neurons,
+        weights=sum(len(layer.weights.rows) for layer in layers),
+        leaky=leaky,
+        skip_connections=any(skips),
+        dimension=problem.dimension,
+        dead=_numbers(dead),
+        always_on=_numbers(always_on),
+        unused=_numbers(~_used(problem, silent) & ~silent),
+        duplicates=duplicates,
+        upper_bounds=bounds,
+        notes=network.notes,
+    )
+
+
+def _numbers(marks: Array) -> tuple[int, ...]:
+    return tuple(np.flatnonzero(marks).tolist())
+
+
+def _stable(problem: Problem) -> tuple[Array, Array]:
+    """The neurons that exact interval arithmetic proves always off, and always on."""
+    sides = [*problem.hull.sides, (mpq(1), mpq(1))]
+    scale = math.lcm(*(int(end.denominator) for side in sides for end in side if end is not None))
+    # Each node has a row of two integer ends. Where `endless` marks one, its value means nothing.
+    ends = np.array([[int((end or 0) * scale) for end in side] for side in sides], object)
+    endless = np.array([[end is None for end in side] for side in sides])
+    dead, always_on = np.zeros((2, problem.neurons), bool)
+    for stage in problem.circuit.hidden:
+        weights = stage.weights
+        picks = weights.columns[:, None], (weights.numerators < 0)[:, None] ^ np.arange(2)
+        sums, open_ended = np.zeros((stage.width, 2), object), np.zeros((stage.width, 2), bool)
+        np.add.at(sums, weights.rows, weights.numerators[:, None] * ends[picks])
+        np.logical_or.at(open_ended, weights.rows, endless[picks])
+        own = slice(stage.first, stage.first + stage.width)
+        dead[own], always_on[own] = ~open_ended[:, 1] & (sums[:, 1] <= 0), ~open_ended[:, 0] & (sums[:, 0] > 0)
+
+        # The activation is extreme at an end, or at its kink. It runs off where an open end meets a slope.
+        left, right = open_ended.T
+        sums[open_ended] = 0
+        lo = np.where(left, np.minimum(sums[:, 1], 0), sums[:, 0])
+        hi = np.where(right, np.maximum(sums[:, 0], 0), sums[:, 1])
+        points = np.stack([lo, hi, np.minimum(np.maximum(lo, 0), hi)], axis=1)
+        values = points * np.where(points > 0, np.array(stage.on_gain, object), stage.off_gains[:, None])
+        ends = np.concatenate([ends, np.stack([values.min(axis=1), values.max(axis=1)], axis=1)])
+        runs_off = [left & (stage.off_gains > 0), right | (left & (stage.off_gains < 0))]
+        endless = np.concatenate([endless, np.stack(runs_off, axis=1)])
+    return dead, always_on
+
+
+def _live_weights(weights: Matrix, sources: int, silent: Array) -> tuple[Array, Array, Array]:
+    """Rows, columns and numerators, without the weights on neurons that always pass on zero."""
+    live = ~np.concatenate([np.zeros(sources, bool), silent])[weights.columns]
+    return weights.rows[live], weights.columns[live], weights.numerators[live]
+
+
+def _used(problem: Problem, silent: Array) -> Array:
+    """The neurons with a path to an output that passes no silent neuron."""
+    circuit = problem.circuit
+    used = np.zeros(circuit.sources + problem.neurons + circuit.output.width, bool)
+    used[circuit.sources + problem.neurons :] = True
+    for stage in (circuit.output, *reversed(circuit.hidden)):
+        rows, columns, _ = _live_weights(stage.weights, circuit.sources, silent)
+        used[columns[used[circuit.sources + stage.first + rows]]] = True
+    return used[circuit.sources : circuit.sources + problem.neurons]
+
+
+def _duplicates(problem: Problem, silent: Array, stable: Array) -> tuple[tuple[int, ...], ...]:
+    """Groups of neurons, not known to be stable, whose weights and bias are multiples of each other's."""
+    groups: dict[tuple[bytes, tuple[int, ...]], list[int]] = {}
+    for stage in problem.circuit.hidden:
+        rows, columns, numerators = _live_weights(stage.weights, problem.circuit.sources, silent)
+        starts = np.searchsorted(rows, np.arange(stage.width + 1))
+        for row in np.flatnonzero(~stable[stage.first : stage.first + stage.width]).tolist():
+            own = slice(starts[row], starts[row + 1])
+            divisor = math.gcd(*numerators[own]) * (1 if numerators[own][0] > 0 else -1)
+            key = columns[own].tobytes(), tuple(numerators[own] // divisor)
+            groups.setdefault(key, []).append(stage.first + row)
+    return tuple(tuple(group) for group in groups.values() if len(group) > 1)
+
+
+def _binomials(n: int, last: int) -> list[int]:
+    """n choose 0, 1, and so on up to `last` or n."""
+    return list(accumulate(range(min(n, last)), lambda before, j: before * (n - j) // (j + 1), initial=1))
+
+
+def _zaslavsky(widths: Sequence[int], dimensions: Sequence[int]) -> int:
+    """Each layer cuts each region so far as hyperplanes do in so many dimensions."""
+    return math.prod(sum(_binomials(width, dimension)) for width, dimension in zip(widths, dimensions, strict=True))
+
+
+def _serra(widths: Sequence[int], dimension: int) -> int:
+    """Where j of a layer's n ReLUs are off, the later layers see at most n - j dimensions."""
+    regions = [0] * dimension + [1]  # by the dimension that is left
+    for width in widths:
+        choices = _binomials(width, len(regions) - 1)
+        at_most, at_least = list(accumulate(choices)), [*accumulate(reversed(regions), initial=0)][::-1]
+        after = [regions[d] * at_most[min(d, width - d)] for d in range(len(choices))]
+        for off, ways in enumerate(choices):
+            if width - off < len(regions):
+                after[width - off] += ways * at_least[max(off, width - off + 1)]
+        regions = after
+    return sum(regions)
