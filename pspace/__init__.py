@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from pspace.region import Inequality as Inequality
     from pspace.region import Region as Region
     from pspace.runs import Estimate as Estimate
+    from pspace.runs import Progress as Progress
     from pspace.runs import Result as Result
     from pspace.runs import count as count
     from pspace.runs import estimate as estimate
@@ -69,7 +70,7 @@ _EXPORTS = {
     "pspace.network": ["Network"],
     "pspace.readers": ["load", "load_domains"],
     "pspace.region": ["Function", "Inequality", "Region"],
-    "pspace.runs": ["Estimate", "Result", "count", "estimate"],
+    "pspace.runs": ["Estimate", "Progress", "Result", "count", "estimate"],
     "pspace.shapes": ["Census", "Components", "Count", "Definition", "Distinct"],
     "pspace.stream": ["regions"],
     "pspace.version": ["__version__"],

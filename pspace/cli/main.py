@@ -4,13 +4,14 @@ import argparse
 import os
 import re
 import sys
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from pspace.cli import output
-from pspace.errors import PluginError, PspaceError, WriteError
+from pspace.errors import PspaceError, WriteError
 from pspace.version import __version__
 
 COMMANDS = {
@@ -41,22 +42,29 @@ class Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
+    status = _guarded(list(sys.argv[1:] if argv is None else argv))
+    if argv is None and any(thread.name.startswith("pspace") for thread in threading.enumerate()):
+        os._exit(status)  # all is saved and printed, and Python would wait for a compilation or a slow step
+    return status
+
+
+def _guarded(words: list[str]) -> int:
+    status = 0
     try:
-        status = _run(list(sys.argv[1:] if argv is None else argv))
+        status = _run(words)
         sys.stdout.flush()
     except BrokenPipeError:
-        _abandon_stdout()
-        return 0
+        output.abandon_stdout()
     except KeyboardInterrupt:
         return INTERRUPTED
     except PspaceError as error:
-        if isinstance(error, PluginError) and error.__cause__:
+        if error.exit_status == FAULT and error.__cause__:
             _show_traceback(error.__cause__)
         _complain(str(error))
         return error.exit_status
     except OSError as error:
         # Readers turn their own failures into InputError, so this is a write.
-        _abandon_stdout()
+        output.abandon_stdout()
         _complain(f"cannot write {error.filename or 'the output'}: {error.strerror or error}")
         return WriteError.exit_status
     except Exception as error:
@@ -98,11 +106,3 @@ def _show_traceback(error: BaseException) -> None:
 
     with suppress(OSError):
         print(output.printable("".join(traceback.format_exception(error)), keep="\n"), end="", file=sys.stderr)
-
-
-def _abandon_stdout() -> None:
-    """Drop output that cannot be written, or Python would try again at exit, and change the exit status."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,6 +1,7 @@
 """How commands print. Results go to stdout, all else to stderr, and text from users is only ever text."""
 
 import json
+import os
 import sys
 from collections.abc import Collection, Sequence
 
@@ -42,6 +43,14 @@ def table(
     for row in cells:
         padded = (cell.rjust(widths[k]) if k in right else cell.ljust(widths[k]) for k, cell in enumerate(row))
         line("  ".join(padded).rstrip())
+
+
+def abandon_stdout() -> None:
+    """Drop output that cannot be written, or Python would try again at exit, and change the exit status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _rich_table(cells: list[list[str]], headers: Sequence[str], right: Collection[int]) -> None:

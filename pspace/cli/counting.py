@@ -1,0 +1,112 @@
+"""What the commands that count share: their options, signals and progress display."""
+
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, redirect_stdout
+
+from pspace.cli.display import Display
+from pspace.cli.wording import domain_text
+from pspace.domain import Domain
+from pspace.errors import PspaceError
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.registry import Registry, Request
+from pspace.runs import Result
+from pspace.runs.counting import Settings, run
+from pspace.runs.stopping import STOPPED, Stop, handling
+from pspace.stream import ENGINES
+from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY
+
+
+class StoppedEarly(PspaceError):
+    """A signal came before there was anything to save."""
+
+    exit_status = STOPPED
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin", action="append", default=[], metavar="FILE.py", help="load more definitions or file formats"
+    )
+    group = parser.add_argument_group("run")
+    add = group.add_argument
+    add("-j", "--jobs", type=int, metavar="N", help="local workers (default: one for each core)")
+    add("--scheduler", metavar="ADDRESS", help="count on the Dask cluster at this address")
+    add("--memory", default=f"{DEFAULT_MEMORY >> 20}M", metavar="SIZE", help="for records (default: %(default)s)")
+    add("--disk", default=f"{DEFAULT_DISK >> 30}G", metavar="SIZE", help="for spilled records (default: %(default)s)")
+    add("--checkpoint", metavar="PATH", help="save to this file, and resume from it (default: automatic, after 30 s)")
+    add("--checkpoint-every", type=float, metavar="SECONDS", help="the time between saves (default: about 10)")
+    add("--time-limit", type=float, metavar="SECONDS", help="save and exit with status 75 after this long")
+    add("--engine", choices=ENGINES, default="auto", help="all give the same result (default: auto)")
+
+
+def run_counts(
+    subjects: Sequence[tuple[Network, Domain]],
+    definitions: Iterable[Request],
+    options: Namespace,
+    report: Callable[[int, Result], None],
+    until: Callable[[Result], bool] | None = None,
+    *,
+    titles: list[str] | None = None,
+    stop: Stop | None = None,
+) -> None:
+    """Count each subject in turn, and `report` its index and result. A result that is `stopped` is the last."""
+    stop, stdout = stop or Stop(options.time_limit), sys.stdout
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr))  # what plugins print is no result
+        with preparing():
+            chosen = Registry(options.plugin).choose(definitions)
+            problems = [Problem(network, domain) for network, domain in subjects]
+            executor = None
+            if options.scheduler:
+                from pspace.runs.remote import dask_client
+
+                executor = stack.enter_context(dask_client(options.scheduler))
+        titles = titles or [f"{problem.network} on {domain_text(problem.domain)}" for problem in problems]
+        display = Display(titles)
+        stack.callback(display.clear)
+
+        def deliver(index: int, result: Result) -> None:
+            display.clear()
+            if result.stopped:
+                display.note(_stop_notice(result, len(subjects) - index - 1))
+            with redirect_stdout(stdout):
+                report(index, result)
+
+        settings = Settings(
+            options.jobs,
+            executor,
+            options.engine,
+            options.memory,
+            options.disk,
+            options.checkpoint,
+            options.checkpoint_every,
+            display.note,
+            until,
+            display.show,
+            options.command_line,
+        )
+        with handling(stop.request, politely=False):
+            run(problems, titles, chosen, settings, stop, deliver)
+
+
+@contextmanager
+def preparing() -> Iterator[None]:
+    """Let a signal end the work before a count at once, with the status that it would have given later."""
+
+    def interrupt(number: int) -> None:
+        raise KeyboardInterrupt(signal.Signals(number).name)  # which no reader takes for a fault of its file
+
+    try:
+        with handling(interrupt, politely=False):
+            yield
+    except KeyboardInterrupt as interruption:
+        raise StoppedEarly(f"stopped by {interruption} before counting began") from None
+
+
+def _stop_notice(result: Result, unstarted: int) -> str:
+    more = f", with {unstarted} more to count after this" if unstarted else ""
+    fate = f"saved in {result.checkpoint}; the same command resumes it" if result.checkpoint else "nothing was saved"
+    return f"stopped by {result.stopped}{more}; {fate}"

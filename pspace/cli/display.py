@@ -1,0 +1,58 @@
+"""A count's progress on stderr: a live line on a terminal, and a plain one now and then in a log."""
+
+import sys
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from pspace.cli import output
+from pspace.cli.wording import progress_text
+from pspace.runs import Progress
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+FIRST_LOG_LINE_AFTER = 10.0
+LONGEST_LOG_SILENCE = 600.0
+
+
+class Display:
+    """Losing stderr, as when a terminal hangs up, must not end a count, so a failed write here is dropped."""
+
+    def __init__(self, titles: list[str]) -> None:
+        self._titles = titles
+        self._began = time.monotonic()
+        self._next_line = FIRST_LOG_LINE_AFTER
+        self._live: Live | None = None
+
+    def note(self, text: str) -> None:
+        self.clear()
+        with suppress(OSError):
+            output.note(text)
+
+    def show(self, index: int, progress: Progress) -> None:
+        text = (f"{index + 1} of {len(self._titles)}: " if len(self._titles) > 1 else "") + progress_text(progress)
+        if sys.stderr.isatty():
+            with suppress(OSError):
+                self._draw(text, progress.share)
+        elif (age := time.monotonic() - self._began) >= self._next_line:
+            self._next_line = age + min(age, LONGEST_LOG_SILENCE)
+            self.note(text)
+
+    def clear(self) -> None:
+        live, self._live = self._live, None
+        if live:
+            with suppress(OSError):
+                live.stop()
+
+    def _draw(self, text: str, share: float | None) -> None:
+        from rich.console import Console, Group
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        if not self._live:
+            self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
+            self._live.start()
+        bar = ProgressBar(total=None if share is None else 1, completed=share or 0, width=60)
+        self._live.update(Group(Text(output.printable(text)), bar), refresh=True)

@@ -1,0 +1,172 @@
+"""One count, from its last save to its end: hand out ranges, merge what comes back, and save."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pspace.errors import PspaceError
+from pspace.runs.checkpoint import Entry
+from pspace.runs.forecast import Forecast
+from pspace.runs.keeper import Keeper
+from pspace.runs.ranges import Range, joined
+from pspace.runs.result import Progress, Result
+from pspace.runs.stopping import STOPPED, Stop
+from pspace.runs.work import Crew, Job, Outcome
+from pspace.tally import Tally
+
+POLL_SECONDS = 0.05
+PROGRESS_SECONDS = 0.25
+GRACE_SECONDS = 0.3  # for workers to hand in what they have, after a stop
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the counts of one run share."""
+
+    crew: Crew
+    keeper: Keeper
+    stop: Stop
+    memory: int
+    disk: int
+    until: Callable[[Result], bool] | None
+    progress: Callable[[int, Progress], None] | None
+
+
+class _Stopped(Exception):
+    pass
+
+
+class _Answered(Exception):
+    pass
+
+
+class Coordinator:
+    """In a pass, each pattern is at all times waiting, out with a worker, or merged into the tally, and only one."""
+
+    def __init__(self, number: int, job: Job, context: Context) -> None:
+        self._number, self._job, self._context = number, job, context
+        self._whole: Range = (0, 1 << job.problem.neurons)
+        keeper = context.keeper
+        entry = keeper.entries.get(number)
+        self._tally = Tally(
+            job.definitions,
+            job.problem,
+            memory=context.memory,
+            disk=context.disk,
+            folder=partial(keeper.spill_folder, number) if keeper.able else None,
+            state=entry.tally if entry else None,
+        )
+        self._waiting = list(entry.remaining) if entry else [self._whole]
+        self._out: set[Range] = set()
+        self._began = time.monotonic() - (entry.progress.result.seconds if entry else 0)
+        self._forecast = Forecast(job)
+        self._next_progress = time.monotonic() + PROGRESS_SECONDS
+
+    def run(self, *, first: bool) -> Result:
+        """Count until the end, a stop, or an answer. A run's `first` count takes a step however soon it is stopped."""
+        keeper = self._context.keeper
+        try:
+            if not first:
+                self._pulse()
+            while not self._tally.finished:
+                self._cover()
+                self._tally.end_pass(self._pulse)
+                self._waiting = [self._whole]
+                self._forecast.begin_pass()
+                if not self._tally.finished:
+                    self._check_answer()
+                    if keeper.path:
+                        self._save()
+            result = self._result()
+            keeper.record(self._number, Entry(Progress(result, self._tally.regions), [], b""))
+            if keeper.path:
+                keeper.save()
+                self._tally.committed()
+            return result
+        except _Answered:
+            self._context.crew.hurry()
+            if keeper.path:
+                self._save()
+            return self._result()
+        except _Stopped:
+            self._save()
+            return replace(self._result(), stopped=self._context.stop.reason, checkpoint=keeper.path)
+        except PspaceError as error:
+            if error.exit_status == STOPPED:
+                self._save()
+            raise
+        finally:
+            self._tally.close()
+
+    def _cover(self) -> None:
+        crew = self._context.crew
+        self._check_answer()
+        while self._waiting or self._out:
+            self._out.update(crew.take(self._job, self._tally.plan(), self._waiting))
+            if self._context.stop.reason:
+                self._gather()
+                if self._waiting or self._out:
+                    raise _Stopped
+            elif self._settle(crew.outcome(POLL_SECONDS)):
+                self._tally.make_room(self._pulse)
+                if self._waiting or self._out:
+                    self._check_answer()
+            self._attend()
+
+    def _gather(self) -> None:
+        self._context.crew.hurry()
+        deadline = time.monotonic() + GRACE_SECONDS
+        while self._out and (left := deadline - time.monotonic()) > 0:
+            self._settle(self._context.crew.outcome(left))
+
+    def _settle(self, outcome: Outcome | None) -> bool:
+        """Account for a range that came back, and say if anything was merged."""
+        if not outcome or outcome.job is not self._job:  # an earlier count may have been answered early
+            return False
+        if outcome.report:
+            self._tally.merge(outcome.report.flush)
+        self._out.remove(outcome.range)
+        left = outcome.report.left if outcome.report else [outcome.range]
+        self._waiting = [*left[:1], *self._waiting, *reversed(left[1:])]
+        return outcome.report is not None
+
+    def _check_answer(self) -> None:
+        if self._context.until and self._context.until(self._result()):
+            raise _Answered
+
+    def _pulse(self) -> None:
+        if self._context.stop.reason:
+            raise _Stopped
+        self._attend()
+
+    def _attend(self) -> None:
+        """Save and show progress, when it is time."""
+        keeper, show = self._context.keeper, self._context.progress
+        if keeper.due or (keeper.path and self._tally.save_due):
+            self._save()
+        if time.monotonic() >= self._next_progress and (show or keeper.path):
+            progress = self._progress()
+            if self._tally.regions:  # or else the kernel may still be compiling
+                self._forecast.prepare()
+            if show:
+                show(self._number - 1, progress)
+            self._next_progress = time.monotonic() + PROGRESS_SECONDS
+
+    def _save(self) -> None:
+        keeper, began = self._context.keeper, time.monotonic()
+        if not keeper.able:
+            return
+        saved = self._tally.save()
+        remaining = joined([*self._waiting, *self._out]) if saved.keeps_pass else [self._whole]
+        keeper.record(self._number, Entry(self._progress(), remaining, saved.state))
+        if keeper.save(began):
+            self._tally.committed()
+
+    def _result(self) -> Result:
+        return Result.of(self._tally.report(), self._tally.finished, time.monotonic() - self._began)
+
+    def _progress(self) -> Progress:
+        tally = self._tally
+        outlook = self._forecast.outlook([*self._waiting, *self._out], tally.regions, not tally.passes)
+        return Progress(self._result(), tally.regions, *outlook, self._context.crew.size, tally.passes, tally.activity)

@@ -1,0 +1,150 @@
+"""`count`, and the runs of several counts that the command makes."""
+
+import os
+import signal
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pspace.domain import Domain
+from pspace.errors import InputError
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.registry import Registry, Request
+from pspace.runs.checkpoint import Checkpoint, Header
+from pspace.runs.coordinator import Context, Coordinator
+from pspace.runs.identity import Identity
+from pspace.runs.keeper import AutomaticKeeper, Keeper
+from pspace.runs.local import LocalCrew
+from pspace.runs.result import Progress, Result
+from pspace.runs.settings import check_engine, check_jobs, check_seconds, check_size
+from pspace.runs.stopping import Stop, handling
+from pspace.runs.work import Crew, Job
+from pspace.shapes import Definition
+from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The arguments of `count` that say how to run, and not what to count."""
+
+    jobs: int | None
+    executor: Any
+    engine: str
+    memory: int | str
+    disk: int | str
+    checkpoint: str | os.PathLike[str] | Literal[False] | None
+    checkpoint_every: float | None
+    notify: Callable[[str], None]
+    until: Callable[[Result], bool] | None
+    progress: Callable[[int, Progress], None] | None
+    command: Sequence[str] = ()
+
+
+def count(
+    network: Network,
+    definitions: Request | Iterable[Request] = "proper",
+    *,
+    domain: Domain | None = None,
+    jobs: int | None = None,
+    executor: Any = None,
+    engine: str = "auto",
+    memory: int | str = DEFAULT_MEMORY,
+    disk: int | str = DEFAULT_DISK,
+    checkpoint: str | os.PathLike[str] | Literal[False] | None = None,
+    checkpoint_every: float | None = None,
+    time_limit: float | None = None,
+    plugins: Iterable[str | os.PathLike[str]] = (),
+    until: Callable[[Result], bool] | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Result:
+    """Count a network's regions on a domain, by default R^n, under some definitions: names, classes or instances.
+
+    `jobs` is the number of local workers, by default one for each core. An `executor` is used in their place: a Dask
+    ``Client``, or any ``concurrent.futures`` executor. `plugins` are Python files that hold more definitions.
+
+    `checkpoint` is a file to save to and resume from. By default a long or stopped count of named definitions saves
+    itself in the user's state folder, and the same call resumes it; ``False`` saves nothing. A signal takes its
+    usual effect once the count is saved.
+
+    The result is incomplete after `time_limit` seconds, or as soon as ``until(result so far)`` is true.
+    `progress` is called a few times a second.
+    """
+    stop = Stop(time_limit)
+    requests = (
+        [*definitions] if isinstance(definitions, Iterable) and not isinstance(definitions, str) else [definitions]
+    )
+    problem, chosen = Problem(network, domain), Registry(plugins).choose(requests)
+    if checkpoint is None and not all(isinstance(request, str) for request in requests):
+        checkpoint = False  # a class may read variables that its source does not show, so a save could be stale
+    show = (lambda _, now: progress(now)) if progress else None
+    settings = Settings(jobs, executor, engine, memory, disk, checkpoint, checkpoint_every, _log, until, show)
+    results: list[Result] = []
+    with handling(stop.request, politely=True):
+        run([problem], [repr(network)], chosen, settings, stop, lambda _, result: results.append(result))
+    if stop.signal:
+        signal.raise_signal(stop.signal)
+    return results[0]
+
+
+def run(
+    problems: Sequence[Problem],
+    titles: list[str],
+    definitions: Mapping[str, Definition],
+    settings: Settings,
+    stop: Stop,
+    report: Callable[[int, Result], None],
+) -> None:
+    """Make counts in turn, with one checkpoint and one crew. `report` gets each index and result, until a stop."""
+    memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
+    engine = check_engine(settings.engine)
+    Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
+    keeper, finished = _keeper(Identity(problems, definitions), titles, settings), False
+    with closing(_crew(settings)) as crew:
+        context = Context(crew, keeper, stop, memory, disk, settings.until, settings.progress)
+        try:
+            keeper.open()
+            first = True
+            for number, problem in enumerate(problems, 1):
+                entry = keeper.entries.get(number)
+                if entry and entry.progress.result.complete:
+                    result = entry.progress.result
+                else:
+                    result = Coordinator(number, Job(problem, definitions, engine), context).run(first=first)
+                    first = False
+                report(number - 1, result)
+                if result.stopped:
+                    return
+            finished = True
+        finally:
+            keeper.close(finished=finished)
+
+
+def _keeper(identity: Identity, titles: list[str], settings: Settings) -> Keeper:
+    every, place = settings.checkpoint_every, settings.checkpoint
+    every = None if every is None else check_seconds(every, "the checkpoint interval")
+    directory = ""
+    with suppress(OSError):
+        directory = os.getcwd()
+    header = Header({}, titles, list(settings.command), directory, 0, settings.until is not None, "")
+    if place is None:
+        return AutomaticKeeper(identity, header, every, settings.notify)
+    if not (place is False or isinstance(place, str | os.PathLike)):
+        raise InputError(f"checkpoint must be a path, None or False, not {place!r}")
+    return Keeper(None if place is False else Checkpoint(place), identity, header, every)
+
+
+def _crew(settings: Settings) -> Crew:
+    jobs = check_jobs(settings.jobs)
+    if settings.executor is None:
+        return LocalCrew(jobs, settings.notify)
+    from pspace.runs.remote import crew_on
+
+    return crew_on(settings.executor, settings.jobs, jobs)
+
+
+def _log(text: str) -> None:
+    import logging
+
+    logging.getLogger("pspace").warning("pspace: %s", text)

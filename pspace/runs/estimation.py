@@ -1,0 +1,89 @@
+"""Estimates of a count's size and time, from random descents of the search tree (Knuth's estimator)."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from pspace.domain import Domain
+from pspace.network import Network
+from pspace.patterns import unpack
+from pspace.problem import Problem
+from pspace.rationals import Array
+from pspace.runs.settings import check_jobs, check_seconds
+from pspace.stream import Stream, descents
+
+DEFAULT_SECONDS = 1.5
+TIMING_SHARE = 0.3
+STANDARD_ERRORS = 3  # more than a normal 95% needs, since the weights have a long tail
+HEAVIEST = 1e300  # a weight is cut to this, since floats end soon after
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The likely number of proper regions, between `low` and `high`, and the likely `seconds` to count them.
+
+    None of it is proved, unless `exact` says that the network was small enough to count outright. `high` is None
+    where the sample sets no limit.
+    """
+
+    regions: int
+    low: int
+    high: int | None
+    seconds: float
+    jobs: int
+    rate: float  # regions a second, on one worker
+    descents: int
+    exact: bool
+
+
+def estimate(
+    network: Network,
+    *,
+    domain: Domain | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    jobs: int | None = None,
+    seed: int = 0,
+    engine: str = "auto",
+) -> Estimate:
+    """Spend about `seconds` to estimate the number of proper regions, and the time that `jobs` workers would take."""
+    problem, workers, seconds = Problem(network, domain), check_jobs(jobs), check_seconds(seconds, "seconds")
+    began, stream = time.monotonic(), Stream(problem, engine=engine)
+    seen = len(next(iter(stream)))
+    if stream.position == stream.stop:
+        return _counted(seen, time.monotonic() - began, workers)
+
+    engine = "compiled" if engine == "auto" else engine
+    packed, weights = descents(problem, seconds * (1 - TIMING_SHARE), seed, engine)
+    weights = np.minimum(weights, HEAVIEST)
+    scaled = weights / weights.max()
+    mean = float(scaled.mean() * weights.max())
+    starts = packed[np.random.default_rng(seed).choice(len(packed), 1000, p=scaled / scaled.sum())]
+    rate = _rate(problem, starts, seconds * TIMING_SHARE, engine)
+
+    spread = math.exp(STANDARD_ERRORS * float(scaled.std() / scaled.mean()) / math.sqrt(len(scaled)))
+    unlimited = len(weights) < 2 or weights.max() == HEAVIEST
+    regions, low, high = (min(max(round(x), seen, 1), 2**problem.neurons) for x in (mean, mean / spread, mean * spread))
+    return Estimate(
+        regions, low, None if unlimited else high, mean / rate / workers, workers, rate, len(weights), False
+    )
+
+
+def _counted(regions: int, seconds: float, workers: int) -> Estimate:
+    return Estimate(regions, regions, regions, seconds, workers, regions / max(seconds, 1e-9), 0, True)
+
+
+def _rate(problem: Problem, starts: Array, seconds: float, engine: str) -> float:
+    """Regions a second, in short stretches of the stream that begin at typical regions."""
+    spent, found = 0.0, 0
+    for start in starts:
+        batches = iter(Stream(problem, unpack(start, problem.neurons), engine=engine))
+        next(batches)  # untimed: it pays for the way down, and for compiling
+        began = time.perf_counter()
+        for batch in batches:
+            found += len(batch)
+            if time.perf_counter() - began > seconds / 16:
+                break
+        spent += time.perf_counter() - began
+    return found / spent

@@ -1,0 +1,93 @@
+"""What a run counts, in a form that is the same on every machine and in every release."""
+
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from gmpy2 import mpq
+
+from pspace import tally
+from pspace.domain import Domain
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.shapes import Definition
+
+
+class Identity:
+    """Digests are slow for a large network, so they are made only once a checkpoint needs them."""
+
+    def __init__(self, problems: Sequence[Problem], definitions: Mapping[str, Definition]) -> None:
+        self._problems, self._definitions = problems, definitions
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        digests = {network: _network_digest(network) for network in {problem.network for problem in self._problems}}
+        return {
+            "networks": [digests[problem.network] for problem in self._problems],
+            "domains": [_digest(domain_data(problem.domain)) for problem in self._problems],
+            "definitions": tally.identity(self._definitions),
+        }
+
+    @property
+    def family(self) -> str:
+        """A cheap first part of `name`."""
+        shapes = [problem.network.shape for problem in self._problems]
+        return f"{zlib.crc32(json.dumps([shapes, sorted(self._definitions)]).encode()):08x}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.family}-{_digest(self.data)[:24]}"
+
+    def difference(self, stored: dict[str, Any]) -> str | None:
+        """What a checkpoint's identity is of, if not of this run."""
+        ours, theirs = self.data["definitions"], stored["definitions"]
+        if len(stored["networks"]) != len(self._problems):
+            return f"another list of networks and domains ({len(stored['networks'])}, not {len(self._problems)})"
+        if stored["networks"] != self.data["networks"]:
+            return "another network"
+        if stored["domains"] != self.data["domains"]:
+            return "another domain"
+        if ours.keys() != theirs.keys():
+            return f"another set of definitions ({', '.join(theirs)})"
+        for label in ours:
+            if ours[label]["source"] != theirs[label]["source"]:
+                return f"another version of the plugin source of {label}"
+            if ours[label] != theirs[label]:
+                return f"other plugin options for {label} ({json.dumps(theirs[label]['options'])})"
+        return None
+
+
+def domain_data(domain: Domain) -> dict[str, Any]:
+    """A fitted domain as exact JSON data: its `box`, any ``A x <= b``, and any slice whose parameters those bound."""
+    data: dict[str, Any] = {
+        "box": [["-inf" if lo is None else str(lo), "inf" if hi is None else str(hi)] for lo, hi in domain.sides]
+    }
+    if domain.rows:
+        data["A"] = [_spelled(-a for a in row[:-1]) for row in domain.rows]
+        data["b"] = _spelled(row[-1] for row in domain.rows)
+    if domain.origin is not None:
+        data["origin"] = _spelled(domain.origin)
+        data["directions"] = list(map(_spelled, domain.directions))
+    return data
+
+
+def _network_digest(network: Network) -> str:
+    digest = hashlib.sha256(json.dumps(network.shape).encode())
+    for layer in (*network.hidden, network.output):
+        weights = layer.weights.lowest_terms()
+        slopes = layer.slopes if any(layer.slopes) else ()
+        digest.update(json.dumps([len(weights.rows), _spelled(layer.biases), _spelled(slopes)]).encode())
+        digest.update(weights.rows.astype("<i8").tobytes() + weights.columns.astype("<i8").tobytes())
+        digest.update(" ".join(map(hex, [*weights.numerators, weights.denominator])).encode())
+    return digest.hexdigest()
+
+
+def _spelled(numbers: Iterable[mpq]) -> list[str]:
+    return list(map(str, numbers))
+
+
+def _digest(data: object) -> str:
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()

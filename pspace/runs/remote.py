@@ -1,0 +1,148 @@
+"""Workers behind a `concurrent.futures` executor, such as a Dask cluster's."""
+
+import queue
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pspace.errors import InputError, PspaceError
+from pspace.runs.ranges import Range
+from pspace.runs.stopping import STOPPED
+from pspace.runs.work import Failure, Job, Outcome, Parcel, Receiver, Report, Task, Walker
+from pspace.tally import Plan
+
+# A submitted task cannot be hurried, so tasks are short, and split, while work is scarce.
+LONG_SECONDS, SHORT_SECONDS = 1.0, 0.1
+TASKS_PER_WORKER = 2  # one waits its turn, which hides the round trip
+MOST_SPLITS = 8
+MOST_ATTEMPTS = 5
+CONNECT_SECONDS = 30
+
+_worker = threading.local()
+
+
+class ExecutorError(PspaceError):
+    """The executor takes or finishes no more work. What it did finish is saved."""
+
+    exit_status = STOPPED
+
+
+def advance(parcel: Parcel, task: Task) -> Report | Failure:
+    """Carry out a task in an executor's worker. It keeps no results, so it can be run twice."""
+    try:
+        receiver = vars(_worker).setdefault("receiver", Receiver())
+        return Walker(receiver.open(parcel)).advance(task)
+    except (Exception, SystemExit) as error:
+        return Failure.of(error)
+
+
+class ExecutorCrew:
+    """A `Crew` on an executor, which stays the caller's."""
+
+    def __init__(self, executor: Executor, size: int) -> None:
+        self.size = size
+        self._executor = executor
+        self._out: dict[Future[Report | Failure], tuple[Job, Task]] = {}
+        self._done: queue.SimpleQueue[Future[Report | Failure]] = queue.SimpleQueue()
+        self._attempts: Counter[Range] = Counter()
+
+    def take(self, job: Job, plan: Plan, waiting: list[Range]) -> list[Range]:
+        places = TASKS_PER_WORKER * max(self.size, 1)
+        unfilled = places - len(self._out) - len(waiting)
+        # A small reserve replaces the ranges that end, so that most tasks can be long.
+        splits = min(max(unfilled + self.size, 0), MOST_SPLITS)
+        taken = []
+        while waiting and len(self._out) < places:
+            task = Task(plan, waiting[0], SHORT_SECONDS if unfilled > 0 else LONG_SECONDS, splits)
+            try:
+                future = self._executor.submit(advance, self._shipped(job), task)
+            except InputError:
+                raise
+            except Exception as error:
+                raise ExecutorError(f"the executor takes no more work: {error}") from error
+            self._out[future] = job, task
+            future.add_done_callback(self._done.put)
+            taken.append(waiting.pop(0))
+        return taken
+
+    def outcome(self, seconds: float) -> Outcome | None:
+        try:
+            future = self._done.get(timeout=seconds)
+        except queue.Empty:
+            return None
+        job, task = self._out.pop(future)
+        if loss := "it was cancelled" if future.cancelled() else future.exception():
+            self._attempts[task.range] += 1
+            if self._attempts[task.range] >= MOST_ATTEMPTS:
+                raise ExecutorError(f"the executor lost one range {MOST_ATTEMPTS} times: {loss!r}")
+            return Outcome(job, task.range, None)
+        self._attempts.pop(task.range, None)
+        if isinstance(answer := future.result(), Failure):
+            raise answer.exception()
+        return Outcome(job, task.range, answer)
+
+    def hurry(self) -> None:
+        pass
+
+    def close(self) -> None:
+        for future in self._out:
+            future.cancel()
+
+    def _shipped(self, job: Job) -> Any:
+        return job.parcel
+
+
+class DaskCrew(ExecutorCrew):
+    """An `ExecutorCrew` that follows a cluster as it grows and shrinks, and sends each job to it once."""
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(client.get_executor(pure=False), 0)
+        self._client = client
+        self._stored: tuple[Job, Any] | None = None
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        super().close()
+
+    def _shipped(self, job: Job) -> Any:
+        if not self._stored or self._stored[0] is not job:
+            # The result of a task, unlike scattered data, is made again if its workers are lost.
+            self._stored = job, self._client.submit(Parcel, *job.parcel, pure=False)
+        return self._stored[1]
+
+    def _watch(self) -> None:
+        while not self._closed.is_set():
+            with suppress(Exception):  # a lost scheduler shows in the tasks
+                self.size = sum(self._client.nthreads().values())
+            self._closed.wait(1)
+
+
+def crew_on(executor: Any, jobs: int | None, cores: int) -> ExecutorCrew:
+    if hasattr(executor, "get_executor"):
+        return DaskCrew(executor)
+    if not hasattr(executor, "submit"):
+        raise InputError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}")
+    return ExecutorCrew(executor, jobs or getattr(executor, "_max_workers", cores))
+
+
+@contextmanager
+def dask_client(address: str) -> Iterator[Any]:
+    """A client of the scheduler at an address."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError('--scheduler needs Dask; run `pip install ".[dask]"` in a clone of pspace') from None
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    try:
+        yield client
+    finally:
+        with suppress(Exception):
+            client.close(timeout=1)

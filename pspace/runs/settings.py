@@ -1,0 +1,44 @@
+"""The checks on a run's settings."""
+
+import os
+import re
+from numbers import Real
+
+from pspace.arguments import whole
+from pspace.errors import InputError
+from pspace.stream import ENGINES
+
+MOST_JOBS = 4096
+
+_SIZE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE | re.ASCII)
+
+
+def cores() -> int:
+    """The cores that this process may use. Slurm does not always bind a job to the cores that it grants."""
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return max(1, min(usable, int(granted))) if granted.isdecimal() else usable
+
+
+def check_jobs(jobs: object) -> int:
+    return cores() if jobs is None else whole(jobs, "the number of jobs", 1, MOST_JOBS)
+
+
+def check_engine(engine: str) -> str:
+    if engine not in ENGINES:
+        raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
+    return engine
+
+
+def check_seconds(value: object, what: str) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool) or not float(value) >= 0:
+        raise InputError(f"{what} must be a number of seconds, 0 or more, not {value!r}")
+    return float(value)
+
+
+def check_size(value: object, what: str) -> int:
+    """Bytes, from a number or from text such as ``"512M"``. K, M, G and T are powers of 1024."""
+    match = _SIZE.fullmatch(str(value))
+    if not match:
+        raise InputError(f"{what} must be a size such as 512M or 20G, not {value!r}")
+    return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))

@@ -1,0 +1,190 @@
+"""What every kind of worker does: stream the front of a range for a while, and report it with the rest."""
+
+import pickle
+import time
+import traceback
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+from pspace.batch import Batch
+from pspace.errors import InputError, PspaceError
+from pspace.patterns import unpack
+from pspace.problem import Problem
+from pspace.runs.ranges import Range
+from pspace.shapes import Definition
+from pspace.stream import Stream
+from pspace.tally import Collector, Plan
+from pspace.version import __version__
+
+SPLITS_WHEN_HURRIED = 2
+
+
+class Parcel(NamedTuple):
+    """A job on its way to another process."""
+
+    version: str
+    problem: bytes
+    definitions: bytes
+    engine: str
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """What stays the same throughout one count."""
+
+    problem: Problem
+    definitions: Mapping[str, Definition]
+    engine: str
+
+    @cached_property
+    def parcel(self) -> Parcel:
+        import cloudpickle
+
+        try:
+            definitions = cloudpickle.dumps(self.definitions)
+        except Exception as error:
+            raise InputError(f"the definitions cannot be sent to another process: {error}") from None
+        # A job that is worth sending is worth compiling, which "auto" would have to learn anew from every range.
+        engine = "compiled" if self.engine == "auto" else self.engine
+        return Parcel(__version__, pickle.dumps(self.problem), definitions, engine)
+
+
+class Task(NamedTuple):
+    """Work on a range for `seconds`, then cut what is left up to `splits` times. A rehearsal counts nothing."""
+
+    plan: Plan
+    range: Range
+    seconds: float
+    splits: int = 0
+    rehearsal: bool = False
+
+
+class Report(NamedTuple):
+    """`flush` covers exactly the task's range less the ranges `left`, which are in order."""
+
+    flush: bytes
+    left: list[Range]
+
+
+class Failure(NamedTuple):
+    """An exception from another process, as text: it may be of a class that cannot be pickled."""
+
+    kind: type[PspaceError]
+    message: str
+    trace: str
+
+    @staticmethod
+    def of(error: BaseException) -> "Failure":
+        if isinstance(error, PspaceError):
+            return Failure(type(error), str(error), "".join(traceback.format_exception(error.__cause__ or error)))
+        trace = "".join(traceback.format_exception(error))
+        return Failure(PspaceError, f"a worker failed with {type(error).__name__}: {error}", trace)
+
+    def exception(self) -> PspaceError:
+        error = self.kind(self.message)
+        error.__cause__ = WorkerTraceback(f"\n{self.trace}".rstrip())
+        return error
+
+
+class WorkerTraceback(Exception):
+    """What went wrong in a worker."""
+
+
+class Walker:
+    """Carries out the tasks of one job. A task that goes on where the last one ended reuses its stream."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._walk: _Walk | None = None
+
+    def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
+        deadline = time.monotonic() + task.seconds
+        if not self._walk or not self._walk.serves(task):
+            self._walk = _Walk(self.job, task)
+        walk = self._walk
+        if task.rehearsal:
+            self._walk = None
+            next(iter(walk))
+            return Report(b"", [task.range])
+        for position in walk.positions:
+            walk.consumed = position
+            if time.monotonic() >= deadline or hurried() or walk.collector.full:
+                break
+        return Report(walk.collector.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
+
+
+class _Walk(Stream):
+    """A stream with its collector, which has `consumed` the regions before a position."""
+
+    def __init__(self, job: Job, task: Task) -> None:
+        super().__init__(job.problem, *task.range, lower_dimensional=task.plan.lower_dimensional, engine=job.engine)
+        self.plan, self.consumed = task.plan, task.range[0]
+        self.collector = Collector(job.definitions, job.problem, task.plan)
+        self.positions = self.collector.follow(self)
+
+    def __iter__(self) -> Iterator[Batch]:
+        for batch in super().__iter__():
+            self._last_batch = batch
+            yield batch
+
+    def serves(self, task: Task) -> bool:
+        return (self.consumed, self.stop) == task.range and self.plan == task.plan
+
+    def rest(self, splits: int) -> list[Range]:
+        """What is not consumed, in at most ``splits + 1`` ranges."""
+        if self.consumed >= self.stop:
+            return []
+        cuts = [self.stop]
+        while len(cuts) <= splits and (given := self.split()):
+            cuts.append(given[0])
+        if len(cuts) <= splits and self.consumed < self.position:
+            # Behind a slow definition, most of the work may be in a batch that has already been found.
+            rows, position = self._last_batch.packed, partial(unpack, neurons=self.problem.neurons)
+            middle = (bisect_right(rows, self.consumed, key=position) + len(rows)) // 2
+            cuts += map(position, rows[middle : middle + 1])
+        return list(pairwise([self.consumed, *reversed(cuts)]))
+
+
+class Receiver:
+    """Opens parcels, and keeps the last one's problem, which is slow to prepare."""
+
+    def __init__(self) -> None:
+        self._last: tuple[bytes, Problem] | None = None
+
+    def open(self, parcel: Parcel) -> Job:
+        if parcel.version != __version__:
+            raise InputError(f"a worker has pspace {__version__}, but the run has {parcel.version}; install the same")
+        if not self._last or self._last[0] != parcel.problem:
+            self._last = parcel.problem, pickle.loads(parcel.problem)
+        return Job(self._last[1], pickle.loads(parcel.definitions), parcel.engine)
+
+
+class Outcome(NamedTuple):
+    """How a range came back. With no report its worker was lost, and all of it must be run again."""
+
+    job: Job
+    range: Range
+    report: Report | None
+
+
+class Crew(Protocol):
+    """Workers, as a coordinator sees them. Each range that they take comes back as one outcome."""
+
+    @property
+    def size(self) -> int:
+        """The workers there are now."""
+
+    def take(self, job: Job, plan: Plan, waiting: list[Range]) -> list[Range]:
+        """Start on ranges from the front of the list, remove them from it, and return them."""
+
+    def outcome(self, seconds: float) -> Outcome | None:
+        """The next outcome, if one comes within `seconds`. Raises what a worker raised."""
+
+    def hurry(self) -> None:
+        """Ask for the outcomes soon."""
+
+    def close(self) -> None: ...
