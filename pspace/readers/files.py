@@ -105,8 +105,8 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        advice = "it may be cut off" if error.pos >= len(text.rstrip()) else "correct it there"
-        raise InputError(f"line {error.lineno}, column {error.colno}: not JSON ({error.msg}); {advice}") from None
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"{place}: not JSON ({error.msg}); it is mistyped there, or cut off") from None
     except RecursionError:
         raise InputError(f"it is nested past the limit of {MAX_NESTING} levels") from None
 

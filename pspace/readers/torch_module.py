@@ -64,6 +64,10 @@ class _Recorder(torch.Tensor):  # type: ignore[misc]
             raise InputError("it writes to a tensor that is not made from the input; write a = a + b, or use torch.cat")
         if name in _READ_ONLY_THE_SHAPE:
             return function(torch.empty(self.shape, dtype=self.dtype), *args[1:], **kwargs)
+        if name in ("squeeze_", "unsqueeze_"):  # as in a product with a vector; the shell's shape changes too
+            function(self.ids, *args[1:], **kwargs)
+            with torch._C._DisableTorchDispatch():
+                return function(*args, **kwargs)
         if name in JOINS:
             ids = function(
                 *tree_map(lambda a: self._ids(self._operand(a)) if torch.is_tensor(a) else a, args), **kwargs

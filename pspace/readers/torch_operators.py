@@ -144,6 +144,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "convolution": _convolution,
     "div": _divide,
     "dot": ops.matmul,
+    "fill": lambda x, value: _value(value),
     "hardtanh": lambda x, lo=-1, hi=1: _clamp(x, lo, hi),
     "leaky_relu": lambda x, slope: ops.rectify(x, _value(slope)),
     "_log_softmax": lambda x, axis, widen: ops.squash(x, "LogSoftmax"),
