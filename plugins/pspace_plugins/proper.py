@@ -1,0 +1,14 @@
+"""Definition 2: an activation region that has an interior."""
+
+import pspace
+
+
+class Proper(pspace.Count):
+    """Activation regions of full dimension."""
+
+    name = "proper"
+
+
+@pspace.hookimpl
+def pspace_definitions() -> list[type[pspace.Definition]]:
+    return [Proper]

@@ -1,0 +1,192 @@
+"""The classes that a definition extends."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from pspace.batch import Batch
+from pspace.errors import PluginError, PluginLoadError
+from pspace.network import Network
+from pspace.rationals import Array
+from pspace.region import Region
+from pspace.shapes import plain
+from pspace.shapes.source import source_digest
+
+
+class Definition:
+    """The plain protocol: turn each batch into a state, merge the states, and read a count from the whole.
+
+    The result must not depend on how regions fall into batches, nor on the order of merging. The first line of the
+    docstring says what is counted. The parameters of ``__init__`` are the options.
+    """
+
+    name: ClassVar[str]
+    lower_dimensional: ClassVar[bool] = False  # whether batches also hold the regions that are not proper
+
+    _source: ClassVar[str] = ""
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls._source = source_digest(cls)
+        if "count" in vars(cls) and "lower_bound" not in vars(cls):
+            # An inherited bound is on an inherited count.
+            cls.lower_bound = Definition.lower_bound  # type: ignore[method-assign]
+
+    def __new__(cls, *positional: Any, **named: Any) -> Self:
+        definition = super().__new__(cls)
+        definition._arguments = positional, named
+        return definition
+
+    def __init__(self) -> None:
+        pass
+
+    @classmethod
+    def summary(cls) -> str:
+        """What is counted, in a few words."""
+        return (cls.__doc__ or "").strip().partition("\n")[0].removesuffix(".")
+
+    def consume(self, batch: Batch) -> Any:
+        """The state of one batch, which is never empty."""
+        raise NotImplementedError(f"{type(self).__name__} needs a method consume(self, batch)")
+
+    def merge(self, first: Any, second: Any) -> Any:
+        """The state of two disjoint sets of regions. Numbers and arrays are added, and dicts are added key by key."""
+        return _added(first, second)
+
+    def save(self, state: Any) -> Any:
+        """A state as JSON data. Numbers, text, numpy arrays and containers of those need no code."""
+        return plain.to_json(state)
+
+    def restore(self, saved: Any) -> Any:
+        """The state that `save` was given."""
+        return plain.from_json(saved)
+
+    def count(self, state: Any) -> int | tuple[int, int]:
+        """The count, or a lower and an upper bound, from the state of all regions. A dict's values are summed."""
+        return sum(state.values()) if isinstance(state, Mapping) else state  # type: ignore[no-any-return]
+
+    def lower_bound(self, state: Any) -> int:
+        """What the count is at least, from the state of some of the regions."""
+        return 0
+
+    def details(self, state: Any) -> Mapping[str, Any]:
+        """More to report beside a finished count, as JSON data."""
+        return {}
+
+
+class Selection(Definition):
+    """A definition that may leave regions out."""
+
+    def accepts(self, region: Region) -> bool:
+        """Whether a region takes part."""
+        return True
+
+    def select(self, batch: Batch) -> Array:
+        """`accepts` for a whole batch, as an array of booleans. Override this one for speed."""
+        return np.fromiter((bool(self.accepts(region)) for region in batch), bool, len(batch))
+
+    @classmethod
+    def _selects_all(cls) -> bool:
+        return cls.accepts is Selection.accepts and cls.select is Selection.select
+
+    def _mask(self, batch: Batch) -> Array | slice:
+        """The rows that take part."""
+        if self._selects_all():
+            return slice(None)
+        mask = np.asarray(self.select(batch))
+        if mask.dtype != bool or mask.shape != (len(batch),):
+            raise TypeError(f"select must return {len(batch)} booleans, not {mask.dtype} in the shape {mask.shape}")
+        return mask
+
+
+class Count(Selection):
+    """The regions that pass a test."""
+
+    def consume(self, batch: Batch) -> dict[int, int]:
+        dimensions = batch.dimensions[self._mask(batch)]
+        if not self.lower_dimensional:
+            return {batch.problem.dimension: len(dimensions)}
+        return {dimension: n for dimension, n in enumerate(np.bincount(dimensions).tolist()) if n}
+
+    def lower_bound(self, state: dict[int, int]) -> int:
+        return sum(state.values())
+
+    def details(self, state: dict[int, int]) -> Mapping[str, Any]:
+        by_dimension = {str(dimension): state[dimension] for dimension in sorted(state, reverse=True)}
+        return {"by_dimension": by_dimension} if self.lower_dimensional else {}
+
+
+class Census(NamedTuple):
+    """The state of a `Distinct` or `Components`. Its last three fields mean something only where they are asked for."""
+
+    network: Network
+    regions: int  # that were accepted
+    keys: int
+    components: int
+    closed_components: int
+    not_convex: int  # components that are proved so
+
+
+class Keyed(Selection):
+    """A definition that sorts regions into classes. pspace does its consuming, merging and saving."""
+
+    def key(self, region: Region) -> Any:
+        """What tells classes apart: a function, a number, a string, or tuples of those.
+
+        Leave this method as it is for the affine function: pspace then compares whole batches, in compiled code.
+        """
+        return region.function
+
+    @classmethod
+    def _by_function(cls) -> bool:
+        """Whether the classes are those of all proper regions by their functions."""
+        return cls.key is Keyed.key and cls._selects_all() and not cls.lower_dimensional
+
+
+class Distinct(Keyed):
+    """The distinct keys of the regions."""
+
+    def count(self, state: Census) -> int | tuple[int, int]:
+        return state.keys
+
+    def lower_bound(self, state: Census) -> int:
+        return state.keys
+
+
+class Components(Keyed):
+    """The sets of proper regions with one key that are joined across facets."""
+
+    closed: ClassVar[bool] = False  # also join two through any path on which the network equals their function
+    convexity: ClassVar[bool] = False  # look for proofs that components are not convex
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls.lower_dimensional:
+            raise PluginLoadError(f"{cls.__name__} cannot be lower_dimensional: only proper regions share facets")
+        if (cls.closed or cls.convexity) and not cls._by_function():
+            raise PluginLoadError(f"{cls.__name__} sets closed or convexity, so it cannot have key, accepts or select")
+
+    def count(self, state: Census) -> int | tuple[int, int]:
+        return state.closed_components if self.closed else state.components
+
+    def lower_bound(self, state: Census) -> int:
+        return state.closed_components if self.closed else state.components
+
+
+@contextmanager
+def blamed(definition: Definition) -> Iterator[None]:
+    """Lay whatever is raised at a definition's door."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise PluginError(f"the definition {definition.name} failed: {type(error).__name__}: {error}") from error
+
+
+def _added(first: Any, second: Any) -> Any:
+    if isinstance(first, Mapping):
+        return {**first, **{key: _added(first[key], value) if key in first else value for key, value in second.items()}}
+    if isinstance(first, list | tuple | str | set | frozenset):
+        raise TypeError(f"a state that holds a {type(first).__name__} needs a method merge(self, first, second)")
+    return first + second

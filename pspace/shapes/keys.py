@@ -1,0 +1,189 @@
+"""Records of regions, and the exact comparison of their keys.
+
+A record is a row of words: a fingerprint of the key, the pattern, and, where regions may be of lower dimension, the
+dimension. Different fingerprints prove different keys. For equal ones, the keys are made again from the patterns.
+"""
+
+import hashlib
+import math
+import numbers
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.batch import Batch
+from pspace.patterns import packed_width
+from pspace.problem import Problem
+from pspace.rationals import Array, rational
+from pspace.shapes.definition import Keyed, blamed
+from pspace.shapes.pace import Pace
+from pspace.shapes.piles import WORD
+from pspace.shapes.residues import Residues
+from pspace.shapes.store import END, within
+
+HASH_MASK = END - 1  # tests cut this to a few bits
+
+
+class Window(NamedTuple):
+    """The keys that one pass counts: those with a fingerprint from `low` up to `high`.
+
+    When too many keys share a fingerprint, it joins the `path`, and a fresh hash of the exact keys tells those apart.
+    """
+
+    path: tuple[int, ...]
+    low: int
+    high: int
+
+
+class Keys(ABC):
+    """The keys that a definition gives to the regions of a problem."""
+
+    def __init__(self, definition: Keyed, problem: Problem) -> None:
+        self.definition, self.problem = definition, problem
+        self._words = packed_width(problem.neurons) // 8
+        self.width = 1 + self._words + definition.lower_dimensional
+
+    @abstractmethod
+    def _fingerprints(self, records: Array) -> Array:
+        """Equal for equal keys, in any process. The first column is not read."""
+
+    @abstractmethod
+    def _exact(self, records: Array) -> Iterator[bytes]:
+        """Equal just when the keys are."""
+
+    @abstractmethod
+    def _differ(self, records: Array) -> Array:
+        """Whether each record but the first has another key than the one before it."""
+
+    def records(self, batch: Batch, window: Window) -> Array:
+        """The records of the regions whose keys are in a window."""
+        records = np.empty((len(batch), self.width), WORD)
+        records[:, 1 : 1 + self._words] = np.ascontiguousarray(batch.packed).view(">u8")
+        if self.definition.lower_dimensional:
+            records[:, -1] = batch.dimensions
+        records[:, 0] = self._fingerprints(records) & np.uint64(HASH_MASK)
+        for depth, shared in enumerate(window.path, 1):
+            records = within(records, shared, shared + 1)
+            records[:, 0] = _hashes(self._exact(records), depth) & np.uint64(HASH_MASK)
+        return within(records, window.low, window.high)
+
+    def batch(self, records: Array) -> Batch:
+        packed = records[:, 1 : 1 + self._words].astype(">u8", order="C").view(np.uint8)
+        if self.definition.lower_dimensional:
+            return Batch(self.problem, packed, records[:, -1].astype(np.int32))
+        return Batch(self.problem, packed, np.full(len(records), self.problem.dimension, np.int32))
+
+    def classes(self, records: Array, pace: Pace) -> tuple[Array, Array]:
+        """The records that share their key with another: their indices, and for each the first index with its key."""
+        shared = _sharing_a_hash(records[:, 0])
+        ordered = records.take(shared, axis=0)
+        begins = np.diff(ordered[:, 0], prepend=np.uint64(END)) != 0
+        runs, starts = np.cumsum(begins) - 1, np.append(np.flatnonzero(begins), len(shared))
+        firsts = shared[starts[runs]]
+        for run in np.unique(runs[1:][self.changes(ordered, pace) & ~begins[1:]]).tolist():
+            seen: dict[bytes, int] = {}
+            colliding = np.arange(starts[run], starts[run + 1])
+            for part in pace.slices(len(colliding)):
+                for k, key in zip(colliding[part], self._exact(ordered[colliding[part]]), strict=True):
+                    firsts[k] = seen.setdefault(key, shared[k])
+        several = np.bincount(firsts)[firsts] > 1
+        return shared[several], firsts[several]
+
+    def thinned(self, records: Array, pace: Pace) -> Array:
+        """One record for each key."""
+        members, firsts = self.classes(records, pace)
+        return np.delete(records, members[members != firsts], axis=0) if len(members) else records
+
+    def changes(self, records: Array, pace: Pace) -> Array:
+        """Whether each record but the first has another key than the one before it."""
+        found = (self._differ(records[part.start : part.stop + 1]) for part in pace.slices(len(records) - 1))
+        return np.concatenate([np.zeros(0, bool), *found])
+
+
+class FunctionKeys(Keys):
+    """Affine functions, for whole batches at once."""
+
+    def __init__(self, definition: Keyed, problem: Problem) -> None:
+        super().__init__(definition, problem)
+        self._residues = Residues(problem.circuit)
+
+    def _fingerprints(self, records: Array) -> Array:
+        return self._residues.fingerprints(records[:, 1 : 1 + self._words])
+
+    def _exact(self, records: Array) -> Iterator[bytes]:
+        for rows in self._residues.exact(records[:, 1 : 1 + self._words]):
+            yield from (row.tobytes() for row in rows.astype("<u4"))
+
+    def _differ(self, records: Array) -> Array:
+        found = records[1:, 0] != records[:-1, 0]
+        unsure, words = np.flatnonzero(~found), records[:, 1 : 1 + self._words]
+        found[unsure] = self._residues.differ(words[unsure], words[unsure + 1])
+        return found
+
+
+class PluginKeys(Keys):
+    """Whatever a definition's own `key` returns, one region at a time."""
+
+    def _fingerprints(self, records: Array) -> Array:
+        return _hashes(self._exact(records), 0)
+
+    def _exact(self, records: Array) -> Iterator[bytes]:
+        with blamed(self.definition):
+            for region in self.batch(records):
+                yield _canonical(self.definition.key(region)).encode()
+
+    def _differ(self, records: Array) -> Array:
+        return np.fromiter((key != before for before, key in pairwise(self._exact(records))), bool)
+
+
+def keys_of(definition: Keyed, problem: Problem) -> Keys:
+    return (FunctionKeys if type(definition).key is Keyed.key else PluginKeys)(definition, problem)
+
+
+def _hashes(keys: Iterator[bytes], depth: int) -> Array:
+    salt = depth.to_bytes(8)
+    return np.frombuffer(b"".join(hashlib.blake2b(key, digest_size=8, salt=salt).digest() for key in keys), WORD)
+
+
+def _sharing_a_hash(hashes: Array) -> Array:
+    """The indices of the hashes that occur more than once, ordered by hash and then by index."""
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return np.zeros(0, np.int64)
+    # Sorting indices is far slower than sorting values, so a table of low bits first rules most of them out.
+    table = np.zeros(16 << min(18, len(repeated).bit_length()), bool)
+    low_bits = np.uint64(len(table) - 1)
+    table[repeated & low_bits] = True
+    likely = np.flatnonzero(table[(hashes & low_bits).view(np.int64)])
+    likely = likely[np.argsort(hashes[likely], kind="stable")]
+    same = hashes[likely[1:]] == hashes[likely[:-1]]
+    return likely[np.append(same, False) | np.append(False, same)]
+
+
+def _canonical(key: Any) -> str:
+    """Text that is equal just when keys are. Numbers go by value, and lists and arrays count as tuples."""
+    if isinstance(key, mpq):
+        return str(key)
+    if isinstance(key, tuple | list):
+        return f"({','.join(map(_canonical, key))})"
+    if isinstance(key, numbers.Integral):
+        return str(mpq(int(key)))
+    if isinstance(key, np.ndarray | np.bool | np.str_):
+        return _canonical(key.tolist())
+    if isinstance(key, float | np.floating) and math.isinf(key):
+        return str(float(key))
+    if isinstance(key, numbers.Rational | float | np.floating | Decimal):
+        return str(rational(key))
+    if isinstance(key, str):
+        return ascii(str.__str__(key))
+    if key is None or isinstance(key, bytes):
+        return ascii(key)
+    if isinstance(key, frozenset | set):
+        return f"{{{','.join(sorted(map(_canonical, key)))}}}"
+    raise TypeError(f"a key cannot hold a {type(key).__name__}; use a function, a number, a string, or tuples of those")

@@ -1,0 +1,27 @@
+"""Long work in short slices, so that a run can stop between them."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+Pulse: TypeAlias = Callable[[], None]
+
+SLICE_SECONDS = 0.1
+
+
+class Pace:
+    """Learns how many items of one kind of work fit in `SLICE_SECONDS`, up to `most`."""
+
+    def __init__(self, pulse: Pulse = lambda: None, most: int = 1 << 20) -> None:
+        self._pulse, self._most, self._size = pulse, max(1, most), 1
+
+    def slices(self, items: int) -> Iterator[slice]:
+        """Slices that cover ``range(items)``, each timed until the next is asked for."""
+        done = 0
+        while done < items:
+            size, start = min(self._size, items - done), time.monotonic()
+            yield slice(done, done + size)
+            done += size
+            affordable = int(size * SLICE_SECONDS / max(time.monotonic() - start, 1e-6))
+            self._size = max(1, min(affordable, max(self._size, 8 * size), self._most))
+            self._pulse()
