@@ -2,11 +2,17 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import suppress
 
+import numpy as np
+
+from pspace.batch import Batch
 from pspace.cli import inputs
 from pspace.cli.regions import add_record_options
 from pspace.cli.subject import problems
 from pspace.errors import DomainError
+from pspace.patterns import pack
+from pspace.region import Region
 from pspace.views.point import locate
 from pspace.views.records import FIELDS, Records
 
@@ -20,19 +26,22 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     parts = problems(options)
-    network = next(iter(parts.values())).network
-    points = inputs.read_points(options.at, network.inputs)
+    points = inputs.read_points(options.at, next(iter(parts.values())).network.inputs)
+    found: list[tuple[int | None, Region]] = []
     for number, point in enumerate(points):
-        outside = []
+        before = len(found)
         for part, problem in parts.items():
-            try:
-                region = locate(problem, point)
-            except DomainError as error:
-                outside.append(error)
-                continue
-            records = Records(problem, options.fields, floats=options.floats, part=part)
-            sys.stdout.buffer.write(records.line(region))
-        if len(outside) == len(parts):
-            which = f", point {number}" if len(points) > 1 else ""
-            raise DomainError(f"--at{which}: {outside[0]}; choose another, or leave the domain out")
+            with suppress(DomainError):
+                found.append((part, locate(problem, point)))
+        if len(found) == before:
+            which = f"point {number}" if len(points) > 1 else "the point"
+            raise DomainError(f"--at: {which} lies outside the domain; choose another, or leave the domain out")
+    records = {
+        part: Records(problem, options.fields, floats=options.floats, part=part) for part, problem in parts.items()
+    }
+    for part, region in found:
+        batch = Batch(
+            region.problem, pack([region.position], len(region.pattern)), np.array([region.dimension], np.int32)
+        )
+        sys.stdout.buffer.writelines(records[part].lines(batch))
     return 0

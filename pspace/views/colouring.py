@@ -1,6 +1,7 @@
 """Which regions share a colour under each definition, and how many it counts."""
 
 from collections.abc import Mapping
+from contextlib import closing
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def _leaders(definition: Definition, regions: Batch) -> Array:
 
 def _findings(definitions: Mapping[str, Definition], regions: Batch) -> dict[str, Finding]:
     step = 1 + (1 << 22) // (regions.problem.neurons + 64)
-    with Tally(definitions, regions.problem) as tally:
+    with closing(Tally(definitions, regions.problem)) as tally:
         while not tally.finished:
             collector = Collector(definitions, regions.problem, tally.plan())
             for start in range(0, len(regions), step):

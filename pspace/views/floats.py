@@ -90,7 +90,7 @@ class FloatForms:
         return found
 
     @cached_property
-    def _tables(self) -> tuple[Array, ...]:
+    def _tables(self) -> tuple[Array, Array, Array, Array, Array]:
         """The arrays that `sketch.forms` takes, with the circuit's scales divided out."""
         from pspace.kernel.sketch import TINY
 

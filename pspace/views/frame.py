@@ -19,7 +19,7 @@ from pspace.views.floats import chart
 class Axis(NamedTuple):
     """An input, or a parameter of a slice, and its range on the domain."""
 
-    index: int
+    number: int
     lo: mpq
     hi: mpq
 
@@ -60,7 +60,7 @@ class Frame:
             neurons = np.array(list(self.problem.neuron_forms(region.pattern)), object)
             walls = np.concatenate([neurons * (2 * np.array(region.pattern, object)[:, None] - 1), self._hull_sides])
             ends = _segment(point, direction, walls)
-        placed = (np.array(ends) @ self._from_hull.T).astype(float)
+        placed: Array = (np.array(ends) @ self._from_hull.T).astype(float)
         return placed if self.problem.dimension == 2 else np.insert(placed, 1, 0.5, axis=1)
 
 
@@ -69,7 +69,7 @@ def _corners(sides: Array) -> Array:
     lines: Iterable[tuple[list[object], list[object]]] = [([0, 1], [1, 0])]
     if sides.shape[1] == 3:
         lines = [([-a * c / (a * a + b * b), -b * c / (a * a + b * b), 1], [-b, a, 0]) for a, b, c in sides]
-    corners = [end for line in lines for end in _segment(*(np.array(part, object) for part in line), walls=sides)]
+    corners = [end for at, along in lines for end in _segment(np.array(at, object), np.array(along, object), sides)]
     if not corners:
         raise _unbounded()
     return np.array(corners)[:, :-1]

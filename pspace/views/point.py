@@ -23,7 +23,11 @@ def region_at(network: Network, point: Iterable[object], *, domain: Domain | Non
 
 def locate(problem: Problem, point: Vector) -> Region:
     """Raises DomainError if the point is not in the domain."""
-    pattern = problem.circuit.pattern_at(problem.hull.coordinates(point))
+    coordinates = problem.hull.coordinates(point)
+    pattern = problem.circuit.pattern_at(coordinates)
+    forms = np.concatenate(problem.circuit.forms(pattern))[: problem.neurons]
+    if not forms[forms @ np.array([*coordinates, 1], object) == 0].astype(bool).any():
+        return Region(problem, pattern, problem.dimension)  # no neuron changes near the point
     cell = cell_of(problem, pattern)
     assert cell is not None
     return Region(problem, pattern, cell.dimension + problem.spare_dimensions)

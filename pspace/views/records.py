@@ -1,6 +1,6 @@
 """Regions as lines of JSON."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Context
 from functools import cached_property
 from itertools import pairwise
@@ -13,12 +13,15 @@ from gmpy2 import mpq
 from pspace.batch import Batch
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.region import Region
+from pspace.views import exact
+from pspace.views.fence import Fence
 from pspace.views.floats import rounded
-from pspace.views.geometry import Centres, Fenced, Functions
+from pspace.views.geometry import Centres, InputForms
+from pspace.views.walls import signs
 
 FIELDS = ("pattern", "dimension", "interior_point", "inequalities", "function")
 CHUNK_NUMBERS = 1 << 18
+EXACT_COST = 256  # the floats that take as long as one exact number
 
 
 class Records:
@@ -31,34 +34,18 @@ class Records:
         members = [f'"part":{part}'] * (part is not None) + [f'"{field}":%b' for field in fields]
         self._template = ("{" + ",".join(members) + "}\n").encode()
 
-    def line(self, region: Region) -> bytes:
-        """One region, from exact arithmetic."""
-        return self._template % tuple(self._exact(region, field) for field in self.fields)
-
     def lines(self, batch: Batch) -> Iterator[bytes]:
         """The lines of a batch, in pieces of bounded size."""
         network = self.problem.network
         numbers = network.neurons // 8 + 8
         if not {"pattern", "dimension"}.issuperset(self.fields):
-            if not self.floats:
-                yield from map(self.line, batch)
-                return
             numbers += (network.inputs + 1) * (network.outputs + 2 * len(self.problem.axes))
+            numbers *= 1 if self.floats else EXACT_COST
         step = 1 + CHUNK_NUMBERS // numbers
         for start in range(0, len(batch), step):
             part = batch[start : start + step]
             columns = [self._column(part, field) for field in self.fields]
             yield b"".join(map(self._template.__mod__, zip(*columns, strict=True)))
-
-    def _exact(self, region: Region, field: str) -> bytes:
-        value: Any = getattr(region, field)
-        if field == "pattern":
-            value = "".join(map(str, value))
-        elif field == "function":
-            value = value._asdict()
-        elif field == "inequalities":
-            value = [inequality._asdict() for inequality in value]
-        return orjson.dumps(value, default=_nearest if self.floats else str)
 
     def _column(self, batch: Batch, field: str) -> list[bytes]:
         if field == "pattern":
@@ -67,56 +54,76 @@ class Records:
             return list(letters.view(f"S{letters.shape[1]}")[:, 0].tolist())
         if field == "dimension":
             return _items(batch.dimensions)
-        in_bulk: dict[str, Callable[[Batch], list[bytes]]] = {
-            "interior_point": self._points,
-            "inequalities": self._inequalities,
-            "function": self._functions,
-        }
-        served = np.flatnonzero((batch.dimensions == self.problem.dimension) | (field == "function"))
         texts = np.full(len(batch), b"", object)
-        if len(served):
-            texts[served] = in_bulk[field](batch if len(served) == len(batch) else batch[served])
-        missing = np.flatnonzero(texts == b"")
-        texts[missing] = [self._exact(region, field) for region in batch[missing]]
+        proper = batch.dimensions == self.problem.dimension
+        if self.floats and proper.any():
+            texts[proper] = self._float_texts(batch.proper(), field)
+        left = texts == b""
+        for rows, values in ((left & proper, self._by_facets), (left & ~proper, _by_region)):
+            if rows.any():
+                texts[rows] = [self._text(value, field) for value in values(batch[rows], field)]
         return list(texts.tolist())
 
-    # Each of these gives an empty text where it abstains.
+    def _by_facets(self, batch: Batch, field: str) -> Iterator[Any]:
+        if field == "interior_point":
+            return exact.interior_points(batch, self.engine)
+        if field == "inequalities":
+            return exact.inequalities(batch, self._fence, self.engine)
+        return _by_region(batch, field)
 
-    def _points(self, batch: Batch) -> list[bytes]:
-        points = self._centres.points(batch)
-        return _where_finite(_items(points), points, np.arange(len(batch)))
+    def _text(self, value: Any, field: str) -> bytes:
+        if field == "function":
+            value = value._asdict()
+        elif field == "inequalities":
+            value = [inequality._asdict() for inequality in value]
+        return orjson.dumps(value, default=_nearest if self.floats else str)
 
-    def _functions(self, batch: Batch) -> list[bytes]:
-        forms = self._outputs.of_outputs(batch)
-        parts = zip(_items(forms[..., :-1]), _items(forms[..., -1]), strict=True)
-        return _where_finite(list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts)), forms, np.arange(len(batch)))
-
-    def _inequalities(self, batch: Batch) -> list[bytes]:
-        rows, forms, strict, neurons = self._fenced.inequalities(batch)
-        endings = self._endings[strict.astype(int), neurons].tolist()
-        parts = zip(_items(forms[:, :-1]), _items(forms[:, -1]), endings, strict=True)
-        each = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, parts))
-        starts = np.searchsorted(rows, np.arange(len(batch) + 1)).tolist()
-        return _where_finite([b"[%b]" % b",".join(each[a:b]) for a, b in pairwise(starts)], forms, rows)
+    def _float_texts(self, batch: Batch, field: str) -> list[bytes]:
+        """A text for each proper region, or an empty one where floats abstain."""
+        rows = np.arange(len(batch))
+        if field == "interior_point":
+            numbers = self._centres.points(batch)
+            texts = _items(numbers)
+        elif field == "function":
+            numbers = self._forms.of_outputs(batch)
+            parts = zip(_items(numbers[..., :-1]), _items(numbers[..., -1]), strict=True)
+            texts = list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts))
+        else:
+            fenced, rows, nodes, walls, strict = self._fence.facets(batch, self.engine)
+            numbers = self._fenced_forms.of_nodes(fenced, rows, nodes) * signs(fenced, rows, nodes)
+            endings = self._endings[strict.astype(int), np.minimum(walls, self.problem.neurons)].tolist()
+            members = zip(_items(numbers[:, :-1]), _items(numbers[:, -1]), endings, strict=True)
+            each = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, members))
+            starts = np.searchsorted(rows, np.arange(len(batch) + 1)).tolist()
+            texts = [b"[%b]" % b",".join(each[start:stop]) for start, stop in pairwise(starts)]
+        for row in rows[np.nonzero(~np.isfinite(numbers))[0]]:
+            texts[row] = b""
+        return texts
 
     @cached_property
     def _endings(self) -> Array:
         names = [*(b"%d" % neuron for neuron in range(self.problem.neurons)), b"null"]
-        return np.array(
-            [[b'"strict":%b,"neuron":%b' % (s, name) for name in names] for s in (b"false", b"true")], object
-        )
+        return np.array([[b'"strict":%b,"neuron":%b' % (s, n) for n in names] for s in (b"false", b"true")], object)
 
     @cached_property
     def _centres(self) -> Centres:
         return Centres(self.problem, self.engine)
 
     @cached_property
-    def _outputs(self) -> Functions:
-        return Functions(self.problem)
+    def _forms(self) -> InputForms:
+        return InputForms(self.problem)
 
     @cached_property
-    def _fenced(self) -> Fenced:
-        return Fenced(self.problem, self.engine)
+    def _fence(self) -> Fence:
+        return Fence(self.problem)
+
+    @cached_property
+    def _fenced_forms(self) -> InputForms:
+        return InputForms(self._fence.problem)
+
+
+def _by_region(batch: Batch, field: str) -> Iterator[Any]:
+    return (getattr(region, field) for region in batch)
 
 
 def _items(array: Array) -> list[bytes]:
@@ -126,13 +133,6 @@ def _items(array: Array) -> list[bytes]:
     text = orjson.dumps(np.ascontiguousarray(array + 0), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]  # + 0 drops -0.0
     closing, opening = b"]" * (array.ndim - 1), b"[" * (array.ndim - 1)
     return text.replace(closing + b"," + opening, closing + b"\n" + opening).split(b"\n")
-
-
-def _where_finite(texts: list[bytes], numbers: Array, rows: Array) -> list[bytes]:
-    """Empty the texts in those `rows` whose `numbers` are not all finite."""
-    for row in rows[np.nonzero(~np.isfinite(numbers))[0]]:
-        texts[row] = b""
-    return texts
 
 
 def _nearest(value: mpq) -> float | orjson.Fragment:
