@@ -101,6 +101,8 @@ class Checkpoint:
                     raise self.refusal("is not a pspace checkpoint, or is damaged; choose another path")
                 if version > FORMAT:
                     raise self.refusal(f"has format {version}, newer than this pspace's {FORMAT}; upgrade pspace")
+                if database.execute("PRAGMA integrity_check").fetchall() != [("ok",)]:
+                    raise self.damaged("its pages do not fit together")
                 rows = database.execute(_SELECT).fetchall()
         except (sqlite3.Error, UnicodeDecodeError) as error:
             code = getattr(error, "sqlite_errorcode", None)
@@ -174,6 +176,6 @@ def _row(number: int, record: dict[str, Any], tally: bytes) -> tuple[int, str, b
 
 
 def _checksum(number: int, record: bytes, tally: bytes) -> str:
-    digest = hashlib.sha256(b"%d %b " % (number, record))
+    digest = hashlib.sha256(b"%a %b " % (number, record))
     digest.update(tally)
     return digest.hexdigest()

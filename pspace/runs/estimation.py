@@ -76,14 +76,11 @@ def _counted(regions: int, seconds: float, workers: int) -> Estimate:
 
 def _rate(problem: Problem, starts: Array, seconds: float, engine: str) -> float:
     """Regions a second, in short stretches of the stream that begin at typical regions."""
-    spent, found = 0.0, 0
-    for start in starts:
-        batches = iter(Stream(problem, unpack(start, problem.neurons), engine=engine))
-        next(batches)  # untimed: it pays for the way down, and for compiling
-        began = time.perf_counter()
-        for batch in batches:
-            found += len(batch)
-            if time.perf_counter() - began > seconds / 16:
-                break
-        spent += time.perf_counter() - began
-    return found / spent
+    streams = (Stream(problem, unpack(start, problem.neurons), engine=engine) for start in starts)
+    next(iter(next(streams)))  # untimed, since it may compile
+    began, found = time.perf_counter(), 0
+    for stream in streams:
+        found += next(filter(None, map(len, stream)))
+        if time.perf_counter() - began > seconds:
+            break
+    return found / (time.perf_counter() - began)
