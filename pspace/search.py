@@ -48,15 +48,21 @@ class Node(NamedTuple):
 class Search:
     """The regions at positions from `start` up to `stop`, in order. `stop` may be lowered at any time."""
 
-    def __init__(self, problem: Problem, start: int, stop: int, *, lower_dimensional: bool) -> None:
+    def __init__(
+        self, problem: Problem, start: int, stop: int, *, lower_dimensional: bool, root: Node | None = None
+    ) -> None:
         self.problem, self.start, self.stop = problem, start, stop
         self._least_dimension = 0 if lower_dimensional else len(problem.axes)
-        self.stack = [Node((), 0, problem.root, -1, problem.seed, problem.seed[:0])]
+        self.stack = [root or Node((), 0, problem.root, -1, problem.seed, problem.seed[:0])]
 
     @property
     def position(self) -> int:
         """Every region before this position has been yielded."""
         return min(max(self.stack[-1].position, self.start), self.stop) if self.stack else self.stop
+
+    def branches(self) -> Iterator[int]:
+        """The positions of the cells that wait on the stack, the largest branch first."""
+        return (node.position for node in self.stack)
 
     def steps(self) -> Iterator[tuple[int, int] | None]:
         """Each region's position and dimension, and None after each other step, so that a caller can pause."""

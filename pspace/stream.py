@@ -3,12 +3,14 @@
 import random
 import time
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pspace.batch import Batch
 from pspace.domain import Domain
-from pspace.errors import InputError
+from pspace.engines import ENGINES as ENGINES
+from pspace.engines import Choice
 from pspace.network import Network
 from pspace.patterns import pack, position_of
 from pspace.problem import Problem
@@ -16,8 +18,10 @@ from pspace.rationals import Array
 from pspace.region import Region
 from pspace.search import Search
 
-ENGINES = ("auto", "reference", "compiled")
-BATCH_SECONDS = 0.05
+if TYPE_CHECKING:
+    from pspace.kernel.driver import CompiledSearch
+
+BATCH_SECONDS = 0.02
 
 
 class Stream:
@@ -35,34 +39,89 @@ class Stream:
         lower_dimensional: bool = False,
         engine: str = "auto",
     ) -> None:
-        if engine not in ENGINES:
-            raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
         self.problem = problem
         self.position = start  # every region before it is in a batch that has been yielded
         self.stop = 1 << problem.neurons if stop is None else stop
-        self.decisions = self.abstentions = 0  # the compiled filter's questions, and those that it passed on
-        self._search = Search(problem, start, self.stop, lower_dimensional=lower_dimensional)
+        self._choice, self._lower_dimensional = Choice(problem, engine), lower_dimensional
+        self._compiled: CompiledSearch | None = None
+        self._exact: Search | None = None
+
+    @property
+    def decisions(self) -> int:
+        """How many questions the compiled filter has been asked."""
+        return int(self._compiled.driver.walk["decisions"]) if self._compiled else 0
+
+    @property
+    def abstentions(self) -> int:
+        """How many of those it passed to the exact simplex."""
+        return self._compiled.driver.abstentions if self._compiled else 0
 
     def __iter__(self) -> Iterator[Batch]:
-        steps = self._search.steps()
-        while self.position < self.stop:
-            found = []
-            deadline = time.monotonic() + BATCH_SECONDS
-            for step in steps:
-                if step:
-                    found.append(step)
-                if time.monotonic() > deadline:
-                    break
-            self.position = self._search.position
-            packed = pack((position for position, _ in found), self.problem.neurons)
-            yield Batch(self.problem, packed, np.array([dimension for _, dimension in found], np.int32))
+        while self.position < self.stop and not (plan := self._choice.plan()):
+            began = time.monotonic()
+            self._exact = self._exact or Search(
+                self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
+            )
+            batch = self._exact_batch(self._exact)
+            self._choice.charge(began)
+            yield batch
+        if self.position < self.stop and plan:
+            from pspace.kernel.driver import CompiledSearch
+
+            self._exact = None
+            self._compiled = CompiledSearch(
+                self.problem, plan, self.position, self.stop, lower_dimensional=self._lower_dimensional
+            )
+            yield from self._gathered(self._compiled_batches(self._compiled))
+
+    def _exact_batch(self, search: Search) -> Batch:
+        found, deadline = [], time.monotonic() + BATCH_SECONDS
+        for step in search.steps():
+            if step:
+                found.append(step)
+            if time.monotonic() > deadline:
+                break
+        self.position = search.position
+        packed = pack((position for position, _ in found), self.problem.neurons)
+        return Batch(self.problem, packed, np.array([dimension for _, dimension in found], np.int32))
+
+    def _compiled_batches(self, compiled: "CompiledSearch") -> Iterator[Batch]:
+        for piece in compiled.pieces():
+            if isinstance(piece, Search):
+                self._exact = piece
+                while piece.position < piece.stop:
+                    yield self._exact_batch(piece)
+                self._exact = None
+            else:
+                self.position = compiled.position
+                yield Batch(self.problem, *piece)
+        self.position = self.stop
+
+    def _gathered(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Join the small batches that come between the kernel's returns."""
+        waiting: list[Batch] = []
+        deadline = time.monotonic() + BATCH_SECONDS
+        for batch in batches:
+            waiting.append(batch)
+            if len(batch) > 1000 or time.monotonic() > deadline or self.position >= self.stop:
+                packed, dimensions = zip(*((part.packed, part.dimensions) for part in waiting), strict=True)
+                yield Batch(self.problem, np.concatenate(packed), np.concatenate(dimensions))
+                waiting, deadline = [], time.monotonic() + BATCH_SECONDS
+        if waiting:
+            yield Batch(
+                self.problem,
+                np.concatenate([part.packed for part in waiting]),
+                np.concatenate([part.dimensions for part in waiting]),
+            )
 
     def split(self) -> tuple[int, int] | None:
         """Give up the largest branch not yet entered, and all after it. Returns that range, if there is one."""
-        for node in self._search.stack:
-            if self.position < node.position < self.stop:
-                given = (node.position, self.stop)
-                self.stop = self._search.stop = node.position
+        searches = [search for search in (self._compiled, self._exact) if search]
+        for position in (position for search in searches for position in search.branches()):
+            if self.position < position < self.stop:
+                given, self.stop = (position, self.stop), position
+                for search in searches:
+                    search.stop = min(search.stop, position)
                 return given
         return None
 
@@ -80,31 +139,60 @@ def facets(batch: Batch, engine: str = "auto") -> tuple[Array, Array]:
 
     The mask marks the neurons that are zero on the facet. Two regions share a facet just when they list the same mask
     and their patterns agree outside it. The first marked neuron that is not zero on the whole region is its hyperplane.
+    Rows come in order, and a region's masks in any order.
     """
-    neurons = batch.problem.neurons
-    found = [
-        (row, position_of(neuron in facet.neurons for neuron in range(neurons)))
-        for row, region in enumerate(batch)
-        for facet in region.facets
-    ]
-    return np.array([row for row, _ in found], np.int64), pack((mask for _, mask in found), neurons)
+    problem, choice, done = batch.problem, Choice(batch.problem, engine), 0
+    pieces = [(np.zeros(0, np.int64), pack([], problem.neurons))]
+
+    def exactly(row: int) -> tuple[Array, Array]:
+        (region,) = batch[row : row + 1]
+        masks = [position_of(k in facet.neurons for k in range(problem.neurons)) for facet in region.facets]
+        return np.full(len(masks), row), pack(masks, problem.neurons)
+
+    while done < len(batch) and not (plan := choice.plan()):
+        began = time.monotonic()
+        pieces.append(exactly(done))
+        choice.charge(began)
+        done += 1
+    if done < len(batch) and plan:
+        from pspace.kernel.driver import compiled_facets
+
+        for rows, masks in compiled_facets(problem, plan, batch.packed[done:]):
+            pieces += [(rows[rows >= 0] + done, masks[rows >= 0]), *map(exactly, (~rows[rows < 0] + done).tolist())]
+    rows, masks = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+    order = np.argsort(rows, kind="stable") if (np.diff(rows) < 0).any() else slice(None)
+    return rows[order], masks[order]
 
 
 def descents(problem: Problem, seconds: float, seed: int, engine: str = "auto") -> tuple[Array, Array]:
-    """Independent random descents to proper regions, for about `seconds`: their packed patterns, and float weights.
+    """Independent random probes of the tree, for about `seconds`: a proper region's packed pattern for each, and a weight.
 
-    A weight is one over the chance of reaching that region. So the mean of the weights, counting those outside a range
-    as zero, is an unbiased estimate of the proper regions in that range.
+    The mean of the weights, counting those outside a range as zero, is an unbiased estimate of the proper regions in
+    that range. The time that loading the kernel takes is not counted.
     """
-    generator, deadline = random.Random(seed), time.monotonic() + seconds
+    generator, choice = random.Random(seed), Choice(problem, engine)
+    probes: list[tuple[int, float]] = []
+    deadline = time.monotonic() + seconds
+    while not (plan := choice.plan()) and (not probes or time.monotonic() < deadline):
+        began = time.monotonic()
+        probes.append(_exact_descent(problem, generator))
+        choice.charge(began)
+    if plan and (not probes or time.monotonic() < deadline):
+        left = deadline - time.monotonic()
+        from pspace.kernel.driver import compiled_probes
+
+        compiled = compiled_probes(problem, plan, generator)
+        probes = [next(compiled)]  # single descents would only add variance
+        deadline = time.monotonic() + left
+        while time.monotonic() < deadline:
+            probes.append(next(compiled))
+    return pack((position for position, _ in probes), problem.neurons), np.array([weight for _, weight in probes])
+
+
+def _exact_descent(problem: Problem, generator: random.Random) -> tuple[int, float]:
     search = Search(problem, 0, 1 << problem.neurons, lower_dimensional=False)
-    positions: list[int] = []
-    weights: list[float] = []
-    while not positions or time.monotonic() < deadline:
-        node, weight = search.stack[0], 1.0
-        while len(node.bits) < problem.neurons:
-            children = search.children(node)
-            node, weight = generator.choice(children), weight * len(children)
-        positions.append(node.position)
-        weights.append(weight)
-    return pack(positions, problem.neurons), np.array(weights)
+    node, weight = search.stack[0], 1.0
+    while len(node.bits) < problem.neurons:
+        children = search.children(node)
+        node, weight = generator.choice(children), weight * len(children)
+    return node.position, weight

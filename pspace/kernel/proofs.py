@@ -1,0 +1,91 @@
+"""Float proofs that a wall holds strictly: at a point, on a cell's bounding box, or on the whole cell.
+
+Each row's error bound covers its distance from the true form, and has `slack` times its norm to spare for the rounding
+here (see docs/filter.md). Every proof ends in a comparison that is false for NaN.
+"""
+
+from pspace.kernel.dictionary import blocks
+from pspace.kernel.layout import Cell, Walk
+from pspace.kernel.machine import (
+    Floats,
+    as_ints,
+    keep_loop,
+    lanes,
+    larger,
+    load,
+    multiply_add,
+    registers,
+    smaller,
+    splat,
+    store,
+    total,
+    totals,
+)
+from pspace.kernel.routines import inline, routine
+
+LARGEST_MULTIPLIER = 2.0**100  # so that nothing overflows
+
+
+@inline
+def dot(w: Walk, row: Floats, point: Floats) -> float:
+    products = load(row) * load(point)
+    for k in range(4, w.pitch, 4):
+        products = multiply_add(load(row + k), load(point + k), products)
+    return total(products)
+
+
+@inline
+def least_on_box(w: Walk, cell: Cell, row: Floats) -> float:
+    """A lower bound of a row on the cell's bounding box."""
+    sums = splat(0.0)
+    for k in range(0, w.pitch, 4):
+        entries = load(row + k)
+        sums = sums + multiply_add(entries, load(cell.middle + k), -abs(entries) * load(cell.radius + k))
+    return total(sums)
+
+
+@routine
+def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
+    """A lower bound of a window item's wall on the cell, by weak duality.
+
+    The wall is a constant, plus multiples of the columns' walls that are not negative, plus a remainder. Any multipliers
+    will do: the dictionary suggests them, and the remainder is worked out from the rows and bounded on the box.
+    """
+    objective, sign, sums = cell.table + lane, splat(1.0 - 2.0 * (wall & 1)), registers(w)
+    for k in range(0, w.pitch, 4):
+        store(sums + k, splat(0.0))
+    for j in range(1, w.size):
+        multiplier = smaller(larger(sign * splat(objective[4 * j]), splat(0.0)), splat(LARGEST_MULTIPLIER))
+        row = w.rows + cell.columns[j] * w.pitch
+        for k in range(0, w.pitch, 4):
+            store(sums + k, multiply_add(multiplier, load(row + k), load(sums + k)))
+    constant, row = (1.0 - 2.0 * (wall & 1)) * objective[0], w.rows + wall * w.pitch
+    constant = constant if abs(constant) < LARGEST_MULTIPLIER else 0.0
+    for k in range(0, w.pitch, 4):
+        remainder = multiply_add(load(sums + k), load(w.negated + k), load(row + k))
+        store(sums + k, multiply_add(splat(-constant), load(cell.chart + k), remainder))
+    return constant + (least_on_box(w, cell, sums) - abs(constant) * (w.slack * (w.size + 1)))
+
+
+@routine
+def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
+    """Whether a point is strictly inside the cell, and `wall` too. Entries that points may not vary are put right."""
+    zero, wrong = splat(0.0), 0
+    for k in range(0, w.pitch, 4):
+        varied, orthant = load(point + k) * load(w.free + k), load(cell.orthant + k)
+        store(point + k, varied + load(w.fixed + k))
+        wrong |= 15 & ~lanes(abs(varied) < splat(1.0))
+        wrong |= lanes(abs(orthant) > zero) & ~lanes(varied * orthant > zero)
+    rows, table = w.rows, cell.table
+    for index in range(1, blocks(cell)):
+        keep_loop()
+        walls = as_ints(table + (index * w.block + 4 * w.size + 8))
+        a = b = c = d = zero
+        for k in range(0, w.pitch, 4):
+            entries = load(point + k)
+            a = multiply_add(load(rows + (walls[0] * w.pitch + k)), entries, a)
+            b = multiply_add(load(rows + (walls[1] * w.pitch + k)), entries, b)
+            c = multiply_add(load(rows + (walls[2] * w.pitch + k)), entries, c)
+            d = multiply_add(load(rows + (walls[3] * w.pitch + k)), entries, d)
+        wrong |= 15 & ~lanes(totals(a, b, c, d) > zero)
+    return (wrong == 0) & (dot(w, rows + wall * w.pitch, point) > 0.0)

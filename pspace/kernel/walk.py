@@ -1,0 +1,205 @@
+"""The compiled walk: the reference search's tree, in its order, wherever floats can prove each step.
+
+It visits cells of full dimension only, and can be resumed after any return.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+from pspace.kernel.cache import compiled
+from pspace.kernel.decide import decide
+from pspace.kernel.dictionary import add_wall, copy_cell, copy_floats, cross_wall, fill_window, open_coordinate
+from pspace.kernel.facets import record, record_facets
+from pspace.kernel.layers import enter_layer, set_bit, thin_queue, tighten_box
+from pspace.kernel.layout import (
+    BATCH_FULL,
+    BOTH,
+    CRAMPED,
+    DONE,
+    FACETS,
+    OFF,
+    ON,
+    SAMPLES,
+    TOUCHED,
+    UNDECIDED,
+    UNKNOWN,
+    UNTRACKED,
+    Cell,
+    Walk,
+)
+from pspace.kernel.machine import Ints, pointer_cast, trailing_zeros
+from pspace.kernel.routines import inline, routine
+from pspace.kernel.ties import is_on
+
+LARGEST_SPECIALISED = 21  # all larger sizes share one compilation
+
+loaded_sizes: set[int] = set()
+
+
+@inline
+def precedes(w: Walk, pattern: Ints, other: Ints, length: int) -> bool:
+    """Whether the first `length` bits of a pattern come before those of another."""
+    for word in range(w.words):
+        if pattern[word] != other[word]:
+            neuron = 64 * word + trailing_zeros(pattern[word] ^ other[word])
+            return neuron < length and is_on(other, neuron) == 1
+    return False
+
+
+@routine
+def finish_region(w: Walk, cell: Cell) -> None:
+    if w.seeking and precedes(w, w.pattern, w.start, w.neurons):
+        return
+    if w.purpose == FACETS:
+        record_facets(w, cell)
+        w.target, w.start = w.target + 1, w.start + w.words
+        if w.target == w.targets:
+            w.top = -1
+    elif precedes(w, w.last, w.pattern, w.neurons):
+        w.top = -1
+    else:
+        w.seeking = 0
+        record(w, cell.weight)
+
+
+@inline
+def sides_to_follow(w: Walk, cell: Cell, neuron: int) -> int:
+    """BOTH, ON or OFF for a neuron that cuts the cell, or UNKNOWN for neither."""
+    if neuron < 0:  # a row of the domain
+        return ON
+    if w.seeking:
+        set_bit(w.pattern, neuron, 1)
+        if precedes(w, w.pattern, w.start, neuron + 1):
+            return UNKNOWN
+        set_bit(w.pattern, neuron, 0)
+        return ON if precedes(w, w.pattern, w.start, neuron + 1) else BOTH
+    if w.purpose == SAMPLES:
+        w.random = w.random * 6364136223846793005 + 1442695040888963407
+        cell.weight *= 2.0 / (1.0 + w.keep_both)
+        if ((w.random >> 24) & (2**39 - 1)) >= w.keep_both * 2.0**39:
+            return ON if w.random < 0 else OFF
+    return BOTH
+
+
+@inline
+def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
+    """Replace the top cell by its parts on the sides of an item, off on top. False if there are none to visit."""
+    neuron, opens = item - w.first_neuron, item == w.openers[cell.opened]
+    followed = sides_to_follow(w, cell, neuron)
+    if followed == UNKNOWN:
+        return False
+    if followed == BOTH and cell.next == cell.end and cell.layer + 1 == w.depth and w.purpose != FACETS:
+        for bit in range(2):  # two regions, whose dictionaries nobody needs
+            set_bit(w.pattern, neuron, bit)
+            finish_region(w, cell)
+        return False
+    if not opens:
+        column = add_wall(w, cell, lane, 2 * item, column)
+    off = cell
+    if followed == BOTH:
+        off, cell.pending, w.top = cell + 1, neuron, w.top + 1
+        copy_cell(w, cell, off)
+    for side in range(1 if followed == OFF else 0, 1 if followed == ON else 2):
+        part = off if side == OFF else cell
+        if opens:
+            open_coordinate(w, part, side)
+        else:
+            copy_floats(w.sides + 2 * side * w.pitch, part.witness, w.pitch)
+            if side == OFF:
+                cross_wall(w, part, column)
+    if neuron >= 0:
+        set_bit(w.pattern, neuron, 1 if followed == ON else 0)
+    return True
+
+
+@inline
+def deserves_box(w: Walk, cell: Cell, questions: int) -> bool:
+    """Whether a new bounding box is likely to spare more pivots than its own 2 * size problems take."""
+    return cell.opened == w.size and min(cell.cuts, 4) * questions >= BOX_PRICE * w.size
+
+
+BOX_PRICE = 3
+
+
+@routine
+def advance(w: Walk) -> int:
+    """Walk until there is something for Python to do, and say what."""
+    while w.top >= 0:
+        cell = w.cells + w.top
+        if w.count >= w.limit:
+            return BATCH_FULL
+        if cell.rows + 2 >= w.row_capacity or w.top + 1 >= w.cell_capacity:
+            return CRAMPED
+        alive = True
+        if cell.next < cell.end:
+            item = w.queue[cell.next]
+            verdict, column, lane = w.verdict, 0, cell.next - cell.window_start
+            if item == w.openers[cell.opened]:
+                verdict = BOTH
+            elif verdict != UNKNOWN:  # from Python
+                w.verdict, w.touches, w.tie = UNKNOWN, 0, UNTRACKED
+                if verdict != BOTH and w.purpose == FACETS:
+                    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, UNTRACKED
+                    cell.ties += 1
+            else:
+                if cell.next >= cell.window_end:
+                    left = cell.end - cell.next
+                    room = cell.end + left + w.neurons + 4 < w.queue_capacity
+                    if room and cell.layer >= 0 and deserves_box(w, cell, left // 4):
+                        tighten_box(w, cell)
+                        thin_queue(w, cell)
+                        continue
+                    # The last window is a full one, since most cells are near the end of the queue.
+                    cell.window_start, cell.window_end, lane = cell.next, cell.next + ((left - 1) & 3) + 1, 0
+                    fill_window(w, cell, w.queue + cell.next)
+                verdict, column = decide(w, cell, lane, item)
+                w.decisions += 1
+                if item < w.first_neuron:
+                    verdict = ON if verdict == ON else BOTH
+                elif verdict == UNKNOWN:
+                    w.item = item
+                    return UNDECIDED
+            cell.next += 1
+            if verdict == BOTH:
+                alive = split(w, cell, item, lane, column)
+            elif item >= w.first_neuron:
+                set_bit(w.pattern, item - w.first_neuron, 1 - verdict)
+                if w.tie != UNTRACKED and w.purpose == FACETS:
+                    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, w.tie
+                    cell.ties += 1
+                if w.lower_dimensional and verdict == ON and (w.touches or (w.conic and cell.opened < w.size)):
+                    w.item = item
+                    return TOUCHED
+        elif cell.layer + 1 < w.depth:
+            if deserves_box(w, cell, (w.layers + (cell.layer + 1)).width):
+                tighten_box(w, cell)
+            enter_layer(w, cell)
+        else:
+            finish_region(w, cell)
+            alive = False
+        while not alive and w.top >= 0:
+            w.top -= 1
+            if w.top >= 0:
+                neuron = (w.cells + w.top).pending
+                set_bit(w.pattern, neuron, 1)
+                alive = not (w.seeking and precedes(w, w.pattern, w.start, neuron + 1))
+    return DONE
+
+
+def dimensions(size: int) -> dict[str, int]:
+    """The fields of a `Walk` that follow from its size."""
+    return {"size": size, "pitch": (size + 4) & ~3, "block": 4 * (size + 3)}
+
+
+@cache
+def compiled_walk(size: int) -> Callable[[int], int]:
+    """`advance` for walks of one size, as a function of the walk's address."""
+    loaded_sizes.add(size)
+    if size > LARGEST_SPECIALISED + 1:
+        return compiled_walk(LARGEST_SPECIALISED + 1)
+    cast = pointer_cast(Walk, dimensions(size) if size <= LARGEST_SPECIALISED else {})
+
+    def walk(address: int) -> int:
+        return advance(cast(address))
+
+    return compiled(walk, str(size))

@@ -1,0 +1,168 @@
+"""The arrays behind one `layout.Walk`."""
+
+from typing import Any
+
+import numpy as np
+
+from pspace.kernel import layout
+from pspace.kernel.plan import Plan, aligned
+from pspace.kernel.walk import compiled_walk, dimensions
+from pspace.patterns import packed_width
+from pspace.rationals import Array
+
+BATCH_BYTES = 2**19
+
+
+class Structure:
+    """Structures in memory, and the arrays that their pointers keep alive."""
+
+    def __init__(self, kind: type[layout.Struct], count: int = 1) -> None:
+        self.memory = kind.allocate(count)
+        self.arrays: dict[tuple[int, str], Any] = {}
+
+    def set(self, index: int = 0, /, **fields: Any) -> None:
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                assert value.flags.c_contiguous
+                self.arrays[index, name], value = value, value.ctypes.data
+            self.memory[name][index] = value
+
+    def __getitem__(self, name: str) -> Any:
+        """A field of the first structure."""
+        return self.arrays[0, name] if (0, name) in self.arrays else self.memory[name][0].item()
+
+
+class Workspace:
+    """A walk's memory. Its stack has room for `capacity` cells of as many rows."""
+
+    def __init__(self, plan: Plan, capacity: int) -> None:
+        self.plan, self.capacity = plan, capacity
+        frame, self.neurons = plan.frame, len(plan.slopes)
+        self.size, self.pitch, self.block = dimensions(frame.size).values()
+        self.first_neuron = self.size + 1 + len(plan.other_rows)
+        self.words = packed_width(self.neurons) // 8
+        self.most_found = max(BATCH_BYTES // (8 * self.words), 256)
+        self.walk, self.residues = Structure(layout.Walk), Structure(layout.Residues)
+        self._describe_walls()
+        self._describe_layers()
+        self._make_stack()
+        found = self.most_found + capacity + self.size  # a region's facets are recorded all at once
+        scratch = 8 * self.pitch + self.neurons + capacity
+        queue_capacity = 8 * self.neurons + self.first_neuron + 64
+        self.walk.set(
+            **dimensions(self.size),
+            conic=plan.frame.conic,
+            slack=plan.slack,
+            tag_mask=(1 << max(capacity + 4, self.size).bit_length()) - 1,
+            first_neuron=self.first_neuron,
+            neurons=self.neurons,
+            residues=self.residues.memory,
+            queue=np.zeros(queue_capacity + 4, np.int64),
+            queue_capacity=queue_capacity,
+            words=self.words,
+            pattern=np.zeros(self.words + 1, np.int64),
+            ties=np.zeros(2 * self.neurons, np.int64),
+            found=np.zeros((found, self.words), np.int64),
+            found_labels=np.zeros(found),
+            sides=_floats(6 * self.pitch + 8),
+            scratch=_floats(scratch),
+            scratch_ints=np.zeros(scratch, np.int64),
+            registers=_floats(8 * self.pitch),
+        )
+        self._advance, self._address = compiled_walk(self.size), self.walk.memory.ctypes.data
+
+    def _describe_walls(self) -> None:
+        frame, size = self.plan.frame, self.size
+        items = self.first_neuron + self.neurons
+        rows, strict = _floats(items, 2, self.pitch), np.zeros((items, 2), np.int64)
+        rows[range(size), :, range(size)] = 1, -1
+        rows[:size, :, 0] += frame.is_box
+        rows[:size, :, size] = -4 * self.plan.slack
+        rows[size, :, size] = 1  # ALWAYS
+        rows[size + 1 : self.first_neuron, :, : size + 1] = self.plan.other_rows[:, None]
+        rows[size + 1 : self.first_neuron, 1, :size] *= -1
+        openers = np.full(size + 1, -1)
+        for k, neuron in enumerate(frame.openers):
+            openers[k] = k if neuron is None else self.first_neuron + neuron
+        strict[self.first_neuron :, 0] = 1
+        strict[:size, 0] = openers[:size] >= self.first_neuron
+        strict[0, 0] |= not (frame.is_box or frame.conic)  # no input lies at infinity
+        free, fixed, negated = _floats(3, self.pitch)
+        free[frame.is_box : size], negated[:size] = 1, -1
+        fixed[0], fixed[size], negated[size] = frame.is_box, 1, 1
+        self.walk.set(
+            offset=frame.is_box, rows=rows, strict=strict, openers=openers, free=free, fixed=fixed, negated=negated
+        )
+
+    def _describe_layers(self) -> None:
+        layers, group = self.plan.layers, 8 * (self.size + 1)
+        self._layers = Structure(layout.Layer, len(layers))
+        starts = np.cumsum([0, *(layer.direct.size for layer in layers)])
+        forms, bases = _floats(2, starts[-1])
+        places = []
+        for index, (layer, start) in enumerate(zip(layers, starts, strict=False)):
+            self._layers.set(index, **vars(layer), forms=forms[start:], base=bases[start:], base_stamp=-1)
+            places.append(start + np.arange(layer.width) // 8 * group + np.arange(layer.width) % 8)
+        self.walk.set(
+            depth=len(layers),
+            layers=self._layers.memory,
+            layer_of=np.repeat(np.arange(len(layers)), [layer.width for layer in layers]),
+            places=np.concatenate(places),
+            slopes=self.plan.slopes,
+            queued=np.zeros(self.neurons, np.int64),
+        )
+
+    def _make_stack(self) -> None:
+        self.cells = layout.Cell.allocate(self.capacity + 2)
+        self._bodies = _floats(len(self.cells), 6 * self.pitch + (self.capacity // 4 + 2) * self.block)
+        for index, name in enumerate(["witness", "middle", "radius", "chart", "orthant", "columns", "table"]):
+            self.cells[name] = (
+                self._bodies.ctypes.data + self._bodies.strides[0] * np.arange(len(self.cells)) + 8 * index * self.pitch
+            )
+        self.walk.set(cells=self.cells, cell_capacity=self.capacity, row_capacity=self.capacity)
+
+    def restart(self) -> None:
+        """Put the whole domain on the stack, with its rows queued."""
+        frame, size = self.plan.frame, self.size
+        witness, middle, radius, chart, orthant, columns = self._bodies[0, : 6 * self.pitch].reshape(6, -1)
+        witness[:] = chart[:] = orthant[:] = 0
+        middle[:], radius[:] = self.walk["fixed"], self.walk["free"]
+        if frame.is_box:
+            witness[:] = middle + radius * np.sin(np.arange(self.pitch)) / 64  # on no round hyperplane
+            chart[0] = 1
+        columns.view(np.int64)[:size] = 2 * np.arange(size) if frame.is_box else 2 * size
+        items = [k for k, neuron in enumerate(frame.openers) if neuron is None] + [*range(size + 1, self.first_neuron)]
+        self.walk["queue"][: len(items)] = items
+        state = ["rows", "layer", "next", "end", "window_end", "opened", "cuts", "ties", "weight"]
+        self.cells[state][0] = (0, -1, 0, len(items), 0, size * frame.is_box, 0, 0, 1.0)
+        self.walk.set(top=0, verdict=layout.UNKNOWN)
+
+    def advance(self) -> int:
+        return self._advance(self._address)
+
+    def take_found(self) -> tuple[Array, Array]:
+        """The packed rows recorded since the last call, and their labels."""
+        count = self.walk["count"]
+        self.walk.set(count=0)
+        return self.walk["found"][:count].view(np.uint8).copy(), self.walk["found_labels"][:count].copy()
+
+    def bits(self, length: int) -> tuple[int, ...]:
+        """The start of the current pattern."""
+        return tuple(np.unpackbits(self.walk["pattern"].view(np.uint8), count=length, bitorder="little").tobytes())
+
+    def wall_neurons(self) -> list[int]:
+        """The neurons whose walls the top cell has kept. With the domain, these describe its closure."""
+        top = self.walk["top"]
+        body, rows = self._bodies[top].view(np.int64), self.cells["rows"][top]
+        listed = body[6 * self.pitch :].reshape(-1, self.size + 3, 4)[1:, -1].ravel()[:rows] // 2
+        items = [*self.walk["openers"][: self.cells["opened"][top]].tolist(), *listed.tolist()]
+        return [item - self.first_neuron for item in items if item >= self.first_neuron]
+
+
+def kernel_words(packed: Array) -> Array:
+    """Packed patterns in the kernel's order of bits."""
+    return np.packbits(np.unpackbits(packed, axis=1), axis=1, bitorder="little").view(np.int64)
+
+
+def _floats(*shape: int) -> Array:
+    return aligned(np.broadcast_to(0.0, shape))
