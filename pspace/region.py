@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
+from pspace.errors import InputError
+from pspace.matrix import independent_rows
 from pspace.patterns import position_of
 from pspace.problem import Problem
-from pspace.rationals import Vector
+from pspace.rationals import Vector, vector
 from pspace.search import cell_of
 from pspace.simplex import Form, Polyhedron
 
@@ -109,6 +111,22 @@ class Region:
             return True
         recession_cone = self._solve([((*form[:-1], 0), False) for form, _ in self._walls])
         return recession_cone is not None and recession_cone.dimension == 0
+
+    def reaches(self, weights: Sequence[object], bias: object = 0) -> bool:
+        """Whether ``weights . x + bias > 0`` for some input x in the region."""
+        problem, given = self.problem, np.array(vector([*weights, bias]), object)
+        if len(weights) != problem.network.inputs:
+            raise InputError(f"there are {len(weights)} weights, but the network has {problem.network.inputs} inputs")
+        embedding = problem.hull.embedding
+        form = embedding.transposed().numerators_times(given[:-1, None])[:, 0] * mpq(1, embedding.denominator)
+        form[-1] += given[-1]
+        if problem.spare_dimensions:
+            # A form that is no combination of the walls grows without end along some line within the region.
+            neurons = np.concatenate(problem.circuit.forms(self.pattern))[: problem.neurons]
+            rows = np.array([*neurons, *problem.hull.side_forms(), *problem.hull.rows, form], object)[:, :-1]
+            if len(rows) - 1 in independent_rows(rows):
+                return True
+        return self.cell.cut(form[[*problem.axes, -1]].tolist(), strict=True) is not None
 
     @cached_property
     def facets(self) -> tuple[Facet, ...]:
