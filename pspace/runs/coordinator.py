@@ -54,6 +54,7 @@ class Coordinator:
             job.problem,
             memory=context.memory,
             disk=context.disk,
+            engine=job.engine,
             folder=partial(keeper.spill_folder, number) if keeper.able else None,
             state=entry.tally if entry else None,
         )
