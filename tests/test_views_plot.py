@@ -207,6 +207,7 @@ def test_three_formats(plot_command):
         ("-o a.png --box 0:0,0:inf", 2, "bounded domain"),
         ("-o a.png --box 0:0", 2, "this one has 0"),
         ("-o a.png --box 0:1 -d nonesuch", 2, "no definition 'nonesuch'"),
+        ("-o a.png --box 0:1 --dpi 0", 2, "the dpi is 0"),
         ("-o a.gif --box 0:1", 2, ".png, .svg or .pdf"),
         ("-o missing/a.png --box 0:1", 74, "cannot be written"),
     ],

@@ -6,14 +6,14 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from pspace.cli.subject import add_engine_option, add_subject_options, problems
+from pspace.cli.viewing import add_engine_option, add_view_options, problems
 from pspace.stream import Stream
 from pspace.views.graph import edges
 from pspace.writers import whole_file
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_subject_options(parser)
+    add_view_options(parser)
     parser.add_argument("-o", "--output", metavar="FILE", help="write the edges here (default: standard output)")
     add_engine_option(parser)
 

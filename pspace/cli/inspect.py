@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, Context
 from gmpy2 import mpz
 
 from pspace.cli import output
-from pspace.cli.subject import add_subject_options, problems
+from pspace.cli.viewing import add_view_options, problems
 from pspace.views.summary import Summary, inspect
 
 BOUNDS = {
@@ -21,7 +21,7 @@ SHOWN = 8
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_subject_options(parser)
+    add_view_options(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object for each part of the domain")
 
 

@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 
 from pspace.cli import inputs
-from pspace.cli.subject import add_engine_option, add_subject_options
-from pspace.views.picture import plot
+from pspace.cli.viewing import add_engine_option, add_view_options
+from pspace.views.picture import DPI, plot
 
 
 def configure(parser: ArgumentParser) -> None:
-    add_subject_options(parser)
+    add_view_options(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .png, .svg or .pdf file")
     parser.add_argument(
         "-d",
@@ -23,6 +23,7 @@ def configure(parser: ArgumentParser) -> None:
         help="draw where the highest output changes, or where a single output is zero",
     )
     parser.add_argument("--lowest-wins", action="store_true", help="the decision is the lowest output, as in ACAS Xu")
+    parser.add_argument("--dpi", type=int, default=DPI, metavar="N", help=f"pixels an inch in a PNG (default: {DPI})")
     add_engine_option(parser)
 
 
@@ -33,6 +34,7 @@ def run(options: Namespace) -> int:
         options.definition or "proper",
         domain=inputs.domains(options, network),
         path=options.output,
+        dpi=options.dpi,
         decision_boundary=options.decision_boundary,
         lowest_wins=options.lowest_wins,
         plugins=options.plugin or (),

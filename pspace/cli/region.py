@@ -9,7 +9,7 @@ import numpy as np
 from pspace.batch import Batch
 from pspace.cli import inputs
 from pspace.cli.regions import add_record_options
-from pspace.cli.subject import problems
+from pspace.cli.viewing import problems
 from pspace.errors import DomainError
 from pspace.patterns import pack
 from pspace.region import Region

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
-from pspace.cli.subject import add_engine_option, add_subject_options, problems
+from pspace.cli.viewing import add_engine_option, add_view_options, problems
 from pspace.stream import Stream
 from pspace.views.records import FIELDS, Records
 
@@ -17,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def add_record_options(parser: ArgumentParser, default_fields: Sequence[str]) -> None:
-    add_subject_options(parser)
+    add_view_options(parser)
     parser.add_argument(
         "--fields",
         type=_fields,

@@ -22,7 +22,7 @@ from pspace.views.tiling import Polygons, Tiling
 INK = "#16161d"
 UNCOUNTED = "#f1f1f1"
 THIN = "#00838f"
-LAYERS = LinearSegmentedColormap.from_list("layers", ["#14213d", "#2563b8", "#a23aa8", "#d9541e"])
+LAYERS = LinearSegmentedColormap.from_list("layers", ["#101828", "#173f8f", "#1f6fd6", "#b23ab0", "#e0561c"])
 OUTPUTS = [INK, "#b3261e", "#1b6e3c", "#5b3cc4", "#9a6700", "#006d8f", "#b0207a", "#555555", "#4f6d00", "#7a3e1d"]
 COLOURS = 480
 SEGMENTS_A_PATH = 2000  # the raster backend slows down, and then fails, on much longer paths
@@ -59,7 +59,7 @@ class Panel:
         axes.spines[:].set(color="#777777", linewidth=0.6)
         # Lines thin out as they multiply, so that the colours still show.
         lines = len(tiling.proper) ** (1 / problem.dimension)
-        self._width = float(np.clip(17 / lines**0.8, 0.06, 1.3))
+        self._width = float(np.clip(11 / lines**0.8, 0.06, 1.1))
 
     def fill(self, shades: Array) -> None:
         """Colour the proper regions by their numbers in the palette. Those with -1 are not counted."""
@@ -94,18 +94,18 @@ class Panel:
         """Mark those of the regions of lower dimension that are `counted`."""
         ends = self.tiling.thin[counted]
         points = (ends[:, 0] == ends[:, 1]).all(axis=1)
-        self._stroke(ends[~points], THIN, 3 * self._width, zorder=4)
+        self._stroke(ends[~points], THIN, 2.6 * self._width, zorder=4)
         style: dict[str, Any] = {"color": THIN, "marker": "o", "markeredgecolor": "white", "markeredgewidth": 0.6}
-        dots = Line2D(*ends[points, 0].T, linestyle="", markersize=2 + 4 * self._width, **style)
+        dots = Line2D(*ends[points, 0].T, linestyle="", markersize=1 + 5 * self._width, **style)
         dots.set(transform=self._square, zorder=4.5, clip_on=False, in_layout=False)
         self.axes.add_artist(dots)
         if len(ends):
             self.legend["lower-dimensional"] = Line2D([], [], linewidth=3, **style)
 
     def decision_boundary(self, segments: Array) -> None:
-        self._stroke(segments, "white", 4.2, zorder=5)
-        self._stroke(segments, INK, 2.2, zorder=6)
-        self.legend["decision boundary"] = Line2D([], [], color=INK, linewidth=2.6)
+        self._stroke(segments, INK, 3.8, zorder=5)
+        self._stroke(segments, "white", 1.6, zorder=6)
+        self.legend["decision boundary"] = Line2D([], [], color=INK, lw=3.8), Line2D([], [], color="white", lw=1.6)
 
     def curves(self) -> None:
         """On a line, the graph of each output."""
@@ -141,8 +141,9 @@ def _outlines(polygons: Polygons) -> Path:
 def _palette(slots: Array) -> list[tuple[float, ...]]:
     """Light colours, spread so that any first few differ most: hues step by the golden angle, in the Oklab space."""
     hue = 4.2 + slots * np.pi * (3 - 5**0.5)
-    lightness = 0.90 - 0.13 * ((0.45 + slots * 2**0.5) % 1)
-    chroma = 0.105 - 0.3 * (lightness - 0.77) - 0.025 * (slots * 3**0.5 % 1)
+    depth = (0.45 + slots * 2**0.5) % 1
+    lightness = 0.925 - 0.1 * depth + 0.03 * np.cos(hue - 1.8)  # a dark yellow would look muddy
+    chroma = 0.05 + 0.05 * depth + 0.015 * np.cos(hue - 1.8) - 0.01 * (slots * 3**0.5 % 1)
     lab = np.stack([lightness, chroma * np.cos(hue), chroma * np.sin(hue)])
     cones = np.array([[1, 0.39634, 0.21580], [1, -0.10556, -0.06385], [1, -0.08948, -1.29149]]) @ lab
     to_rgb = np.array([[4.07674, -3.30771, 0.23097], [-1.26844, 2.60976, -0.34132], [-0.00420, -0.70342, 1.70761]])

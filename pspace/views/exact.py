@@ -21,6 +21,8 @@ def interior_points(batch: Batch, engine: str) -> Iterator[Vector]:
     sides = np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, hull.dimension + 1)
     for row, region in enumerate(batch):
         forms = _signed_forms(region)[found.neurons[found.rows == row]]
+        # The simplex leaves one margin in every form, so forms of one size keep the point off the facets.
+        forms = forms * mpq(1) / np.abs(forms[:, :-1]).max(axis=1, keepdims=True, initial=0)
         point = _cut(problem.root, forms, np.ones(len(forms), bool)).point()
         forms = np.concatenate([forms, sides])
         shorter = (tuple(mpq(int(x * 10 ** (2**k)), 10 ** (2**k)) for x in point) for k in count())

@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 FORMATS = ("png", "svg", "pdf")
 COLUMNS = 3
-DPI = 200
+DPI = 180
+MAX_DPI = 2400
 
 
 def plot(
@@ -32,6 +33,7 @@ def plot(
     *,
     domain: Domain | Sequence[Domain] | None = None,
     path: str | os.PathLike[str] | None = None,
+    dpi: int = DPI,
     decision_boundary: bool = False,
     lowest_wins: bool = False,
     ax: "Axes | None" = None,
@@ -46,6 +48,8 @@ def plot(
     kind = None if path is None else Path(path).suffix.lower().removeprefix(".")
     if kind not in (None, *FORMATS):
         raise InputError(f"{path}: cannot tell the picture's format; end its name in .png, .svg or .pdf")
+    if not 20 <= dpi <= MAX_DPI:
+        raise InputError(f"the dpi is {dpi}; choose from 20 to {MAX_DPI}")
     if not find_spec("matplotlib"):
         raise InputError(
             'pictures need matplotlib; run `pip install matplotlib`, or `pip install ".[plot]"` in a clone'
@@ -59,7 +63,7 @@ def plot(
     with nullcontext() if path is None else whole_file(path) as file:
         figure = _drawn(problems, chosen, sign, ax, engine)
         if file:
-            figure.savefig(file, format=kind, dpi=DPI)
+            figure.savefig(file, format=kind, dpi=dpi)
     return figure
 
 
@@ -74,15 +78,15 @@ def _drawn(
     panels = len(problems) * len(definitions)
     columns = 2 if panels == 4 else min(panels, COLUMNS)
     rows = -(-panels // columns)
-    side = 6.0 if panels == 1 else 3.6
+    side = 6.0 if panels == 1 else 3.2
     height = side * (1 if problems[0].dimension == 2 else 0.62)
-    figure: Any = ax.figure.figure if ax else Picture((side * columns, height * rows + 0.4), layout="constrained")
+    figure: Any = ax.figure.figure if ax else Picture((side * columns, height * rows + 0.55), layout="compressed")
     legend: dict[str, Any] = {}
     for index, problem in enumerate(problems):
         tiling = Tiling(problem, lower_dimensional=lower_dimensional, engine=engine)
         boundary = tiling.decision_boundary(sign) if sign else None
         proper = tiling.regions.dimensions == problem.dimension
-        for title, shades in colourings(definitions, tiling.regions):
+        for title, shades in colourings(definitions, tiling.regions, engine):
             panel = Panel(ax or figure.add_subplot(rows, columns, len(figure.axes) + 1), tiling)
             panel.axes.set_title(f"part {index}, " * (len(problems) > 1) + title, fontsize=11, parse_math=False)
             panel.fill(shades[proper])
@@ -93,8 +97,10 @@ def _drawn(
                 panel.decision_boundary(boundary)
             if problem.dimension == 1:
                 panel.curves()
+            if len(problems) == 1 and not ax:
+                panel.axes.label_outer()
             legend |= panel.legend
     if legend and not ax:
         style: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.5, "columnspacing": 1.4}
-        figure.legend(legend.values(), legend, loc="outside lower center", ncols=4 + 2 * (columns - 1) + 1, **style)
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=3 + 2 * columns, **style)
     return figure  # type: ignore[no-any-return]

@@ -7,7 +7,7 @@ from pspace.problem import Problem
 from pspace.stream import ENGINES
 
 
-def add_subject_options(parser: ArgumentParser) -> None:
+def add_view_options(parser: ArgumentParser) -> None:
     parser.add_argument("network", metavar="NET", help="a network file")
     inputs.add_network_options(parser)
     inputs.add_domain_options(parser)
