@@ -241,6 +241,7 @@ def count(tmp_path, monkeypatch, capsys):
         ("--through points.npy --box -inf:inf", [3]),
         ("--through points.npy --through 1,-3", [4]),
         ("--through -1,-1;1,1", [2]),
+        ("--through 1,1 -1,-1", [2]),
     ],
 )
 def test_domain_options(words, counts, count):

@@ -129,15 +129,15 @@ def test_missing_files_and_misplaced_options(tmp_path, load):
     for path in (tmp_path / "absent.onnx", tmp_path):
         with pytest.raises(pspace.NetworkError, match=re.escape(str(path))):
             pspace.load(path)
-    for options in ({"normalized": True}, {"input_shape": [2]}):
-        with pytest.raises(pspace.NetworkError, match="leave that option out"):
-            load("n.json", JSON, **options)
+    with pytest.raises(pspace.NetworkError, match="leave that option out"):
+        load("n.json", JSON, input_shape=[2])
+    assert "only a .nnet file" in load("n.json", JSON, normalized=True).notes[0]
     with pytest.raises(pspace.NetworkError, match="give a path"):
         pspace.load(7)
 
 
 def test_the_limits_on_size(tmp_path, load, monkeypatch):
-    with pytest.raises(pspace.NetworkError, match="past the limit of 10,000,000"):
+    with pytest.raises(pspace.NetworkError, match="past the limit of 50,000,000"):
         pspace.load([np.broadcast_to(1.0, (10**6, 10**6))])
     monkeypatch.setattr(limits, "MAX_BYTES", 1 << 20)
     with pytest.raises(pspace.NetworkError, match="limit of 1 MiB"):
@@ -215,6 +215,11 @@ def test_an_ambiguous_order_is_said_or_refused(tmp_path):
     save_file(arrays, tmp_path / "n.safetensors")
     with pytest.raises(pspace.NetworkError, match=r"ambiguous: 'first', 'alpha', 'zig', 'last' or 'first', 'zig'"):
         pspace.load(tmp_path / "n.safetensors")
+
+
+def test_unbiased_columns_are_not_read_backwards():
+    (first, _), (last, _) = layers = random_layers((3, 4, 2), seed=3, kind="zero-bias")
+    assert pspace.load({"W_in": first.T, "W_out": last.T})(POINT) == expected(layers)
 
 
 def test_square_weights_say_which_way_they_were_taken():

@@ -1,6 +1,8 @@
 """ONNX models made here, held against onnxruntime and against counts worked out by hand."""
 
 import gzip
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -249,12 +251,33 @@ def test_a_fixed_batch_is_pointed_out(load):
         (model(node("Expand", "xs"), [1], s=[10**6, 10**6]), "past the limit"),
         (model(node("Tile", "xs"), [1], s=[10**12]), "past the limit"),
         (model(node("Pad", "xp"), [1], p=[10**12, 0]), "past the limit"),
-        (model(node("Conv", "xw"), [1, 3, 224, 224], w=floats(64, 3, 3, 3)), "past the limit"),
+        (model(node("Conv", "xw"), [1, 3, 224, 224], w=floats(64, 3, 7, 7)), "past the limit"),
     ],
 )
 def test_refusals_name_their_cause(proto, message, load):
     with pytest.raises(pspace.NetworkError, match=f"model.onnx: .*{message}"):
         load(proto)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize("kind", ["FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "INT8", "INT16", "INT32", "INT64"])
+def test_every_way_to_store_a_tensor(kind, raw, load):
+    data_type, values = getattr(TensorProto, kind), [-3, 96] if "INT" in kind else [-0.375, 96]
+    tensor = helper.make_tensor("w", data_type, [2], values)
+    proto = model([node("Cast", "w", "c", to=TensorProto.FLOAT), node("Mul", "xc")], [2])
+    proto.graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(tensor), "w") if raw else tensor)
+    assert load(proto)([1, 1]) == tuple(values)
+
+
+def test_a_fresh_process_spares_importing_onnx_unless_there_are_functions(tmp_path):
+    proto = model(node("Twice", "x", domain="own"), [1])
+    proto.functions.append(helper.make_function("own", "Twice", "a", "b", [node("Add", "aa", "b")], proto.opset_import))
+    proto.opset_import.append(helper.make_opsetid("own", 1))
+    onnx.save(proto, tmp_path / "function.onnx")
+    onnx.save(model(node("Add", "xx"), [1]), tmp_path / "plain.onnx")
+    code = "import sys, pspace\nfor name in sys.argv[1:]: print(*pspace.load(name)([3]), 'onnx' in sys.modules)"
+    command = [sys.executable, "-c", code, "plain.onnx", "plain.onnx", "function.onnx"]
+    assert subprocess.check_output(command, cwd=tmp_path, text=True).splitlines() == ["6 False", "6 False", "6 True"]
 
 
 def test_gzip(tmp_path):

@@ -172,6 +172,7 @@ def test_a_last_squashing_function_is_set_aside(last, name):
         (lambda x: x + x.max(1)[1], "index of a maximum"),
         (lambda x: x.max(1), "index of a maximum"),
         (lambda x: torch.zeros(1, 2).add_(x), "writes to a tensor"),
+        (lambda x: torch.cat([x], out=torch.zeros(1, 2)), "writes to a tensor"),
         (F.dropout, "random numbers"),
         (lambda x: x + torch.randn(2), "random numbers"),
         (lambda x: x.div(2, rounding_mode="floor"), "rounding"),

@@ -30,7 +30,11 @@ def add_domain_options(parser: ArgumentParser) -> None:
     shape.add_argument("--domain", metavar="FILE", help="the inputs of a VNN-LIB property, or a JSON polyhedron")
     shape.add_argument("--ball", metavar="POINTS", help="the L-infinity ball around each point; needs --radius")
     shape.add_argument(
-        "--through", metavar="POINTS", action="append", help="the segment, plane or higher slice through the points"
+        "--through",
+        metavar="POINTS",
+        action="extend",
+        nargs="+",
+        help="the segment, plane or higher slice through the points",
     )
     group.add_argument("--radius", metavar="R", help="the radius of --ball")
 

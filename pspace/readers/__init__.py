@@ -43,11 +43,11 @@ def load(
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     added = _added_readers(plugins) if path else {}
     with reading(path or f"the {type(source).__name__}", NetworkError):
-        if normalized and not (path and suffix_of(path) == ".nnet"):
-            raise InputError("only a .nnet file has normalized units; leave that option out")
         if input_shape is not None and not _is_a(source, "torch.nn", "Module"):
             raise InputError("only a torch.nn.Module takes an input_shape; leave that option out")
         network = _from_file(path, normalized, added) if path else _from_object(source, input_shape)
+        if normalized and not (path and suffix_of(path) == ".nnet"):  # no error: it may be compared with such a file
+            network = replace(network, notes=(*network.notes, "read as it is: only a .nnet file has normalized units"))
         if not output_relu:
             return network
         if network.set_aside:

@@ -15,17 +15,21 @@ from pspace.rationals import Array
 from pspace.readers.files import failing_as, reading, shown
 from pspace.readers.limits import check_weights
 
-# The last word of a name tells the array's role, and the rest names its layer: fc1.weight, W2, dense/kernel:0.
-_NAME = re.compile(r"(.*?)(?<![a-z])(?:(weights?|kernel|w)|bias(?:es)?|b)([^a-z]*)", re.IGNORECASE | re.DOTALL)
+# One word of a name tells the array's role, and the rest names its layer: fc1.weight, dense/kernel:0, W2, b_out.
+_NAME = re.compile(r"(?is)(.*?)(?<![a-z])(?:(weights?|kernel|w)|bias(?:es)?|b)([^a-z]*|(?<=^[wb])_.*)")
 _MOST_FAMILIES_TO_PERMUTE = 7
 _WHOLE_MODEL = "load the model itself in Python, or export it to ONNX"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Dense:
     name: str
     weights: Array
     biases: Array | None
+
+    @property
+    def family(self) -> str:
+        return re.sub(r"\d+", "#", self.name)
 
     def turned(self) -> "_Dense":
         return replace(self, weights=self.weights.T)
@@ -62,20 +66,24 @@ def from_names(arrays: Mapping[Any, Any], *, ordered: bool = True) -> Network:
     if arrays.keys() == {name for pair in own for name in pair}:
         return _chain([_dense(weights, arrays[weights], arrays[biases]) for weights, biases in own])
 
-    layers = _named_layers(arrays)
+    return _network(*_in_order(_named_layers(arrays), ordered))
+
+
+def _in_order(layers: list[_Dense], ordered: bool) -> tuple[list[_Dense], str]:
+    """The layers from first to last, and any doubt about that. A family is the names that differ only in numbers."""
     families: dict[str, list[_Dense]] = {}
     for layer in sorted(layers, key=lambda layer: [int(digits) for digits in re.findall(r"\d{1,18}", layer.name)]):
-        families.setdefault(re.sub(r"\d+", "#", layer.name), []).append(layer)
+        families.setdefault(layer.family, []).append(layer)
+    queues = {family: iter(members) for family, members in families.items()}
+    saved = [next(queues[layer.family]) for layer in layers]
     if len(families) == 1:
-        return _network(next(iter(families.values())))
-    if len(families) > _MOST_FAMILIES_TO_PERMUTE:
-        orders = [layers, layers[::-1]] if ordered else []
-    else:
-        orders = list(islice(_chains([], list(families.values())), 2))
+        return saved, ""
+    few = len(families) <= _MOST_FAMILIES_TO_PERMUTE
+    orders = list(islice(_chains([], list(families.values())), 2)) if few else []
+    if ordered and orders != [saved] and (_fits(saved) or _fits([layer.turned() for layer in saved]) or not orders):
+        return saved, "; the names leave the order open, so it is the one in which they were saved"
     if len(orders) == 1:
-        return _network(orders[0])
-    if ordered and (_fits(layers) or not orders):
-        return _network(layers, "; the names leave the order open, so it is the one in which they were saved")
+        return orders[0], ""
     options = " or ".join(", ".join(shown(layer.name) for layer in order) for order in orders)
     raise InputError(
         f"the order of the layers is ambiguous: {options or 'their names and shapes do not settle it'}; "

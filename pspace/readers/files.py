@@ -11,7 +11,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from pspace.errors import InputError
+from pspace.rationals import Array
 from pspace.readers.limits import MAX_BYTES, MAX_NESTING, check_bytes, check_weights
 
 if TYPE_CHECKING:
@@ -29,9 +32,6 @@ def reading(place: object, kind: type[InputError] = InputError) -> Iterator[None
         raise kind(f"{place}: {error}") from error.__cause__
     except OSError as error:
         raise kind(f"{place}: {error.strerror or error}; check the path") from None
-
-
-at = reading
 
 
 @contextmanager
@@ -105,8 +105,11 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise InputError(f"{place}: not JSON ({error.msg}); it is mistyped there, or cut off") from None
+        rest = text[error.pos :][:12]
+        raise InputError(
+            f"line {error.lineno}, column {error.colno}, at {shown(rest) if rest else 'the end'}: {error.msg}; "
+            "it is cut off, or is not plain JSON, which has no comments and no comma before a closing bracket"
+        ) from None
     except RecursionError:
         raise InputError(f"it is nested past the limit of {MAX_NESTING} levels") from None
 
@@ -125,6 +128,11 @@ def json_object(value: Any, required: tuple[str, ...] = (), optional: tuple[str,
     if unknown := [key for key in value if key not in required + optional]:
         raise InputError(f"the key {shown(unknown[0])} is not part of the format, which has only {known}; remove it")
     return value
+
+
+def from_bfloat16(halves: Array) -> Array:
+    """Floats from 16-bit entries that are the upper halves of float32s, a type which NumPy lacks."""
+    return (halves.view("<u2").astype(np.uint32) << 16).view(np.float32)
 
 
 def shown(name: object) -> str:

@@ -3,7 +3,7 @@
 from pspace.errors import InputError
 
 MAX_BYTES = 256 << 20  # of a file, unpacked
-MAX_WEIGHTS = 10_000_000  # a convolution's count at each of its positions
+MAX_WEIGHTS = 50_000_000  # a convolution's count at each of its positions
 MAX_PRODUCTS = 200_000_000  # multiplications to fold one affine operator into those before it
 MAX_NESTING = 100
 MAX_UNION = 10_000

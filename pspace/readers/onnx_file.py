@@ -1,32 +1,29 @@
-"""ONNX models: the file, its tensors, and the walk through its graph."""
+"""ONNX models: the file, and the walk through its graph."""
 
 import math
+import runpy
+import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import AttributeProto, NodeProto, TensorProto, ValueInfoProto, helper, inliner, numpy_helper
 
 from pspace.errors import InputError
 from pspace.network import Network
-from pspace.rationals import Array
 from pspace.readers.files import call_strictly, damaged, failing_as, read_bytes, reading, shown
-from pspace.readers.limits import check_bytes, check_weights
+from pspace.readers.limits import check_weights
 from pspace.readers.onnx_operators import EARLY_OPERATORS, OPERATORS
+from pspace.readers.onnx_tensors import REAL_TYPES, to_array
 from pspace.readers.operations import Value
 from pspace.readers.tracer import Tracer
 
 _OWN_DOMAINS = ("", "ai.onnx")
-_REAL_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 
 
 def read_onnx(path: Path) -> Network:
-    content = read_bytes(path)
-    with failing_as(damaged("an ONNX model")):
-        model = onnx.load_model_from_string(content)
-        model = inliner.inline_local_functions(model) if model.functions else model
+    model = _parsed(read_bytes(path))
     graph = model.graph
     opsets = [entry.version for entry in model.opset_import if entry.domain in _OWN_DOMAINS]
     if not graph.output or not opsets:
@@ -34,7 +31,7 @@ def read_onnx(path: Path) -> Network:
     operators = OPERATORS | (EARLY_OPERATORS if opsets[0] < 7 else {})
 
     check_weights(sum(math.prod(tensor.dims) for tensor in graph.initializer))
-    values: dict[str, Value] = {tensor.name: _array(tensor, path.parent) for tensor in graph.initializer}
+    values: dict[str, Value] = {tensor.name: to_array(tensor, path.parent) for tensor in graph.initializer}
     inputs = [entry for entry in graph.input if entry.name not in values]  # old models list their weights here too
     tracer = Tracer([_input_shape(entry) for entry in inputs])
     for entry, tensor in zip(inputs, tracer.inputs, strict=True):
@@ -60,7 +57,23 @@ def read_onnx(path: Path) -> Network:
     return tracer.network([_named(values, entry.name) for entry in graph.output])
 
 
-def _run(node: NodeProto, operator: Callable[..., Any], values: dict[str, Value], folder: Path) -> list[Value]:
+def _parsed(content: bytes) -> Any:
+    """Only the onnx package's schema is run where that will do: importing all of it takes longer than most counts."""
+    spec = find_spec("onnx")
+    schema = Path((spec and spec.origin) or "onnx").with_name("onnx_ml_pb2.py")
+    if "onnx" not in sys.modules and schema.is_file():
+        with failing_as(damaged("an ONNX model")):
+            model = runpy.run_path(str(schema))["ModelProto"].FromString(content)
+        if not model.functions:
+            return model
+    from onnx import ModelProto, inliner
+
+    with failing_as(damaged("an ONNX model")):
+        model = ModelProto.FromString(content)
+        return inliner.inline_local_functions(model) if model.functions else model
+
+
+def _run(node: Any, operator: Callable[..., Any], values: dict[str, Value], folder: Path) -> list[Value]:
     operands = [_named(values, name) if name else None for name in node.input]
     with failing_as("its operands or attributes do not fit"):
         attributes = {attribute.name: _attribute(attribute, folder) for attribute in node.attribute}
@@ -79,10 +92,10 @@ def _named(values: dict[str, Value], name: str) -> Value:
     return values[name]
 
 
-def _input_shape(entry: ValueInfoProto) -> list[int]:
+def _input_shape(entry: Any) -> list[int]:
     """An open first axis is the batch, and gets the length 1."""
     kind = entry.type.tensor_type
-    if kind.elem_type not in _REAL_TYPES:
+    if kind.elem_type not in REAL_TYPES:
         raise InputError(f"the input {shown(entry.name)} is not a tensor of floats, so it has no linear regions")
     lengths = [max(axis.dim_value, 0) for axis in kind.shape.dim]
     if not kind.HasField("shape") or not all(lengths[1:]):
@@ -90,39 +103,18 @@ def _input_shape(entry: ValueInfoProto) -> list[int]:
     return [length or 1 for length in lengths]
 
 
-def _attribute(attribute: AttributeProto, folder: Path) -> Any:
-    value = helper.get_attribute_value(attribute)
-    if attribute.type == AttributeProto.TENSOR:
-        return _array(value, folder)
-    if attribute.type in (AttributeProto.FLOAT, AttributeProto.FLOATS):
-        return np.array(value, np.float32)
-    return value.decode() if attribute.type == AttributeProto.STRING else value
-
-
-def _array(tensor: TensorProto, folder: Path) -> Array:
-    with reading(f"tensor {shown(tensor.name)}"), failing_as(damaged("a tensor")):
-        check_weights(math.prod(tensor.dims))
-        if tensor.data_location == TensorProto.EXTERNAL:
-            tensor.raw_data = _external_bytes(tensor, folder)
-            tensor.data_location = TensorProto.DEFAULT
-        values = numpy_helper.to_array(tensor)
-    if values.dtype == object:
-        raise InputError(f"tensor {shown(tensor.name)} holds text, not numbers")
-    return values.astype(float) if tensor.data_type == TensorProto.BFLOAT16 else values
-
-
-def _external_bytes(tensor: TensorProto, folder: Path) -> bytes:
-    fields = {entry.key: entry.value for entry in tensor.external_data}
-    location, where = fields["location"], (folder / fields["location"]).resolve()
-    if not where.is_relative_to(folder.resolve()):
-        raise InputError(f"its data, {shown(location)}, lies outside the model's folder; copy it beside the model")
-    if not where.is_file():
-        raise InputError(f"its data, {shown(location)}, is missing; keep that file beside the model, under that name")
-    size = math.prod(tensor.dims) * np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type)).itemsize
-    check_bytes(size)
-    with where.open("rb") as file:
-        file.seek(int(fields.get("offset", 0)))
-        content: bytes = file.read(max(size, 0))
-    if len(content) != size or int(fields.get("length", size)) != size:
-        raise InputError(f"its data, {shown(location)}, is cut off or belongs to another model; copy it again")
-    return content
+def _attribute(attribute: Any, folder: Path) -> Any:
+    match attribute.type:
+        case attribute.INT:
+            return attribute.i
+        case attribute.INTS:
+            return list(attribute.ints)
+        case attribute.FLOAT:
+            return np.array(attribute.f, np.float32)
+        case attribute.FLOATS:
+            return np.array(attribute.floats, np.float32)
+        case attribute.STRING:
+            return attribute.s.decode()
+        case attribute.TENSOR:
+            return to_array(attribute.t, folder)
+    raise InputError(f"its option {shown(attribute.name)} is not supported")

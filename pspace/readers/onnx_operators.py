@@ -10,20 +10,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from onnx import helper
 
 from pspace.errors import InputError
 from pspace.rationals import Array
 from pspace.readers import operations as ops
 from pspace.readers.files import shown
 from pspace.readers.limits import check_weights
+from pspace.readers.onnx_tensors import REAL_TYPES, numpy_type
 from pspace.readers.operations import Value, constant, moved
 from pspace.readers.tracer import Tensor
 from pspace.readers.windows import Window, average_pool, convolve, max_pool
 
 _UNIT, _DEFAULT_SLOPE, _DEFAULT_EPSILON = np.array(1), np.array(0.01, np.float32), np.array(1e-5, np.float32)
 _FLOAT_ZERO = np.zeros(1, np.float32)
-_ROUNDED_TO = ("float16", "bfloat16", "float32", "float64")
 
 
 def _integers(values: Any) -> list[int]:
@@ -187,23 +186,24 @@ def _tile(x: Value, repeats: Any) -> Value:
 
 
 def _cast(x: Value, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
-    return _converted(x, np.dtype(helper.tensor_dtype_to_np_dtype(to)))
+    return x if _is_computed(x) and to in REAL_TYPES else _converted(x, numpy_type(to))
 
 
 def _cast_like(x: Value, like: Value, *, saturate: int = 1, round_mode: str = "up") -> Value:
-    return _converted(x, np.dtype(float) if isinstance(like, Tensor) or like.dtype == object else like.dtype)
+    return _converted(x, np.dtype(float) if _is_computed(like) else constant(like).dtype)
+
+
+def _is_computed(x: Value) -> bool:
+    return isinstance(x, Tensor) or x.dtype == object
 
 
 def _converted(x: Value, dtype: np.dtype[Any]) -> Value:
     """A stored constant is converted as the model says. A computed number is real, and no float type rounds it."""
-    if isinstance(x, Tensor) or x.dtype == object:
-        if dtype.name in _ROUNDED_TO:
-            return x
-        if isinstance(x, Tensor) or (x % 1).any():
-            raise InputError(f"rounding to {dtype.name} is not piecewise linear")
-    if dtype.name not in _ROUNDED_TO and dtype.kind not in "biu":
-        raise InputError(f"the type {dtype.name} is not supported")
-    return x.astype(dtype).astype(float) if dtype.name in _ROUNDED_TO else x.astype(dtype)
+    if _is_computed(x) and dtype.kind == "f":
+        return x
+    if isinstance(x, Tensor) or (_is_computed(x) and np.any(x % 1)):
+        raise InputError(f"rounding to {dtype.name} is not piecewise linear")
+    return x.astype(dtype)
 
 
 def _constant(

@@ -60,8 +60,8 @@ class _Recorder(torch.Tensor):  # type: ignore[misc]
 
     def _apply(self, name: str, function: Any, args: Any, kwargs: Any) -> Any:
         in_place = name.endswith("_")
-        if in_place and not isinstance(args[0], _Recorder):
-            raise InputError("it writes to a tensor that is not made from the input; write a = a + b, or use torch.cat")
+        if "out" in kwargs or (in_place and not isinstance(args[0], _Recorder)):
+            raise InputError("it writes to a tensor that is not its own; write a = a + b, or use torch.cat")
         if name in _READ_ONLY_THE_SHAPE:
             return function(torch.empty(self.shape, dtype=self.dtype), *args[1:], **kwargs)
         if name in ("squeeze_", "unsqueeze_"):  # as in a product with a vector; the shell's shape changes too

@@ -7,7 +7,7 @@ reads is left out.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -16,11 +16,10 @@ from pspace.errors import InputError
 from pspace.matrix import Matrix, common_denominator
 from pspace.network import Layer, Network
 from pspace.rationals import Array, vector
-from pspace.readers.limits import MAX_PRODUCTS, MAX_WEIGHTS, check_weights
+from pspace.readers.forms import Forms
+from pspace.readers.limits import check_weights
 
 ONE = 0  # the id of the constant 1. The inputs follow it, and a negative id stands for no number.
-_COLUMNS = MAX_WEIGHTS + 1  # of a form: the constant, the inputs, and room for every neuron
-_PRODUCTS_AT_ONCE = 1 << 20
 _UNIT = np.array(1)
 
 
@@ -104,19 +103,19 @@ class Tracer:
                 last_reader.update({read: number for read in self._steps[number].reads if read not in last_reader})
 
         inputs = nodes = self._starts[1] - 1
-        forms = {0: Matrix.selection(np.arange(1 + inputs), _COLUMNS)}
+        forms = {0: Forms.of_sources(inputs)}
         hidden: list[Layer] = []
         for number in sorted(last_reader.keys() - {0}):
             step = self._steps[number]
             forms[number] = self._folded(step, forms)
             if step.slopes is not None:
-                hidden.append(_layer(forms[number], nodes, step.slopes))
-                forms[number] = Matrix.selection(1 + nodes + np.arange(step.slopes.size), _COLUMNS)
+                hidden.append(forms[number].layer(nodes, vector(step.slopes.flat) if step.slopes.any() else ()))
+                forms[number] = Forms.of_nodes(nodes, step.slopes.size)
                 nodes += step.slopes.size
             for read in step.reads:
                 if last_reader[read] == number:
                     del forms[read]
-        output = _layer(self._folded(last, forms), nodes, np.zeros(0))
+        output = self._folded(last, forms).layer(nodes, ())
         return Network(inputs, tuple(hidden), output, tuple(self._notes), set_aside)
 
     def _record(
@@ -156,22 +155,19 @@ class Tracer:
             self.note(f"the last {text} is set aside: the regions are those of the network before it")
         return text or None
 
-    def _folded(self, step: _Step, forms: dict[int, Matrix]) -> Matrix:
-        """A step's sums as forms in the constant, the inputs and the neurons."""
+    def _folded(self, step: _Step, forms: dict[int, Forms]) -> Forms:
         numerators, denominator = common_denominator(step.weights.ravel())
         taps, places = np.broadcast_arrays(step.taps, np.arange(step.weights.size).reshape(step.weights.shape))
-        count = math.prod(taps.shape[:-1])
-        makers = np.where(numerators.astype(bool)[places], self._maker(step.taps), -1).ravel()
-        parts: list[Matrix] = []
+        count, width = math.prod(taps.shape[:-1]), taps.shape[-1]
+        makers = np.where(numerators.astype(bool)[places], self._maker(step.taps), -1)
+        terms = []
         for read in step.reads:
-            terms = np.flatnonzero(makers == read)
-            rows, columns = terms // taps.shape[-1], taps.ravel()[terms] - self._starts[read]
-            factor = Matrix(
-                (count, forms[read].shape[0]), rows, columns, numerators[places.ravel()[terms]], denominator
+            kept, (start, stop) = makers == read, self._starts[read : read + 2]
+            rows, columns = np.flatnonzero(kept) // width, taps[kept] - start
+            terms.append(
+                (Matrix((count, stop - start), rows, columns, numerators[places[kept]], denominator), forms[read])
             )
-            parts += _product_in_parts(factor, forms[read])
-        whole = parts[0] if len(parts) == 1 else Matrix.assemble((count, _COLUMNS), [(0, 0, part) for part in parts])
-        return whole.lowest_terms()
+        return Forms.sum_of_products(count, terms)
 
 
 def finite(values: Array) -> Array:
@@ -182,29 +178,6 @@ def finite(values: Array) -> Array:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise InputError(f"a weight is {values[~np.isfinite(values)][0]}; the training may have diverged")
     return values
-
-
-def _product_in_parts(left: Matrix, right: Matrix) -> list[Matrix]:
-    """Matrices that add up to the product, made one by one: two dense factors have far more terms than sums."""
-    work = np.cumsum(np.bincount(right.rows, minlength=right.shape[0])[left.columns])
-    total = int(work.max(initial=0))
-    if total > MAX_PRODUCTS:
-        raise InputError(f"folding its affine layers takes {total:,} products, past the limit of {MAX_PRODUCTS:,}")
-    cuts = np.searchsorted(work, np.arange(_PRODUCTS_AT_ONCE, total, _PRODUCTS_AT_ONCE))
-    parts: list[Matrix] = []
-    for start, stop in pairwise([0, *cuts, len(work)]):
-        rows, columns, numerators = left.rows[start:stop], left.columns[start:stop], left.numerators[start:stop]
-        parts.append(replace(left, rows=rows, columns=columns, numerators=numerators) @ right)
-        check_weights(sum(len(part.rows) for part in parts))
-    return parts
-
-
-def _layer(forms: Matrix, nodes: int, slopes: Array) -> Layer:
-    return Layer(
-        forms.column_range(1, 1 + nodes).lowest_terms(),
-        tuple(forms.column_range(0, 1).dense()[:, 0]),
-        vector(slopes.flat) if slopes.any() else (),
-    )
 
 
 def _not_at_the_end(name: str) -> InputError:

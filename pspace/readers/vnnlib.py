@@ -27,7 +27,7 @@ Constraint: TypeAlias = tuple[tuple[int, mpq], ...]  # the items of a form that 
 Union: TypeAlias = list[tuple[Constraint, ...]]
 
 _CONSTANT = -1
-_TOKEN = re.compile(r';[^\n]*|[()\n]|"[^"\n]*"|[^\s();\[]+(?:[ \t]*\[[^\]()\n]*\])?|\S')
+_TOKEN = re.compile(r';[^\n]*|[()\n]|"[^"\n]*"|[^\s();\[]+(?:[ \t]*\[[^\]()\n]{0,200}\])?|\S')
 _ENTRY = re.compile(r"([^\s\[]+)\s*(?:\[((?:\s*[0-9]{1,9}\s*,)*\s*[0-9]{0,9})\s*\])?")
 _NUMBERED = re.compile(r"([XYxy])_?([0-9]{1,9}(?:_[0-9]{1,9})*)")
 _SIGNS = {">=": (1,), ">": (1,), "<=": (-1,), "<": (-1,), "=": (1, -1), "==": (1, -1)}
