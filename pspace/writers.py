@@ -86,21 +86,26 @@ def _as_json(network: Network) -> bytes:
             feature = "leaky neurons" if any(layer.slopes) else "a skip connection"
             raise NetworkError(f"layer {index} has {feature}, and JSON holds only a plain ReLU chain; write .onnx")
         weights = blocks[index]
-        spelled = {top: _json_number(mpq(top, weights.denominator)) for top in {0, *weights.numerators}}
-        rows = ",\n".join(f"    [{', '.join(map(spelled.__getitem__, row))}]" for row in weights.dense_numerators())
+        texts = {top: _json_number(mpq(top, weights.denominator)) for top in {0, *weights.numerators}}
+        rows = ",\n".join(f"    [{', '.join(map(texts.__getitem__, row))}]" for row in weights.dense_numerators())
         layers.append(f'  {{"weights": [\n{rows}\n  ], "biases": [{", ".join(map(_json_number, layer.biases))}]}}')
     return "\n".join(['{"layers": [', ",\n".join(layers), "]}\n"]).encode()
 
 
-def _json_number(value: mpq) -> str:
-    """A JSON number where a decimal of modest length is exact, and otherwise a fraction in a string."""
+def spelled(value: mpq) -> str:
+    """A number, exactly: as a decimal if one of modest length will do, and otherwise as a fraction."""
     fraction = str(value)
-    if len(fraction) > MAX_DIGITS:
-        raise NetworkError(f"a weight is longer than the limit of {MAX_DIGITS:,} digits")
     if len(fraction) <= _SHORT_DECIMALS.prec:
         with contextlib.suppress(decimal.Inexact):
             return str(_SHORT_DECIMALS.divide(int(value.numerator), int(value.denominator)))
-    return f'"{fraction}"'
+    return fraction
+
+
+def _json_number(value: mpq) -> str:
+    text = spelled(value)
+    if len(text) > MAX_DIGITS:
+        raise NetworkError(f"a weight is longer than the limit of {MAX_DIGITS:,} digits")
+    return f'"{text}"' if "/" in text or len(text) > _SHORT_DECIMALS.prec else text
 
 
 def _as_onnx(network: Network) -> bytes:

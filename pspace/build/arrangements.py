@@ -1,5 +1,6 @@
 """Networks with one region for each cell of a hyperplane arrangement."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import combinations
@@ -9,10 +10,12 @@ import numpy as np
 
 from pspace.arguments import whole
 from pspace.build.chain import check_shape
+from pspace.build.hyperplanes import read_hyperplanes
 from pspace.errors import InputError
 from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.rationals import Array
+from pspace.readers.files import shown
 
 
 class Family(NamedTuple):
@@ -49,15 +52,16 @@ ARRANGEMENTS = {
 def arrangement(hyperplanes: Any, n: int | None = None) -> Network:
     """A network whose regions, under all six definitions, are the cells of an arrangement (Theorem 4.2).
 
-    Give the name of one of the `ARRANGEMENTS` with its `n`, or rows ``(a1, ..., an, b)`` for ``a . x + b = 0``.
+    Give the name of one of the `ARRANGEMENTS` with its `n`, or rows ``(a1, ..., an, b)`` for ``a . x + b = 0``, or a
+    file of such rows.
 
     >>> arrangement("braid", 4), arrangement([[1, 0, 0], [0, 1, "1/2"]])
     (<Network 4-6-1>, <Network 2-2-1>)
     """
-    if isinstance(hyperplanes, str):
+    if n is not None or (isinstance(hyperplanes, str) and hyperplanes.isalpha() and not os.path.exists(hyperplanes)):
         hyperplanes = _named(hyperplanes, n)
-    elif n is not None:
-        raise InputError("n belongs with the name of an arrangement, not with a list of hyperplanes")
+    elif isinstance(hyperplanes, str | os.PathLike):
+        hyperplanes = read_hyperplanes(hyperplanes)
     rows = Matrix.of(hyperplanes)
     count, inputs = rows.shape[0], rows.shape[1] - 1
     if not count or inputs < 1:
@@ -74,10 +78,14 @@ def arrangement(hyperplanes: Any, n: int | None = None) -> Network:
     return Network.from_layers([(oriented.column_range(0, inputs), biases), (np.ones((1, count), int), [0])])
 
 
-def _named(name: str, n: object) -> Array:
-    family = ARRANGEMENTS.get(name.lower())
+def _named(name: object, n: object) -> Array:
+    family = ARRANGEMENTS.get(str(name).lower())
     if family is None:
-        raise InputError(f"there is no arrangement {name!r}; choose from {', '.join(ARRANGEMENTS)}")
+        raise InputError(
+            f"there is no arrangement {shown(name)}; choose from {', '.join(ARRANGEMENTS)}, or give a file alone"
+        )
+    if n is None:
+        raise InputError(f"the {name} arrangement needs its order n, such as 4")
     order = whole(n, f"n for the {name} arrangement", family.least)
     check_shape([*family.size(order), 1])
     return family.rows(order)

@@ -9,6 +9,7 @@ from pspace.errors import InputError
 from pspace.readers.files import read_text, reading, shown
 
 _HEADER = re.compile(r"p cnf ([0-9]{1,18}) ([0-9]{1,18})", re.IGNORECASE)
+_COMMENT = re.compile(r"^\s*c.*|(?<=\s)c(\s.*)?$", re.IGNORECASE)
 _LITERAL = re.compile(r"[+-]?[0-9]{1,18}")
 
 
@@ -26,12 +27,12 @@ def read_dimacs(path: str | os.PathLike[str]) -> Formula:
 
 
 def _parse(text: str) -> Formula:
-    header = None
+    header, ended = None, False
     clauses: list[tuple[int, ...]] = []
     literals: list[int] = []
     for number, line in enumerate(text.split("\n"), 1):
-        words = line.replace("\N{MINUS SIGN}", "-").split()
-        if not words or words[0][0] in "cC":
+        words = _COMMENT.sub("", line).replace("\N{MINUS SIGN}", "-").split()
+        if not words:
             continue
         if header is None:
             header = _HEADER.fullmatch(" ".join(words))
@@ -39,8 +40,10 @@ def _parse(text: str) -> Formula:
                 raise InputError(
                     f"line {number}: expected 'p cnf VARIABLES CLAUSES', not {shown(line)}; comments start with c"
                 )
-        elif words[0] == "%":  # SATLIB ends its files with "%" and a stray "0"
-            break
+        elif ended or words == ["%"]:  # SATLIB ends its files with "%" and a stray "0"
+            ended = True
+            if words not in (["%"], ["0"]):
+                raise InputError(f"line {number}: there is more after the % that ends the formula; remove one of them")
         else:
             for word in words:
                 if literal := _literal(word, int(header[1]), number):

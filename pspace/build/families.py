@@ -44,7 +44,9 @@ def power(network: Network, k: int) -> Network:
 def sawtooth(depth: int) -> Network:
     """The tent map, applied `depth` times: 2^depth slopes between 0 and 1, and two flat ends."""
     tent = {0: 2, 1: -4}
-    folded = [{0: 1}, *[tent] * (whole(depth, "the depth", 1, MAX_DEPTH) - 1)]
+    if whole(depth, "the depth", 1, MAX_DEPTH) == 1:  # there is no later ReLU to flatten the right end
+        return chain(1, [[Neuron({0: 1}, mpq(-halves, 2)) for halves in range(3)], [Neuron({**tent, 2: 2})]])
+    folded = [{0: 1}, *[tent] * (depth - 1)]
     return chain(1, [*([Neuron(value), Neuron(value, mpq(-1, 2))] for value in folded), [Neuron(tent)]])
 
 

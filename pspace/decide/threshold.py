@@ -1,0 +1,122 @@
+"""Has a network more than K regions?"""
+
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from pspace.arguments import whole
+from pspace.decide.answer import Answer
+from pspace.decide.merge import Merger
+from pspace.decide.points import scattered
+from pspace.decide.ranges import parts
+from pspace.domain import Domain
+from pspace.errors import InputError
+from pspace.network import Network
+from pspace.problem import Problem
+from pspace.registry import Registry, Request
+from pspace.runs import Result, count
+from pspace.runs.stopping import Stop
+from pspace.views.summary import inspect
+
+BY_PATTERN = ("activation", "proper")
+BY_FUNCTION = ("convex", "open-connected", "closed-connected", "affine")
+MOST_SAMPLED = 16  # past this K, the search finds regions sooner than exact samples do
+
+
+@dataclass(frozen=True)
+class Comparison(Answer):
+    """The number of regions is proved to be at least `lower`, and at most `upper` unless that is None."""
+
+    lower: int = 1
+    upper: int | None = None
+
+
+def more_than(
+    network: Network,
+    k: int,
+    definition: Request = "proper",
+    *,
+    domain: Domain | None = None,
+    time_limit: float | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Whether there are more than `k` regions. It stops as soon as that is proved. `settings` are those of `count`."""
+    started, stop = time.monotonic(), Stop(time_limit)
+    question = Question(k, definition, settings.get("plugins", ()))
+    found = question.without_search(network, domain, stop)
+    if found is not None:
+        return found
+    left = None if time_limit is None else max(0.0, started + time_limit - time.monotonic())
+    result = count(network, [question.counted], domain=domain, time_limit=left, until=question.settled_by, **settings)
+    return question.judge(result)
+
+
+class Question:
+    """The ways to answer `more_than`: first those that need no search, then a count of the definition `counted`."""
+
+    def __init__(self, k: int, definition: Request, plugins: Iterable[str | os.PathLike[str]]) -> None:
+        if definition not in BY_PATTERN + BY_FUNCTION and len(Registry(plugins).choose([definition])) > 1:
+            raise InputError("ask about one definition at a time, such as proper or affine")
+        self.k, self.definition = whole(k, "K", 0), definition
+        # Under all of these, one region means that the network is affine. Counting functions is the cheapest.
+        self.counted = "affine" if self.k == 1 and definition in BY_FUNCTION else definition
+
+    def without_search(self, network: Network, domain: Domain | None, stop: Stop) -> Comparison | None:
+        problem = Problem(network, domain)
+        if self.definition not in BY_PATTERN + BY_FUNCTION:
+            return None
+        if self.k == 0:
+            return Comparison(True, "every network has a region")
+        if self.k == 1 and len(network.hidden) == 1:
+            return self._by_hyperplanes(problem, stop)
+        if self.k <= MOST_SAMPLED and self._has_more_slopes(problem, stop):
+            return Comparison(True, "sample points show so many different slopes", self.k + 1)
+        upper = min(inspect(network, domain=domain).upper_bounds.values())
+        return Comparison(False, "its shape allows no more", 1, upper) if upper <= self.k else None
+
+    def settled_by(self, result: Result) -> bool:
+        return self.judge(result).answer is not None
+
+    def judge(self, result: Result) -> Comparison:
+        """What a count proves, whether it has finished or not."""
+        ((lower, upper),) = (result.bounds | {name: (exact, exact) for name, exact in result.counts.items()}).values()
+        if self.counted != self.definition and upper != 1:
+            upper = None
+        if lower > self.k or (upper is not None and upper <= self.k):
+            return Comparison(lower > self.k, "by a search", lower, upper)
+        if result.complete:
+            return Comparison(None, "only bounds are known for this definition, and K is between them", lower, upper)
+        return Comparison(None, f"stopped by {result.stopped}", lower, upper, stopped=True)
+
+    def _by_hyperplanes(self, problem: Problem, stop: Stop) -> Comparison:
+        """Theorem 4.1. The definitions by function see only the hyperplanes whose neurons do not cancel."""
+        if self.definition in BY_PATTERN:
+            layers, which = [problem.circuit.hidden[0].weights], "neuron's hyperplane"
+        else:
+            merger = Merger(problem.hull)
+            layers, which = merger.depended_on(merger.outputs(problem.network)).hidden, "kink"
+        for forms in layers:
+            for _, off, on in parts(forms, problem.hull, or_zero=self.definition == "activation"):
+                if off and on:
+                    return Comparison(True, f"a {which} divides the domain (Theorem 4.1)", 2)
+                if stop.reason:
+                    return Comparison(None, f"stopped by {stop.reason}", stopped=True)
+        return Comparison(False, f"no {which} divides the domain (Theorem 4.1)", 1, 1)
+
+    def _has_more_slopes(self, problem: Problem, stop: Stop) -> bool:
+        """Each slope in one direction, from an interior point, is that of a proper region's function."""
+        circuit, points = problem.circuit, scattered(problem.hull)
+        direction = tuple(a - b for a, b in zip(next(points), next(points), strict=True))
+        seed = np.array([*direction, 0], object)[:, None]
+        slopes = set()
+        for point in islice(points, 2 * self.k + 4):
+            *_, output = circuit.sums(seed, circuit.pattern_at(point, direction))
+            slopes.add(tuple(output[:, 0]))
+            if len(slopes) > self.k or stop.reason:
+                break
+        return len(slopes) > self.k
