@@ -2,6 +2,7 @@
 
 import numpy as np
 from gmpy2 import mpq
+from threadpoolctl import threadpool_limits
 
 import pspace
 from pspace.matrix import Matrix
@@ -40,6 +41,7 @@ def nudged(layers, layer, row, column):
     return copies
 
 
+@threadpool_limits.wrap(1, "blas")
 def live_weights(layers, points):
     """For each layer but the first, at how many of the points each weight joins two neurons that lead to the output."""
     values, on = points, []
@@ -53,9 +55,9 @@ def live_weights(layers, points):
     return counts
 
 
-def pruned(layers, domain):
+def pruned(layers, domain, engine="auto"):
     """A copy without the neurons that are off on every region of the domain."""
-    stream = Stream(Problem(pspace.Network.from_layers(layers), domain))
+    stream = Stream(Problem(pspace.Network.from_layers(layers), domain), engine=engine)
     ever_on = np.any([batch.patterns.any(axis=0) for batch in stream], axis=0)
     kept = [slice(None), *np.split(ever_on, np.cumsum([len(biases) for _, biases in layers[:-2]])), slice(None)]
     return [(weights[kept[k + 1]][:, kept[k]], biases[kept[k + 1]]) for k, (weights, biases) in enumerate(layers)]

@@ -16,7 +16,7 @@ SIX = ["activation", "proper", "convex", "open-connected", "closed-connected", "
 
 
 def counted(network, name):
-    return pspace.count(network, [name], jobs=1).counts[name]
+    return pspace.count(network, [name], engine="reference", jobs=1).counts[name]
 
 
 def random_formula(seed):
@@ -58,7 +58,7 @@ def test_sat_with_any_threshold_and_depth(seed):
     formula, k, depth = random_formula(seed), 1 + seed % 4, 2 + seed % 3
     network = build.sat(formula, k=k, depth=depth)
     assert len(network.hidden) == depth
-    for count in pspace.count(network, ["affine", "open-connected"], jobs=1).counts.values():
+    for count in pspace.count(network, ["affine", "open-connected"], engine="reference", jobs=1).counts.values():
         assert count > k if models(formula) else count == k
 
 
@@ -124,13 +124,13 @@ def test_power_adds_copies_with_skips_and_slopes(seed):
     ],
 )
 def test_arrangements_have_their_published_numbers(name, n, cells):
-    assert pspace.count(build.arrangement(name, n), SIX, jobs=1).counts == dict.fromkeys(SIX, cells)
+    assert pspace.count(build.arrangement(name, n), SIX, engine="reference", jobs=1).counts == dict.fromkeys(SIX, cells)
 
 
 def test_an_arrangement_is_oriented_so_that_all_definitions_agree():
     # As given, these three lines would be off together at the origin alone, and the last two would cancel.
     lines = [[1, 0, 0], [0, 1, 0], [-1, -1, 0], [0, 2, -2], [0, -1, 1]]
-    assert pspace.count(build.arrangement(lines), SIX, jobs=1).counts == dict.fromkeys(SIX, 9)
+    assert pspace.count(build.arrangement(lines), SIX, engine="reference", jobs=1).counts == dict.fromkeys(SIX, 9)
 
 
 @pytest.mark.parametrize("depth", [1, 2, 6])
@@ -174,7 +174,7 @@ def test_examples_compute_their_formulas(name, function):
 @pytest.mark.parametrize(("name", "case"), [("max-min", "max(-y,min(0,-x))"), ("zanotti", "zanotti")])
 def test_examples_have_the_known_counts(name, case):
     network, counts = build.example(name), CASES[case]["counts"]
-    assert pspace.count(network, list(counts), jobs=1).counts == counts
+    assert pspace.count(network, list(counts), engine="reference", jobs=1).counts == counts
     assert pspace.equivalent(network, small_case(CASES[case])[0])
 
 

@@ -137,7 +137,7 @@ def test_a_peak_too_small_for_floats(scale):
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
 def test_pruning_the_neurons_that_are_never_on(engine):
     layers, domain = random_layers((2, 10, 10, 10, 1), 3), pspace.box([(-1, 1)])
-    smaller = network_of(pruned(layers, domain))
+    smaller = network_of(pruned(layers, domain, engine))
     found = pspace.equivalent(network_of(layers), smaller, domain=domain, engine=engine)
     assert found
     assert "do not matter" in found.reason

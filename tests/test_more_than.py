@@ -20,7 +20,7 @@ def test_on_each_side_of_the_known_counts(case):
     network, domain = small_case(case)
     for name, count in case["counts"].items():
         for k in {1, count - 1, count}:
-            found = pspace.more_than(network, k, name, domain=domain, jobs=1)
+            found = pspace.more_than(network, k, name, domain=domain, engine="reference", jobs=1)
             assert found.answer is (count > k)
             assert found.lower <= count <= (found.upper or count)
 
@@ -63,7 +63,7 @@ def test_a_neuron_of_slope_one_has_a_hyperplane_but_no_kink():
 
 @pytest.mark.parametrize("name", SIX)
 def test_it_stops_as_soon_as_the_answer_is_proved(name):
-    found = pspace.more_than(build.sawtooth(50), 100, name, jobs=1)
+    found = pspace.more_than(build.sawtooth(50), 100, name, engine="reference", jobs=1)
     assert (found.answer, found.upper) == (True, None)
     assert found.lower > 100
 
@@ -85,7 +85,7 @@ def test_bounds_leave_the_question_open():
 
 
 def test_a_time_limit_leaves_the_question_open():
-    found = pspace.more_than(build.sawtooth(50), 2**49, time_limit=0.05, jobs=1, checkpoint=False)
+    found = pspace.more_than(build.sawtooth(50), 2**49, time_limit=0.05, engine="reference", jobs=1, checkpoint=False)
     assert (found.answer, found.stopped) == (None, True)
 
 

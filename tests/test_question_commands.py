@@ -57,7 +57,7 @@ def test_build(run, arguments, name, count):
     if count is None:
         assert network.shape == (3, 15, 3, 2, 1)
     else:
-        assert pspace.count(network, [name], jobs=1).counts == {name: count}
+        assert pspace.count(network, [name], engine="reference", jobs=1).counts == {name: count}
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_equivalent_gives_an_exact_witness(run):
         ("more-than 5 paper.json", 1, [False]),
         ("more-than 4 paper.json -d convex", 3, [None]),
         ("more-than 1 relu.json --domain two.vnnlib", 1, [False, True]),
-        ("more-than 999999999999999 deep.json --time-limit 0.05 --jobs 1", 75, [None]),
+        ("more-than 999999999999999 deep.json --time-limit 0.05 --jobs 1 --engine reference", 75, [None]),
     ],
 )
 def test_answers_and_exit_statuses(run, line, status, answers):

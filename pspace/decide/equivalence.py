@@ -27,7 +27,6 @@ from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.problem import Problem
 from pspace.rationals import Array, Vector
-from pspace.runs.settings import check_engine
 from pspace.runs.stopping import Stop
 from pspace.stream import Stream
 
@@ -61,7 +60,7 @@ def equivalent(
     """
     stop = Stop(time_limit)
     check_comparable(first, second, before_last_activation, ["the first network", "the second network"])
-    return compare(first, second, domain, stop, check_engine(engine))
+    return compare(first, second, domain, stop, engine)
 
 
 def check_comparable(first: Network, second: Network, before_last_activation: bool, names: list[str]) -> None:

@@ -135,7 +135,7 @@ class Hunt:
 
 
 def _floats(values: object) -> Array:
-    return np.clip(np.array(values, object), -LARGEST, LARGEST).astype(float)
+    return np.asarray(np.clip(np.array(values, object), -LARGEST, LARGEST), float)
 
 
 def _size(points: Array) -> Array:
