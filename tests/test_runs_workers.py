@@ -75,6 +75,13 @@ def test_any_splitting_covers_each_region_once(truth, engine, pause):
     assert tasks > 2 or not pause
 
 
+def test_a_task_always_gets_somewhere(monkeypatch):
+    monkeypatch.setattr("pspace.stream.BATCH_SECONDS", 0)
+    problem, definitions = Problem(NETWORK), Registry().choose("proper")
+    task = Task(Tally(definitions, problem).plan(), (2**problem.neurons // 3, 2**problem.neurons), 0)
+    assert Walker(Job(problem, definitions, "reference")).advance(task).left[0][0] > task.range[0]
+
+
 def test_a_small_count_starts_no_process_and_leaves_no_thread(monkeypatch):
     monkeypatch.undo()
     monkeypatch.setattr(local, "ProcessHand", None)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pspace.domain import Domain
+from pspace.engines import Choice
 from pspace.errors import InputError
 from pspace.network import Network
 from pspace.problem import Problem
@@ -18,7 +19,7 @@ from pspace.runs.identity import Identity
 from pspace.runs.keeper import AutomaticKeeper, Keeper
 from pspace.runs.local import LocalCrew
 from pspace.runs.result import Progress, Result
-from pspace.runs.settings import check_engine, check_jobs, check_seconds, check_size
+from pspace.runs.settings import check_jobs, check_seconds, check_size
 from pspace.runs.stopping import Stop, handling
 from pspace.runs.work import Crew, Job
 from pspace.shapes import Definition
@@ -98,8 +99,9 @@ def run(
 ) -> None:
     """Make counts in turn, with one checkpoint and one crew. `report` gets each index and result, until a stop."""
     memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
-    engine = check_engine(settings.engine)
-    Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
+    # These refuse a bad engine and bad budgets before a checkpoint is made.
+    Choice(problems[0], settings.engine)
+    Tally({}, problems[0], memory=memory, disk=disk)
     keeper, finished = _keeper(Identity(problems, definitions), titles, settings), False
     with closing(_crew(settings)) as crew:
         context = Context(crew, keeper, stop, memory, disk, settings.until, settings.progress)
@@ -111,7 +113,7 @@ def run(
                 if entry and entry.progress.result.complete:
                     result = entry.progress.result
                 else:
-                    result = Coordinator(number, Job(problem, definitions, engine), context).run(first=first)
+                    result = Coordinator(number, Job(problem, definitions, settings.engine), context).run(first=first)
                     first = False
                 report(number - 1, result)
                 if result.stopped:

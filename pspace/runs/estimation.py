@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pspace.arguments import whole
 from pspace.domain import Domain
+from pspace.errors import InputError
 from pspace.network import Network
 from pspace.patterns import unpack
 from pspace.problem import Problem
@@ -14,8 +16,8 @@ from pspace.rationals import Array
 from pspace.runs.settings import check_jobs, check_seconds
 from pspace.stream import Stream, descents
 
-DEFAULT_SECONDS = 1.5
-TIMING_SHARE = 0.3
+DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
+TIMING_SHARE = 0.25
 STANDARD_ERRORS = 3  # more than a normal 95% needs, since the weights have a long tail
 HEAVIEST = 1e300  # a weight is cut to this, since floats end soon after
 
@@ -48,7 +50,9 @@ def estimate(
     engine: str = "auto",
 ) -> Estimate:
     """Spend about `seconds` to estimate the number of proper regions, and the time that `jobs` workers would take."""
-    problem, workers, seconds = Problem(network, domain), check_jobs(jobs), check_seconds(seconds, "seconds")
+    problem, workers, seed = Problem(network, domain), check_jobs(jobs), whole(seed, "the seed", 0)
+    if (seconds := check_seconds(seconds, "the time to sample")) > LONGEST_SECONDS:
+        raise InputError(f"the time to sample is past the limit of {LONGEST_SECONDS:,} seconds")
     began, stream = time.monotonic(), Stream(problem, engine=engine)
     seen = len(next(iter(stream)))
     if stream.position == stream.stop:

@@ -17,9 +17,8 @@ from pspace.runs.work import Job
 from pspace.stream import descents
 
 FIRST_SAMPLE_AFTER = 2.0
-SAMPLING_SHARE = 0.003  # of the time so far, whenever that has doubled
-LONGEST_SAMPLING = 0.5
-MOST_DESCENTS = 20_000
+SAMPLING_SHARE = 0.005  # of the time so far, whenever that has grown fourfold
+SHORTEST_SAMPLING, LONGEST_SAMPLING = 0.08, 2.0
 RATE_SECONDS = 20.0
 
 
@@ -37,10 +36,9 @@ class Forecast:
     def prepare(self) -> None:
         """Take another sample, if it is time."""
         age = time.monotonic() - self._began
-        wanted = age >= self._next_sample and len(self._sample[0]) < MOST_DESCENTS
-        if wanted and not (self._sampler and self._sampler.is_alive()):
-            self._next_sample = 2 * age
-            seconds = min(SAMPLING_SHARE * age, LONGEST_SAMPLING)
+        if age >= self._next_sample and not (self._sampler and self._sampler.is_alive()):
+            self._next_sample = 4 * age
+            seconds = min(max(SAMPLING_SHARE * age, SHORTEST_SAMPLING), LONGEST_SAMPLING)
             self._sampler = threading.Thread(target=self._take_sample, args=(seconds,), name=THREAD_NAME)
             self._sampler.start()
 
@@ -61,7 +59,7 @@ class Forecast:
         rate = self._rate(done) if first_pass or positions else 0.0
         if ahead is None or not done + ahead:
             return rate, None, None
-        return rate, done / (done + ahead), ahead / rate if rate else None
+        return rate, done / (done + ahead), ahead / rate if ahead and rate else None
 
     def _rate(self, done: float) -> float:
         now = time.monotonic()
@@ -74,6 +72,6 @@ class Forecast:
     def _take_sample(self, seconds: float) -> None:
         problem = self._job.problem
         packed, weights = descents(problem, seconds, time.monotonic_ns() % 2**32, self._job.engine)
-        positions = [*self._sample[0], *(unpack(row, problem.neurons) for row in packed[:MOST_DESCENTS])]
-        weights = np.concatenate([self._sample[1], np.minimum(weights[:MOST_DESCENTS], HEAVIEST)])
+        positions = [*self._sample[0], *(unpack(row, problem.neurons) for row in packed)]
+        weights = np.concatenate([self._sample[1], np.minimum(weights, HEAVIEST)])
         self._sample = sorted(positions), weights[sorted(range(len(positions)), key=positions.__getitem__)]

@@ -6,7 +6,6 @@ from numbers import Real
 
 from pspace.arguments import whole
 from pspace.errors import InputError
-from pspace.stream import ENGINES
 
 MOST_JOBS = 4096
 
@@ -22,12 +21,6 @@ def cores() -> int:
 
 def check_jobs(jobs: object) -> int:
     return cores() if jobs is None else whole(jobs, "the number of jobs", 1, MOST_JOBS)
-
-
-def check_engine(engine: str) -> str:
-    if engine not in ENGINES:
-        raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
-    return engine
 
 
 def check_seconds(value: object, what: str) -> float:

@@ -1,5 +1,6 @@
 """What every kind of worker does: stream the front of a range for a while, and report it with the rest."""
 
+import math
 import pickle
 import time
 import traceback
@@ -48,13 +49,11 @@ class Job:
             definitions = cloudpickle.dumps(self.definitions)
         except Exception as error:
             raise InputError(f"the definitions cannot be sent to another process: {error}") from None
-        # A job that is worth sending is worth compiling, which "auto" would have to learn anew from every range.
-        engine = "compiled" if self.engine == "auto" else self.engine
-        return Parcel(__version__, pickle.dumps(self.problem), definitions, engine)
+        return Parcel(__version__, pickle.dumps(self.problem), definitions, self.engine)
 
 
 class Task(NamedTuple):
-    """Work on a range for `seconds`, then cut what is left up to `splits` times. A rehearsal counts nothing."""
+    """Work on a range for `seconds`, then cut what is left up to `splits` times. A rehearsal only loads the kernel."""
 
     plan: Plan
     range: Range
@@ -102,16 +101,17 @@ class Walker:
         self._walk: _Walk | None = None
 
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
-        deadline = time.monotonic() + task.seconds
+        if task.rehearsal:
+            engine = "compiled" if self.job.engine == "auto" else self.job.engine
+            next(iter(Stream(self.job.problem, *task.range, engine=engine)))
+            return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
             self._walk = _Walk(self.job, task)
-        walk = self._walk
-        if task.rehearsal:
-            self._walk = None
-            next(iter(walk))
-            return Report(b"", [task.range])
+        walk, deadline = self._walk, math.inf
         for position in walk.positions:
             walk.consumed = position
+            if position > task.range[0]:  # the clock starts only now, or a slow way down would be made for ever
+                deadline = min(deadline, time.monotonic() + task.seconds)
             if time.monotonic() >= deadline or hurried() or walk.collector.full:
                 break
         return Report(walk.collector.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
