@@ -8,8 +8,8 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, cached_property
-from importlib.metadata import entry_points
+from functools import cache, cached_property, lru_cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -33,7 +33,7 @@ class Registry:
     def __init__(self, files: Iterable[str | os.PathLike[str]] = ()) -> None:
         self._manager = pluggy.PluginManager("pspace")
         self._manager.add_hookspecs(hookspecs)
-        for entry in entry_points(group="pspace"):
+        for entry in _installed(tuple((folder, _modified(folder)) for folder in sys.path)):
             with _loading(entry.value):
                 self._register(entry.load(), entry.value)
         for file in [files] if isinstance(files, str | os.PathLike) else files:
@@ -112,6 +112,19 @@ class Registry:
                         raise PluginLoadError(f"{name!r} is already defined by {origins[name]}; rename one of them")
                     origins[name] = origin
         return found
+
+
+@lru_cache(1)
+def _installed(_folders: tuple[tuple[str, int | None], ...]) -> list[EntryPoint]:
+    """The scan is slow, so it is repeated only when a folder on the import path changes."""
+    return list(entry_points(group="pspace"))
+
+
+def _modified(folder: str) -> int | None:
+    try:
+        return os.stat(folder or ".").st_mtime_ns
+    except OSError:
+        return None
 
 
 def _unique(classes: Any) -> list[type[Definition]]:

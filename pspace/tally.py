@@ -20,7 +20,7 @@ import operator
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -82,7 +82,7 @@ class Collector:
     def __init__(self, definitions: Mapping[str, Definition], problem: Problem, plan: Plan) -> None:
         self._plan = plan
         self._sums = _Sums(definitions if plan.sums else {})
-        self._keys = {label: keys_of(definitions[label], problem) for label in plan.windows}
+        self._keys = {label: keys_of(cast(Keyed, definitions[label]), problem) for label in plan.windows}
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
         self._bytes = self._regions = 0

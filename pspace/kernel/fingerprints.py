@@ -99,7 +99,7 @@ def _evaluate(
     p_inverse, q_inverse = 1 / p, 1 / q
     p_sums, q_sums, p_weights, q_weights = sums[0], sums[1], weights[0], weights[1]
     for row in range(len(words)):
-        stale = neurons if row else 0  # from this neuron on, sums may have changed
+        stale: Any = neurons if row else 0  # from this neuron on, sums may have changed
         for word in range(words.shape[1]):
             now = words[row, word]
             before = words[row - 1, word] if row else np.uint64(0)

@@ -5,8 +5,10 @@ from collections.abc import Collection
 from pspace.shapes.cells import Cell, Cells, opposite
 from pspace.shapes.pace import Pulse
 
-# Each region costs exact linear programs here. The limit is on the whole problem, so that no budget changes a bound.
-MOST_REGIONS = 2_000
+
+def affordable(regions: int, dimensions: int) -> bool:
+    """Each region costs exact linear programs. The limit is on the whole problem, so that no budget changes a bound."""
+    return regions * max(2, dimensions) ** 2 <= 8_000
 
 
 def is_convex(positions: Collection[int], cell_at: Cells, pulse: Pulse) -> bool:

@@ -65,7 +65,7 @@ class Definition:
 
     def count(self, state: Any) -> int | tuple[int, int]:
         """The count, or a lower and an upper bound, from the state of all regions. A dict's values are summed."""
-        return sum(state.values()) if isinstance(state, Mapping) else state  # type: ignore[no-any-return]
+        return sum(state.values()) if isinstance(state, Mapping) else state
 
     def lower_bound(self, state: Any) -> int:
         """What the count is at least, from the state of some of the regions."""

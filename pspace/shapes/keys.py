@@ -120,7 +120,7 @@ class FunctionKeys(Keys):
             yield from (row.tobytes() for row in rows.astype("<u4"))
 
     def _differ(self, records: Array) -> Array:
-        found = records[1:, 0] != records[:-1, 0]
+        found: Array = records[1:, 0] != records[:-1, 0]
         unsure, words = np.flatnonzero(~found), records[:, 1 : 1 + self._words]
         found[unsure] = self._residues.differ(words[unsure], words[unsure + 1])
         return found
@@ -163,7 +163,7 @@ def _sharing_a_hash(hashes: Array) -> Array:
     likely = np.flatnonzero(table[(hashes & low_bits).view(np.int64)])
     likely = likely[np.argsort(hashes[likely], kind="stable")]
     same = hashes[likely[1:]] == hashes[likely[:-1]]
-    return likely[np.append(same, False) | np.append(False, same)]
+    return likely.compress(np.append(same, False) | np.append(False, same))
 
 
 def _canonical(key: Any) -> str:

@@ -102,7 +102,7 @@ class Residues:
                 own = slice(stage.first, stage.first + stage.width)
                 passing = live[:, sources:][:, own] & (bits[:, own] | stage.off_gains.astype(bool))
             for nodes, links in blocks:
-                live[:, nodes] |= passing.any(axis=1)[:, None] if links.all() else passing @ links
+                live[:, nodes] |= passing.any(axis=1, keepdims=True) if links.all() else passing @ links
         return live[:, sources:]
 
     def _coefficients(self, bits: Array, mixes: Array, prime: int) -> Array:

@@ -198,7 +198,7 @@ class Survey:
                 if example not in self._flooded:
                     self._flooded[example] = len(set(closed_components(joined.placed(name), cell_at, space).values()))
                 found["closed_components"] -= components - self._flooded[example]
-        if self._convexity and self.regions <= convexity.MOST_REGIONS:
+        if self._convexity and convexity.affordable(self.regions, len(self._keys.problem.axes)):
             self.activity = "testing convexity"
             parts = defaultdict(set)
             for position, root in joined.placed():
