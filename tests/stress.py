@@ -6,7 +6,6 @@ which spill and take several passes. A kill hits the parent or one of its worker
 
 import argparse
 import random
-import subprocess
 import tempfile
 import time
 from collections import Counter
@@ -20,10 +19,10 @@ from processes import ending, eventually, is_worker, started, workers_of
 import pspace
 
 KINDS = ["pruned", "random", "zero-bias"]
-KILLS_PER_ROUND = 12
+KILLS_PER_ROUND = 25
 
 
-def stress(kills, seed, folder, *, shape=(4, 28, 28, 2), engine="auto", longest_wait=2.5):
+def stress(kills, seed, folder, *, shape=(4, 44, 44, 2), engine="auto", longest_life=2.0):
     """Returns how many kills hit parents and workers."""
     generator, hits = random.Random(seed), Counter()
     while hits.total() < kills:
@@ -38,9 +37,8 @@ def stress(kills, seed, folder, *, shape=(4, 28, 28, 2), engine="auto", longest_
         enough, found = min(kills, hits.total() + KILLS_PER_ROUND), None
         while not found:
             with started(*arguments, *_settings(generator)) as process:
-                eventually(lambda: process.poll() is not None or Path(f"{checkpoint}.lock").exists())  # noqa: B023
-                while hits.total() < enough and _outlasts(process, generator.uniform(0, longest_wait)):
-                    hits[_kill(process, generator)] += 1
+                while hits.total() < enough and (victim := _kill(process, generator, longest_life)):
+                    hits[victim] += 1
                 status, found, complaints = ending(process)
             assert status in (0, -9), complaints
             found = found if status == 0 else None
@@ -61,22 +59,31 @@ def _settings(generator):
     ]
 
 
-def _outlasts(process, seconds):
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(seconds)
-    return process.returncode is None
+def _kill(process, generator, longest_life):
+    """Kill the parent or a worker, and say which, or return None if it ends first.
 
-
-def _kill(process, generator):
-    workers = workers_of(process.pid)
-    if workers and generator.random() < 0.6:
-        with suppress(psutil.NoSuchProcess):
-            generator.choice(workers).kill()
-        return "workers"
-    process.kill()
-    process.wait()
-    eventually(lambda: not any(map(is_worker, workers)))
-    return "parents"
+    Lives are in processor time, so that kills fall in the same stages of a run however busy the machine is.
+    """
+    if process.poll() is not None:
+        return None
+    wants_worker = process.args[process.args.index("--jobs") + 1] != "1" and generator.random() < 0.5
+    with suppress(psutil.NoSuchProcess):
+        victim = psutil.Process(process.pid)
+        if wants_worker:
+            eventually(lambda: process.poll() is not None or workers_of(process.pid))
+            victim = generator.choice(workers_of(process.pid) or [victim])
+        life = sum(victim.cpu_times()[:2]) + generator.uniform(0, longest_life)
+        eventually(lambda: process.poll() is not None or sum(victim.cpu_times()[:2]) > life)
+        workers = workers_of(process.pid)
+        if process.poll() is None:
+            victim.kill()
+            if victim.pid != process.pid:
+                eventually(lambda: not is_worker(victim))
+                return "workers"
+            process.wait()
+            eventually(lambda: not any(map(is_worker, workers)))
+            return "parents"
+    return None
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from networks import random_network
+from networks import SMALL_CASES, random_network, small_case
 from processes import ending, eventually, is_worker, started, workers_of
 from stress import stress
 
@@ -274,4 +274,20 @@ def test_one_checkpoint_covers_several_counts(truth, tmp_path, network_file, cap
 
 @posix
 def test_counts_survive_kills(tmp_path):
-    assert stress(5, 1, tmp_path, shape=(3, 12, 10, 1), engine="reference", longest_wait=1.5).total() == 5
+    assert stress(5, 1, tmp_path, shape=(3, 12, 10, 1), engine="reference", longest_life=1.2).total() == 5
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+def test_every_release_finishes_a_checkpoint_of_format_1(tmp_path, monkeypatch, capsys, engine):
+    """Its first count is finished, and its second is half done, with spilled records. Never make it anew."""
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("checkpoint_format_1"), tmp_path / "copy"))
+    header, entries = Checkpoint("run.checkpoint").read()
+    assert entries[2].remaining[0][0] > 0
+    assert os.listdir("run.checkpoint.spill/2")
+    assert main([*header.command[1:], "--json", "--engine", engine]) == 0
+    for found in map(json.loads, capsys.readouterr().out.splitlines()):
+        (case,) = (case for case in SMALL_CASES if f"{case['name']}.json" == found["network"])
+        prefixes = {region.pattern[:6] for region in pspace.regions(small_case(case)[0], engine="reference")}
+        assert found["counts"].items() >= (case["counts"] | {"prefixes": len(prefixes)}).items()
+        assert found["details"]["activation"]["by_dimension"] == case["by_dimension"]
+    assert found["network"] == "sharp-sat-5-models.json"

@@ -100,9 +100,15 @@ def test_sizes_are_read_as_people_type_them():
     assert {settings.check_size(size, "") for size in ("1.5G", "1536m", "1536 MiB", "1536MB", 1536 << 20)} == {3 << 29}
 
 
-def test_slurms_grant_limits_the_default_jobs(monkeypatch):
-    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
-    assert settings.check_jobs(None) == 1
+@pytest.mark.parametrize(
+    ("slurm", "quota", "jobs"), [("", "max 100000", 8), ("3", "max 100000", 3), ("64", "150000 100000", 2)]
+)
+def test_the_default_jobs_are_the_cores_granted(monkeypatch, tmp_path, slurm, quota, jobs):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
+    monkeypatch.setattr(settings, "CONTAINER_QUOTA", tmp_path / "cpu.max")
+    settings.CONTAINER_QUOTA.write_text(quota)
+    assert settings.check_jobs(None) == jobs
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -65,7 +65,7 @@ def run_counts(
 
                 executor = stack.enter_context(dask_client(options.scheduler))
         titles = titles or [f"{problem.network} on {domain_text(problem.domain)}" for problem in problems]
-        display = Display(titles)
+        display = Display(len(subjects))
         stack.callback(display.clear)
 
         def deliver(index: int, result: Result) -> None:

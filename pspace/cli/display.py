@@ -19,8 +19,9 @@ LONGEST_LOG_SILENCE = 600.0
 class Display:
     """Losing stderr, as when a terminal hangs up, must not end a count, so a failed write here is dropped."""
 
-    def __init__(self, titles: list[str]) -> None:
-        self._titles = titles
+    def __init__(self, counts: int) -> None:
+        self._counts = counts
+        self._on_terminal = sys.stderr.isatty()
         self._began = time.monotonic()
         self._next_line = FIRST_LOG_LINE_AFTER
         self._live: Live | None = None
@@ -31,8 +32,8 @@ class Display:
             output.note(text)
 
     def show(self, index: int, progress: Progress) -> None:
-        text = (f"{index + 1} of {len(self._titles)}: " if len(self._titles) > 1 else "") + progress_text(progress)
-        if sys.stderr.isatty():
+        text = (f"{index + 1} of {self._counts}: " if self._counts > 1 else "") + progress_text(progress)
+        if self._on_terminal:
             with suppress(OSError):
                 self._draw(text, progress.share)
         elif (age := time.monotonic() - self._began) >= self._next_line:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pspace.cli import output
 from pspace.cli.wording import details, duration, finding, findings_data, progress_text
+from pspace.errors import CheckpointError
 from pspace.runs import Progress
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.keeper import state_folder
@@ -21,9 +22,14 @@ def run(options: Namespace) -> int:
     paths = sorted(state_folder().glob("*.checkpoint")) if options.path is None else [options.path]
     if not paths:
         output.note(f"there are no automatic checkpoints in {state_folder()}")
+    status = 0
     for path in paths:
-        _show(Checkpoint(path), options.json)
-    return 0
+        try:
+            _show(Checkpoint(path), options.json)
+        except CheckpointError as error:  # one bad file must not hide the others
+            output.note(f"error: {error}")
+            status = error.exit_status
+    return status
 
 
 def _show(checkpoint: Checkpoint, as_json: bool) -> None:

@@ -2,21 +2,28 @@
 
 import os
 import re
+from contextlib import suppress
 from numbers import Real
+from pathlib import Path
 
 from pspace.arguments import whole
 from pspace.errors import InputError
 
 MOST_JOBS = 4096
+CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 _SIZE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE | re.ASCII)
 
 
 def cores() -> int:
-    """The cores that this process may use. Slurm does not always bind a job to the cores that it grants."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
-    return max(1, min(usable, int(granted))) if granted.isdecimal() else usable
+    """The cores that this process may use. Slurm and containers may grant fewer than they bind it to."""
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    with suppress(KeyError, ValueError):
+        limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
+    with suppress(OSError, ValueError):
+        quota, period = map(int, CONTAINER_QUOTA.read_text().split())
+        limits.append(-(-quota // period))
+    return max(1, min(limits))
 
 
 def check_jobs(jobs: object) -> int:
