@@ -147,6 +147,8 @@ def test_a_module_in_training_is_left_as_it_was():
 def test_the_input_size_is_found_whatever_the_order_of_the_layers():
     module = Own(lambda x, last, first: last(first(x.view(-1, 3)).relu()), nn.Linear(6, 1), nn.Linear(3, 6))
     assert pspace.load(module).shape == (3, 6, 1)
+    bottleneck = Own(lambda x, a, b: b(a(x - torch.ones(3)).relu()), nn.Linear(3, 1), nn.Linear(1, 2))
+    assert pspace.load(bottleneck).shape == (3, 1, 2)
     with pytest.raises(pspace.NetworkError, match="input_shape="):
         pspace.load(made("cnn")[0])
 

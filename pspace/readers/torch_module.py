@@ -112,15 +112,16 @@ def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:
     if not weights or any(parameter.ndim > 2 for parameter in weights):
         raise InputError(f"its weights do not tell the size of its input; {advice}")
     failures: dict[int, InputError] = {}
-    for width in sorted({parameter.shape[1] for parameter in weights}):
+    first = weights[0].shape[1]
+    # A longer vector may pass as a batch of shorter ones, and a single number may pass by broadcasting.
+    for width in sorted({parameter.shape[1] for parameter in weights}, key=lambda n: (n == 1 != first, n)):
         try:
             network = _traced(module, (width,))
         except InputError as error:
             failures[width] = error
         else:
             return replace(network, notes=(f"the input is taken to be a vector of {width}", *network.notes))
-    width = weights[0].shape[1]
-    raise InputError(f"{failures[width]}. If its input is not a vector of {width}, {advice}") from failures[width]
+    raise InputError(f"{failures[first]}. If its input is not a vector of {first}, {advice}") from failures[first]
 
 
 def _traced(module: Any, shape: tuple[int, ...]) -> Network:
