@@ -78,7 +78,7 @@ def test_a_cut_off_formula_is_never_taken_for_another(tmp_path):
     ("name", "text"),
     [
         ("lines.txt", "# two lines\n1 0 -0.5\n\n1/3\t2  0  # steep\n"),
-        ("lines.csv", '\ufeff1, 0, -5e-1,\r\n"1/3","2","0",\r\n,,,\r\n'),
+        ("lines.csv", '\ufeff1, 0, -5e-1\r\n"1/3","2","0"\r\n,,,\r\n'),
         ("lines.csv", "1;0;-0.5\n1/3;2;0"),
         ("lines.json", '[[1, 0, -0.5], ["1/3", 2, 0]]'),
     ],
@@ -96,7 +96,8 @@ def test_hyperplanes_as_they_are_written(name, text, tmp_path):
         ("1 0,5 2\n", "line 1"),
         ("1;0,5;2\n", "line 1: '0,5'"),
         ("1,,2\n", "line 1"),
-        (",1,2\n,3,4\n1,2,3\n", "line"),
+        ("1,2,\n3,4,\n", "line 1: ''"),
+        ("#DIV/0!,1,2\n3,4,5\n", "line 1: '#DIV/0!'"),
     ],
 )
 def test_malformed_hyperplanes(text, complaint, tmp_path):

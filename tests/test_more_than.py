@@ -74,6 +74,11 @@ def test_thresholds_that_the_shape_decides():
     assert not pspace.more_than(build.sawtooth(50), 4**50)
 
 
+@pytest.mark.usefixtures("no_search")
+def test_slopes_on_a_segment_spare_a_wide_network_its_search():
+    assert pspace.more_than(random_network((30, 200, 10, 1), 0), 20, "closed-connected")
+
+
 def test_bounds_leave_the_question_open():
     network = build.example("max-min")
     found = pspace.more_than(network, 4, "convex")

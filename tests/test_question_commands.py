@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -136,3 +137,23 @@ def test_a_closed_pipe_does_not_turn_no_into_yes():
     status = subprocess.run(command, stdout=writing).returncode
     os.close(writing)
     assert status == 1
+
+
+@pytest.mark.parametrize("page", ["questions.md", "constructions.md"])
+def test_the_pages_examples(run, page):
+    shutil.copytree(EXAMPLES, "docs/examples")
+    blocks = re.findall(r"^```(python|console)\n(.*?)^```", (EXAMPLES.parent / page).read_text(), re.S | re.M)
+    assert blocks
+    for language, block in blocks:
+        if language == "python":
+            exec(block, {})
+        else:
+            command, _, shown = block.removeprefix("$ pspace ").partition("\n")
+            assert run(command)[1] == shown
+
+
+def test_the_tests_that_the_paper_page_names_exist():
+    sources = "".join(path.read_text() for path in Path(__file__).parent.glob("test_*.py"))
+    named = set(re.findall(r"`(test_\w+)`", (EXAMPLES.parent / "paper.md").read_text()))
+    assert named
+    assert named <= set(re.findall(r"^def (test_\w+)", sources, re.M))

@@ -33,7 +33,7 @@ from pspace.stream import Stream
 # Points to check, in hull coordinates, and None after each other step, so that the caller can give up.
 Points: TypeAlias = Generator[Vector | None, None, None]
 
-FIRST_POINTS = 4
+FIRST_POINTS = 2
 HEAD_START = 600  # the most steps that the hunt takes before the first search
 
 

@@ -8,14 +8,17 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
 from pspace.arguments import whole
+from pspace.circuit import Circuit
 from pspace.decide.answer import Answer
 from pspace.decide.merge import Merger
 from pspace.decide.points import scattered
 from pspace.decide.ranges import parts
 from pspace.domain import Domain
 from pspace.errors import InputError
+from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.problem import Problem
 from pspace.registry import Registry, Request
@@ -25,7 +28,7 @@ from pspace.views.summary import inspect
 
 BY_PATTERN = ("activation", "proper")
 BY_FUNCTION = ("convex", "open-connected", "closed-connected", "affine")
-MOST_SAMPLED = 16  # past this K, the search finds regions sooner than exact samples do
+SAMPLED_PER_DIMENSION = 16  # for a larger K, the search finds regions sooner than exact samples do
 
 
 @dataclass(frozen=True)
@@ -74,8 +77,10 @@ class Question:
             return Comparison(True, "every network has a region")
         if self.k == 1 and len(network.hidden) == 1:
             return self._by_hyperplanes(problem, stop)
-        if self.k <= MOST_SAMPLED and self._has_more_slopes(problem, stop):
-            return Comparison(True, "sample points show so many different slopes", self.k + 1)
+        if self.k <= min(network.neurons, SAMPLED_PER_DIMENSION * problem.dimension) and self._has_more_slopes(
+            problem, stop
+        ):
+            return Comparison(True, "it has so many different slopes along one segment", self.k + 1)
         upper = min(inspect(network, domain=domain).upper_bounds.values())
         return Comparison(False, "its shape allows no more", 1, upper) if upper <= self.k else None
 
@@ -109,13 +114,14 @@ class Question:
         return Comparison(False, f"no {which} divides the domain (Theorem 4.1)", 1, 1)
 
     def _has_more_slopes(self, problem: Problem, stop: Stop) -> bool:
-        """Each slope in one direction, from an interior point, is that of a proper region's function."""
-        circuit, points = problem.circuit, scattered(problem.hull)
-        direction = tuple(a - b for a, b in zip(next(points), next(points), strict=True))
-        seed = np.array([*direction, 0], object)[:, None]
+        """Each slope along a segment through the interior is that of some proper region's function."""
+        start, end = map(problem.hull.lift_point, islice(scattered(problem.hull), 2))
+        segment = Matrix.of([(b - a, a) for a, b in zip(start, end, strict=True)])
+        circuit, samples = Circuit(problem.network, segment), 2 * self.k + 4
         slopes = set()
-        for point in islice(points, 2 * self.k + 4):
-            *_, output = circuit.sums(seed, circuit.pattern_at(point, direction))
+        for sample in range(samples):
+            pattern = circuit.pattern_at((mpq(sample, samples),), (mpq(1),))
+            *_, output = circuit.sums(np.array([[1], [0]], object), pattern)
             slopes.add(tuple(output[:, 0]))
             if len(slopes) > self.k or stop.reason:
                 break
