@@ -105,7 +105,10 @@ class Panel:
     def decision_boundary(self, segments: Array) -> None:
         self._stroke(segments, INK, 3.8, zorder=5)
         self._stroke(segments, "white", 1.6, zorder=6)
-        self.legend["decision boundary"] = Line2D([], [], color=INK, lw=3.8), Line2D([], [], color="white", lw=1.6)
+        self.legend["decision boundary" if len(segments) else "no decision boundary"] = (
+            Line2D([], [], color=INK, lw=3.8),
+            Line2D([], [], color="white", lw=1.6),
+        )
 
     def curves(self) -> None:
         """On a line, the graph of each output."""

@@ -11,14 +11,13 @@ from pspace.rationals import Array, Vector
 from pspace.region import Inequality, Region
 from pspace.simplex import Polyhedron
 from pspace.views.fence import Fence
-from pspace.views.walls import walls
+from pspace.views.walls import domain_walls, walls
 
 
 def interior_points(batch: Batch, engine: str) -> Iterator[Vector]:
     """For each region a point with few digits."""
     problem, found = batch.problem, walls(batch, engine)
-    hull = problem.search_hull
-    sides = np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, hull.dimension + 1)
+    sides = domain_walls(problem.search_hull)
     for row, region in enumerate(batch):
         forms = _signed_forms(region)[found.neurons[found.rows == row]]
         # The simplex leaves one margin in every form, so forms of one size keep the point off the facets.

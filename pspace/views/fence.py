@@ -13,7 +13,7 @@ from pspace.network import Layer, Network
 from pspace.patterns import packed_width
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.views.walls import bit_counts, first_bits, walls
+from pspace.views.walls import bit_counts, domain_walls, first_bits, walls
 
 
 class Facets(NamedTuple):
@@ -34,7 +34,7 @@ class Fence:
 
     def __init__(self, problem: Problem) -> None:
         hull = problem.hull
-        self.sides = np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, hull.dimension + 1)
+        self.sides = domain_walls(hull)
         self.problem = problem
         if len(self.sides):
             *directions, origin = map(tuple, hull.embedding.dense().T)

@@ -14,6 +14,7 @@ from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.region import Region
 from pspace.views.floats import chart
+from pspace.views.walls import domain_walls
 
 
 class Axis(NamedTuple):
@@ -38,7 +39,7 @@ class Frame:
         # This has the same coordinates as `hull`, and places them among the parameters of a slice.
         own = Hull.of(replace(problem.domain, origin=None, directions=()), len(problem.domain.sides))
         indices, change = chart(own)
-        sides = np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, size + 1)
+        sides = domain_walls(hull)
         corners = _corners(sides @ change.dense())
         self.axes = [Axis(index, min(values), max(values)) for index, values in zip(indices, corners.T, strict=True)]
         stretch = np.identity(size + 1, object)

@@ -10,7 +10,7 @@ from pspace.matrix import Matrix
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.views.floats import ROUNDING, FloatForms, chart, output_nodes, rounded
-from pspace.views.walls import signs, walls
+from pspace.views.walls import domain_walls, signs, walls
 
 MARGIN = 1000  # how many times its estimated error a point must be from each facet
 
@@ -51,8 +51,7 @@ class Centres:
 
     @cached_property
     def _sides(self) -> Array:
-        hull = self.problem.search_hull
-        sides = np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, hull.dimension + 1)
+        sides = domain_walls(self.problem.search_hull)
         return rounded((Matrix.of(sides) @ Matrix.of(self._change)).dense())
 
     @cached_property

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pspace.domain import Domain
-from pspace.errors import InputError
+from pspace.errors import InputError, WriteError
 from pspace.network import Network
 from pspace.problem import Problem
 from pspace.registry import Registry, Request
@@ -48,6 +47,8 @@ def plot(
     kind = None if path is None else Path(path).suffix.lower().removeprefix(".")
     if kind not in (None, *FORMATS):
         raise InputError(f"{path}: cannot tell the picture's format; end its name in .png, .svg or .pdf")
+    if path is not None and not os.access(Path(path).parent, os.W_OK):
+        raise WriteError(f"{path}: cannot be written: its folder is missing or read-only")
     if not 20 <= dpi <= MAX_DPI:
         raise InputError(f"the dpi is {dpi}; choose from 20 to {MAX_DPI}")
     if not find_spec("matplotlib"):
@@ -59,10 +60,9 @@ def plot(
     if ax is not None and len(chosen) * len(problems) != 1:
         raise InputError("one ax holds one definition on one domain; call plot once for each")
     sign = (-1 if lowest_wins else 1) if decision_boundary else 0
-    # The file is opened first, so that a bad path is refused before the search.
-    with nullcontext() if path is None else whole_file(path) as file:
-        figure = _drawn(problems, chosen, sign, ax, engine)
-        if file:
+    figure = _drawn(problems, chosen, sign, ax, engine)
+    if path is not None:
+        with whole_file(path) as file:
             figure.savefig(file, format=kind, dpi=dpi)
     return figure
 
@@ -102,5 +102,5 @@ def _drawn(
             legend |= panel.legend
     if legend and not ax:
         style: dict[str, Any] = {"frameon": False, "fontsize": 9, "handlelength": 1.5, "columnspacing": 1.4}
-        figure.legend(legend.values(), legend, loc="outside lower center", ncols=3 + 2 * columns, **style)
+        figure.legend(legend.values(), legend, loc="outside lower center", ncols=1 + 3 * columns, **style)
     return figure  # type: ignore[no-any-return]

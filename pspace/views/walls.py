@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.batch import Batch
+from pspace.hull import Hull
 from pspace.rationals import Array
 from pspace.stream import facets
 
@@ -22,8 +23,6 @@ class Walls(NamedTuple):
 def walls(batch: Batch, engine: str) -> Walls:
     """The walls of distinct proper regions in pattern order."""
     rows, masks = facets(batch, engine)
-    order = np.argsort(rows, kind="stable")
-    rows, masks = rows[order], masks[order]
     cutting = masks
     if (bit_counts(masks) > 1).any():
         # A neuron that is zero on two facets of a region is zero on the whole region.
@@ -54,3 +53,8 @@ def first_bits(masks: Array) -> Array:
 def signs(batch: Batch, rows: Array, neurons: Array) -> Array:
     """A column of 1 for the neurons that are on in those regions, and -1 for the others."""
     return 2 * batch.patterns[rows, neurons, None].astype(np.int64) - 1
+
+
+def domain_walls(hull: Hull) -> Array:
+    """The domain's inequalities, as rows of exact forms that are not negative on it."""
+    return np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, hull.dimension + 1)

@@ -8,7 +8,7 @@ import numpy as np
 from networks import random_layers
 
 import pspace
-from benchmarks.measure import SAMPLES, SEED, best_of, report, run_command, save_layers
+from benchmarks.measure import SAMPLES, SEED, report, run_command, save_layers
 
 
 def run():
@@ -55,12 +55,14 @@ def pictures(folder):
 
 
 def resnet(folder):
-    """The three points are smooth random images."""
+    """The plane passes through a smooth random image, and two copies that are moved by about 4/255 in each pixel."""
     path, points, result = SAMPLES / "public" / "resnet_2b.onnx", folder / "images.npy", folder / "count.json"
-    coarse = np.random.default_rng(SEED).normal(size=(3, 3, 4, 4))
-    np.save(points, np.kron(coarse, np.ones((8, 8))).astype(np.float32))
+    generator = np.random.default_rng(SEED)
+    image = np.kron(generator.normal(size=(3, 4, 4)), np.ones((8, 8)))
+    step = 4 / 255 / 0.25  # inputs are divided by their spread
+    np.save(points, np.float32([image, *(image + step * generator.choice([-1, 1], (2, *image.shape)))]))
     with result.open("w") as file:
         seconds, peak = run_command("count", path, "--through", points, "--jobs", 1, "--json", stdout=file)
     regions = json.loads(result.read_text())["counts"]["proper"]
     report("resnet_2b: seconds to count a plane", seconds, detail=f"{regions:,} regions, {peak:.0f} MB")
-    report("resnet_2b: seconds to inspect", best_of(1, lambda: pspace.inspect(pspace.load(path)))[0])
+    report("resnet_2b: seconds to inspect", run_command("inspect", path)[0])
