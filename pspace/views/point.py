@@ -1,6 +1,7 @@
 """The region that holds a point."""
 
 from collections.abc import Iterable
+from itertools import compress
 
 import numpy as np
 
@@ -25,8 +26,9 @@ def locate(problem: Problem, point: Vector) -> Region:
     """Raises DomainError if the point is not in the domain."""
     coordinates = problem.hull.coordinates(point)
     pattern = problem.circuit.pattern_at(coordinates)
-    forms = np.concatenate(problem.circuit.forms(pattern))[: problem.neurons]
-    if not forms[forms @ np.array([*coordinates, 1], object) == 0].astype(bool).any():
+    *sums, _ = problem.circuit.sums(np.array([*coordinates, 1], object)[:, None], pattern)
+    zeros = [value == 0 for stage in sums for value in stage[:, 0]]
+    if not any(zeros) or not any(map(any, compress(problem.neuron_forms(pattern), zeros))):
         return Region(problem, pattern, problem.dimension)  # no neuron changes near the point
     cell = cell_of(problem, pattern)
     assert cell is not None

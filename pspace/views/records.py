@@ -39,7 +39,7 @@ class Records:
         network = self.problem.network
         numbers = network.neurons // 8 + 8
         if not {"pattern", "dimension"}.issuperset(self.fields):
-            numbers += (network.inputs + 1) * (network.outputs + 2 * len(self.problem.axes))
+            numbers += (network.inputs + 1) * (network.outputs + 2 * self.problem.dimension)
             numbers *= 1 if self.floats else EXACT_COST
         step = 1 + CHUNK_NUMBERS // numbers
         for start in range(0, len(batch), step):
