@@ -2,13 +2,16 @@
 
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
-from weakref import WeakKeyDictionary
 
 from pspace.errors import InputError
 from pspace.problem import Problem
 
 if TYPE_CHECKING:
+    from pspace.kernel.driver import Driver
     from pspace.kernel.plan import Plan
 
 ENGINES = ("auto", "reference", "compiled")
@@ -16,36 +19,63 @@ PATIENCE = 0.15  # seconds of exact work on a problem after which loading numba 
 # Beyond these, a single exact step can take longer than that.
 MANY_AXES, MANY_NEURONS = 24, 1000
 
-_plans: "WeakKeyDictionary[Problem, Plan | None]" = WeakKeyDictionary()
-_exact_seconds: "WeakKeyDictionary[Problem, float]" = WeakKeyDictionary()
+
+@dataclass
+class _State:
+    """What all work on one problem shares."""
+
+    exact_seconds: float = 0.0
+    planned: bool = False
+    plan: "Plan | None" = None
+    idle: "list[Driver]" = field(default_factory=list)
 
 
 class Choice:
-    """Decides when work on a problem passes to the kernel. Ask `plan` before each stretch of exact work."""
+    """Decides when work on a problem passes to the kernel."""
 
     def __init__(self, problem: Problem, engine: str) -> None:
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
+        problem.engine_state = problem.engine_state or _State()
         self._problem, self._engine = problem, engine
+        self._state: _State = problem.engine_state
 
-    def charge(self, began: float) -> None:
-        """Count the exact work since a `time.monotonic` reading."""
-        _exact_seconds[self._problem] = _exact_seconds.get(self._problem, 0.0) + time.monotonic() - began
+    @contextmanager
+    def exact_work(self) -> Iterator[None]:
+        """Count a stretch of work that the kernel could have done."""
+        began = time.monotonic()
+        yield
+        self._state.exact_seconds += time.monotonic() - began
 
-    def plan(self) -> "Plan | None":
-        """The kernel's plan, if the kernel should take over now."""
-        problem = self._problem
+    def compiled(self) -> bool:
+        """Whether the kernel should take over now, and can."""
+        problem, state = self._problem, self._state
         if self._engine == "reference" or (self._engine == "auto" and not self._worthwhile()):
-            return None
-        if problem not in _plans:
+            return False
+        if not state.planned:
+            from pspace.kernel.frame import frame_of
             from pspace.kernel.plan import plan_of
 
-            _plans[problem] = plan_of(problem)
-        return _plans[problem]
+            frame = frame_of(problem)
+            state.plan, state.planned = frame and plan_of(problem, frame), True
+        return state.plan is not None
+
+    @contextmanager
+    def driver(self) -> "Iterator[Driver]":
+        """Borrow a compiled walk, which keeps its memory and tables for the next borrower."""
+        from pspace.kernel.driver import Driver
+
+        assert self._state.plan
+        try:
+            driver = self._state.idle.pop()
+        except IndexError:
+            driver = Driver(self._problem, self._state.plan)
+        yield driver
+        self._state.idle.append(driver)  # not after an exception, which may have left it anywhere
 
     def _worthwhile(self) -> bool:
-        problem = self._problem
-        if problem in _plans or len(problem.axes) > MANY_AXES or problem.neurons > MANY_NEURONS:
+        problem, state = self._problem, self._state
+        if state.planned or len(problem.axes) > MANY_AXES or problem.neurons > MANY_NEURONS:
             return True
         loaded = getattr(sys.modules.get("pspace.kernel.walk"), "loaded_sizes", ())
-        return len(problem.axes) + 1 in loaded or _exact_seconds.get(problem, 0.0) > PATIENCE
+        return len(problem.axes) + 1 in loaded or state.exact_seconds > PATIENCE

@@ -62,7 +62,7 @@ class Hull:
 
     def lift_forms(self, forms: Array) -> Array:
         """Forms in hull coordinates as forms in the network's inputs. Those that agree on the hull come out equal."""
-        return self._chart.numerators_times(forms.T).T * mpq(1, self._chart.denominator)
+        return np.asarray(self._chart.numerators_times(forms.T).T * mpq(1, self._chart.denominator))
 
     def coordinates(self, point: Vector) -> Vector:
         """The hull coordinates of an input. Raises DomainError unless it is in the domain."""
@@ -93,7 +93,7 @@ class Hull:
                 return _with_constant(picks).transposed()
         dense = extended.dense()
         chosen = [*independent_rows(dense[:-1, :-1]), inputs]
-        return (Matrix.of(inverse(dense[chosen])) @ Matrix.selection(chosen, inputs + 1)).transposed()
+        return (inverse(Matrix.of(dense[chosen])) @ Matrix.selection(chosen, inputs + 1)).transposed()
 
     def _without_pinned_sides(self) -> "Hull":
         free = [k for k, (lo, hi) in enumerate(self.sides) if lo is None or lo != hi]

@@ -98,7 +98,7 @@ class Matrix:
     def numerators_times(self, dense: Array) -> Array:
         """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""
         product = np.zeros((self.shape[0], dense.shape[1]), object)
-        used = np.flatnonzero(dense.astype(bool).any(axis=1)[self.columns])
+        used = np.flatnonzero(np.count_nonzero(dense, axis=1)[self.columns])
         if len(used):
             rows = self.rows[used]
             firsts = np.flatnonzero(np.concatenate(([True], rows[1:] != rows[:-1])))
@@ -112,7 +112,7 @@ class Matrix:
 
     def dense(self) -> Array:
         """Every entry, as an object array of ``mpq``."""
-        return self.dense_numerators() * mpq(1, self.denominator)
+        return np.asarray(self.dense_numerators() * mpq(1, self.denominator))
 
     def floats(self) -> Array:
         """Every entry, rounded to the nearest float64. Raises OverflowError past that range."""
@@ -123,7 +123,7 @@ class Matrix:
 
 def common_denominator(values: Array) -> tuple[Array, int]:
     """Python integers, in an object array of the same shape, and the least denominator that makes them `values`."""
-    if values.dtype.kind in "iu":
+    if values.dtype.kind in "iu" or (values.dtype == object and set(map(type, values.flat)) <= {int}):
         return values.astype(object), 1
     if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
         return _dyadic(values.astype(np.float64))
@@ -150,29 +150,25 @@ def _dyadic(values: Array) -> tuple[Array, int]:
 
 def independent_rows(rows: Array) -> list[int]:
     """The indices of the rows that are no combination of earlier ones."""
-    reduced: list[tuple[int, Array]] = []
-    found: list[int] = []
-    for index, row in enumerate(rows):
-        if len(found) == len(row):
-            break
-        for column, earlier in reduced:
-            if row[column]:
-                row = row - row[column] * earlier
-        if len(nonzero := np.flatnonzero(row)):
-            reduced.append((int(nonzero[0]), row / mpq(row[nonzero[0]])))
-            found.append(index)
-    return found
+    if not rows.size:
+        return []
+    echelon, _, rank = _in_flint(Matrix.of(rows.T)).rref()
+    found = [-1]
+    for step in range(rank):
+        found.append(next(column for column in range(found[-1] + 1, len(rows)) if echelon[step, column]))
+    return found[1:]
 
 
-def inverse(square: Array) -> Array:
-    """The inverse of an invertible object array."""
-    size = len(square)
-    work = np.hstack([square, np.identity(size, object)]) * mpq(1)
-    for column in range(size):
-        row = column + int(np.flatnonzero(work[column:, column])[0])
-        work[[column, row]] = work[[row, column]]
-        work[column] = work[column] / work[column, column]
-        for other in np.flatnonzero(work[:, column]):
-            if other != column:
-                work[other] = work[other] - work[other, column] * work[column]
-    return work[:, size:]
+def inverse(square: Matrix) -> Matrix:
+    """The inverse of an invertible matrix."""
+    numerators, denominator = _in_flint(square).inv().numer_denom()
+    entries = np.array([int(entry) * square.denominator for entry in numerators.entries()], object)
+    rows, columns = np.indices(square.shape).reshape(2, -1)
+    return Matrix.summing(square.shape, rows, columns, entries, int(denominator))
+
+
+def _in_flint(matrix: Matrix) -> Any:
+    """The numerators, for FLINT's exact linear algebra. It is imported late, as a small count has no need of it."""
+    from flint import fmpz_mat
+
+    return fmpz_mat(*matrix.shape, matrix.dense_numerators().ravel().tolist())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -15,6 +16,8 @@ from pspace.matrix import Matrix, independent_rows
 from pspace.network import Network
 from pspace.rationals import Array, Vector
 from pspace.simplex import Polyhedron
+
+FEW_COORDINATES = 8  # so few are not worth reducing
 
 
 class Problem:
@@ -34,6 +37,7 @@ class Problem:
         self.hull = Hull.of(self.domain, network.inputs)
         self.neurons = network.neurons
         self.dimension = self.hull.dimension
+        self.engine_state: Any = None  # kept for `engines`
 
     def __reduce__(self) -> tuple[type["Problem"], tuple[Network, Domain]]:
         return Problem, (self.network, self.domain)
@@ -45,10 +49,12 @@ class Problem:
     @cached_property
     def axes(self) -> list[int]:
         free = [k for k, side in enumerate(self.hull.sides) if side == (None, None)]
-        if not free:
+        if len(free) <= FEW_COORDINATES:
             return list(range(self.dimension))
         readers = [stage.weights.column_range(0, self.dimension) for stage in self.circuit.hidden]
-        rows = [reader.dense_numerators()[np.unique(reader.rows)] for reader in readers]
+        rows = [
+            reader.dense_numerators()[np.bincount(reader.rows, minlength=reader.shape[0]) > 0] for reader in readers
+        ]
         rows.append(np.array(self.hull.rows, object).reshape(-1, self.dimension + 1)[:, :-1])
         needed = {free[k] for k in independent_rows(np.concatenate(rows)[:, free].T)}
         return sorted(set(range(self.dimension)).difference(free) | needed)

@@ -19,7 +19,7 @@ from pspace.region import Region
 from pspace.search import Search
 
 if TYPE_CHECKING:
-    from pspace.kernel.driver import CompiledSearch
+    from pspace.kernel.tasks import CompiledSearch
 
 BATCH_SECONDS = 0.02
 
@@ -42,37 +42,32 @@ class Stream:
         self.problem = problem
         self.position = start  # every region before it is in a batch that has been yielded
         self.stop = 1 << problem.neurons if stop is None else stop
+        self.decisions = self.abstentions = 0  # the compiled filter's questions, and those that it passed on
         self._choice, self._lower_dimensional = Choice(problem, engine), lower_dimensional
         self._compiled: CompiledSearch | None = None
         self._exact: Search | None = None
 
-    @property
-    def decisions(self) -> int:
-        """How many questions the compiled filter has been asked."""
-        return int(self._compiled.driver.walk["decisions"]) if self._compiled else 0
-
-    @property
-    def abstentions(self) -> int:
-        """How many of those it passed to the exact simplex."""
-        return self._compiled.driver.abstentions if self._compiled else 0
-
     def __iter__(self) -> Iterator[Batch]:
-        while self.position < self.stop and not (plan := self._choice.plan()):
-            began = time.monotonic()
-            self._exact = self._exact or Search(
-                self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
-            )
-            batch = self._exact_batch(self._exact)
-            self._choice.charge(began)
+        while self.position < self.stop and not self._choice.compiled():
+            with self._choice.exact_work():
+                self._exact = self._exact or Search(
+                    self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
+                )
+                batch = self._exact_batch(self._exact)
             yield batch
-        if self.position < self.stop and plan:
-            from pspace.kernel.driver import CompiledSearch
+        if self.position < self.stop:
+            from pspace.kernel.tasks import CompiledSearch
 
-            self._exact = None
-            self._compiled = CompiledSearch(
-                self.problem, plan, self.position, self.stop, lower_dimensional=self._lower_dimensional
-            )
-            yield from self._gathered(self._compiled_batches(self._compiled))
+            with self._choice.driver() as driver:
+                self._exact = None
+                self._compiled = CompiledSearch(
+                    driver, self.position, self.stop, lower_dimensional=self._lower_dimensional
+                )
+                driver.reset_statistics()
+                for batch in self._gathered(self._compiled_batches(self._compiled)):
+                    self.decisions, self.abstentions = driver.walk["decisions"], driver.abstentions
+                    yield batch
+                self._compiled = None
 
     def _exact_batch(self, search: Search) -> Batch:
         found, deadline = [], time.monotonic() + BATCH_SECONDS
@@ -96,6 +91,7 @@ class Stream:
                 self.position = compiled.position
                 yield Batch(self.problem, *piece)
         self.position = self.stop
+        yield Batch(self.problem, pack([], self.problem.neurons), np.zeros(0, np.int32))
 
     def _gathered(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         """Join the small batches that come between the kernel's returns."""
@@ -107,12 +103,6 @@ class Stream:
                 packed, dimensions = zip(*((part.packed, part.dimensions) for part in waiting), strict=True)
                 yield Batch(self.problem, np.concatenate(packed), np.concatenate(dimensions))
                 waiting, deadline = [], time.monotonic() + BATCH_SECONDS
-        if waiting:
-            yield Batch(
-                self.problem,
-                np.concatenate([part.packed for part in waiting]),
-                np.concatenate([part.dimensions for part in waiting]),
-            )
 
     def split(self) -> tuple[int, int] | None:
         """Give up the largest branch not yet entered, and all after it. Returns that range, if there is one."""
@@ -149,16 +139,16 @@ def facets(batch: Batch, engine: str = "auto") -> tuple[Array, Array]:
         masks = [position_of(k in facet.neurons for k in range(problem.neurons)) for facet in region.facets]
         return np.full(len(masks), row), pack(masks, problem.neurons)
 
-    while done < len(batch) and not (plan := choice.plan()):
-        began = time.monotonic()
-        pieces.append(exactly(done))
-        choice.charge(began)
+    while done < len(batch) and not choice.compiled():
+        with choice.exact_work():
+            pieces.append(exactly(done))
         done += 1
-    if done < len(batch) and plan:
-        from pspace.kernel.driver import compiled_facets
+    if done < len(batch):
+        from pspace.kernel.tasks import compiled_facets
 
-        for rows, masks in compiled_facets(problem, plan, batch.packed[done:]):
-            pieces += [(rows[rows >= 0] + done, masks[rows >= 0]), *map(exactly, (~rows[rows < 0] + done).tolist())]
+        with choice.driver() as driver:
+            for rows, masks in compiled_facets(driver, batch.packed[done:]):
+                pieces += [(rows[rows >= 0] + done, masks[rows >= 0]), *map(exactly, (~rows[rows < 0] + done).tolist())]
     rows, masks = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
     order = np.argsort(rows, kind="stable") if (np.diff(rows) < 0).any() else slice(None)
     return rows[order], masks[order]
@@ -173,19 +163,19 @@ def descents(problem: Problem, seconds: float, seed: int, engine: str = "auto") 
     generator, choice = random.Random(seed), Choice(problem, engine)
     probes: list[tuple[int, float]] = []
     deadline = time.monotonic() + seconds
-    while not (plan := choice.plan()) and (not probes or time.monotonic() < deadline):
-        began = time.monotonic()
-        probes.append(_exact_descent(problem, generator))
-        choice.charge(began)
-    if plan and (not probes or time.monotonic() < deadline):
-        left = deadline - time.monotonic()
-        from pspace.kernel.driver import compiled_probes
+    while (left := deadline - time.monotonic()) > 0 or not probes:
+        if choice.compiled():
+            from pspace.kernel.tasks import compiled_probes
 
-        compiled = compiled_probes(problem, plan, generator)
-        probes = [next(compiled)]  # single descents would only add variance
-        deadline = time.monotonic() + left
-        while time.monotonic() < deadline:
-            probes.append(next(compiled))
+            with choice.driver() as driver:
+                compiled = compiled_probes(driver, generator)
+                probes = [next(compiled)]  # the single descents so far would only add variance
+                deadline = time.monotonic() + left
+                while time.monotonic() < deadline:
+                    probes.append(next(compiled))
+        else:
+            with choice.exact_work():
+                probes.append(_exact_descent(problem, generator))
     return pack((position for position, _ in probes), problem.neurons), np.array([weight for _, weight in probes])
 
 

@@ -4,13 +4,16 @@ import math
 
 from pspace.kernel.dictionary import (
     AT_OPTIMUM,
+    NO_DICTIONARY,
     add_wall,
     copy_cell,
     copy_floats,
     cross_wall,
     descend,
     fill_window,
+    listed_wall,
     locate,
+    open_coordinate,
     wall_at,
 )
 from pspace.kernel.layout import BOTH, EVERYWHERE, OFF, UNKNOWN, UNTRACKED, Cell, Walk
@@ -18,6 +21,7 @@ from pspace.kernel.machine import Floats, load, multiply_add, splat, store
 from pspace.kernel.proofs import dot, is_inside, least_on_cell
 from pspace.kernel.routines import inline, routine
 from pspace.kernel.ties import is_tie
+from pspace.kernel.wide import decide_widely, is_wide
 
 NOISE = 1e-13
 # How far a new witness goes from a hyperplane towards a vertex. Round numbers would land on other hyperplanes.
@@ -44,6 +48,8 @@ def holds(w: Walk, cell: Cell, lane: int, wall: int) -> int:
     """At a wall's minimum: its side, if it is proved to hold on the whole cell, or else UNKNOWN."""
     if least_on_cell(w, cell, lane, wall) > 0.0:
         w.tie, w.touches = UNTRACKED, 0
+        if w.conic and cell.opened < w.size:  # it is zero where the chart does not reach
+            w.tie, w.touches = (1 if cell.orthant[0] < 0.0 else 0) if cell.opened == 1 else UNTRACKED, 1
         return wall & 1
     if is_tie(w, cell, lane, wall):
         return OFF if w.tie == EVERYWHERE else wall & 1
@@ -97,9 +103,35 @@ def decide_slowly(w: Walk, cell: Cell, lane: int, item: int) -> int:
     return verdict
 
 
+@routine
+def decide_afresh(w: Walk, cell: Cell, item: int) -> int:
+    """Like `decide_slowly`, with a new dictionary that has none of the rounding that the cell's has gathered."""
+    if cell.missing >= 0:
+        return UNKNOWN
+    fresh = w.cells + (w.cell_capacity + 2)
+    copy_floats(cell.witness, fresh.witness, 5 * w.pitch)
+    fresh.rows, fresh.missing, fresh.opened = 0, -1, w.size if w.offset > 0.0 else 0
+    for j in range(w.size):
+        fresh.columns[j] = 2 * j if w.offset > 0.0 else 2 * w.size
+    while fresh.opened < cell.opened:
+        open_coordinate(w, fresh, 1 if cell.orthant[fresh.opened] < 0.0 else 0)
+    for index in range(cell.rows):
+        wall = listed_wall(w, cell, index)[0]
+        if wall != 2 * w.size:
+            ask_only(w, fresh, wall >> 1)
+            column = add_wall(w, fresh, 0, wall & ~1, AT_OPTIMUM)
+            if wall & 1:
+                cross_wall(w, fresh, column)
+    ask_only(w, fresh, item)
+    return decide_slowly(w, fresh, 0, item)
+
+
 @inline
 def decide(w: Walk, cell: Cell, lane: int, item: int) -> tuple[int, int]:
     """The verdict on a window item, and for BOTH a column that crosses it, if one is known. BOTH fills `sides`."""
+    if is_wide(w):
+        verdict = decide_widely(w, cell, item)
+        return decide_afresh(w, cell, item) if verdict == UNKNOWN else verdict, NO_DICTIONARY
     row, witness = w.rows + 2 * item * w.pitch, cell.witness
     above, below = dot(w, row, witness), dot(w, row + w.pitch, witness)
     side, height = 1 if below > above else 0, max(above, below)
@@ -113,9 +145,11 @@ def decide(w: Walk, cell: Cell, lane: int, item: int) -> tuple[int, int]:
         depth = abs(objective[0] + w.step * objective[4 * edge])
         locate(w, cell, 1.0, edge, w.step, point)
         share = splat((1.0 - STRIDE) * depth / (height + depth))
+        scale = splat(1.0 if w.offset > 0.0 else 0.45)  # a facet's test may leave the chart, where entries reach 2
         for k in range(0, w.pitch, 4):
-            store(point + k, multiply_add(load(witness + k) - load(point + k), share, load(point + k)))
+            store(point + k, multiply_add(load(witness + k) - load(point + k), share, load(point + k)) * scale)
         if is_inside(w, cell, point, 2 * item + 1 - side):
             copy_floats(witness, w.sides + 2 * side * w.pitch, w.pitch)
             return BOTH, column
-    return decide_slowly(w, cell, lane, item), AT_OPTIMUM
+    verdict = decide_slowly(w, cell, lane, item)
+    return decide_afresh(w, cell, item) if verdict == UNKNOWN else verdict, AT_OPTIMUM

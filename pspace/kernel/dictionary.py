@@ -33,7 +33,7 @@ FLAT = 1e-13  # an objective's slope below this is noise
 SMALLEST_PIVOT = 1e-11
 LEEWAY = 1e-15  # among rows that block at once, this prefers the largest pivot
 FAR = 1e30
-AT_OPTIMUM, AT_VERTEX = 0, -1
+AT_OPTIMUM, AT_VERTEX, NO_DICTIONARY = 0, -1, -2
 
 
 @inline
@@ -46,6 +46,12 @@ def slot(w: Walk, cell: Cell, row: int) -> Floats:
 def wall_at(w: Walk, cell: Cell, row: int) -> int:
     """The wall whose slack a row is."""
     return as_ints(slot(w, cell, row))[4 * w.size + 4]
+
+
+@inline
+def listed_wall(w: Walk, cell: Cell, index: int) -> Ints:
+    """A place in the cell's list of walls. ALWAYS pads the list to whole quads."""
+    return as_ints(slot(w, cell, index)) + (4 * w.size + 8)
 
 
 @inline
@@ -69,7 +75,7 @@ def copy_floats(source: Floats, target: Floats, count: int) -> None:
 def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
     copy.rows, copy.layer, copy.next, copy.end = cell.rows, cell.layer, cell.next, cell.end
     copy.window_start, copy.window_end, copy.opened = cell.window_start, cell.window_end, cell.opened
-    copy.cuts, copy.ties, copy.weight = cell.cuts, cell.ties, cell.weight
+    copy.missing, copy.cuts, copy.ties, copy.weight = cell.missing, cell.cuts, cell.ties, cell.weight
     copy_floats(cell.witness, copy.witness, 6 * w.pitch)
     source, target = cell.table, copy.table
     for block in range(blocks(cell)):
@@ -124,6 +130,10 @@ def locate(w: Walk, cell: Cell, vertex: float, column: int, step: float, point: 
         entries, wall = slot(w, cell, row), wall_at(w, cell, row)
         value = vertex * entries[0] + step * entries[4 * column] - offset
         point[wall >> 1 if wall < 2 * size else w.pitch] = float_of_bits(bits_of_float(value) ^ (wall << 63))
+    if cell.missing >= 0:  # the chart's equation gives it
+        for k in range(size):
+            vertex -= cell.chart[k] * point[k]
+        point[cell.missing] = cell.chart[cell.missing] * vertex
 
 
 @inline
@@ -179,6 +189,15 @@ def blocking_step(w: Walk, cell: Cell, column: int) -> float:
     return least(shortest)
 
 
+@inline
+def pivot(w: Walk, cell: Cell, column: int, blocked: float) -> None:
+    """Take a `blocking_step`."""
+    row = bits_of_float(blocked) & w.tag_mask
+    entries = slot(w, cell, row)
+    rises = entries[4 * column] > 0.0
+    exchange(w, cell, entries, 2.0 if rises else 0.0, column, row, wall_at(w, cell, row) ^ rises)
+
+
 @routine
 def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> int:
     """Minimise an item of the window, or its negative if `side` is 1.
@@ -207,10 +226,7 @@ def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> int:
         if step < blocked:
             reverse_column(w, cell, column, 2.0)
         else:
-            row = bits_of_float(blocked) & tag_mask
-            entries = slot(w, cell, row)
-            rises = entries[4 * column] > 0.0
-            exchange(w, cell, entries, 2.0 if rises else 0.0, column, row, wall_at(w, cell, row) ^ rises)
+            pivot(w, cell, column, blocked)
     return AT_OPTIMUM
 
 
@@ -236,7 +252,7 @@ def add_wall(w: Walk, cell: Cell, lane: int, wall: int, column: int) -> int:
     Returns the column that the wall becomes, or no more than 0 if it becomes the last row.
     """
     objective = cell.table + lane
-    if column <= 0:
+    if column <= 0 and column != NO_DICTIONARY:
         column = descend(w, cell, lane, 0 if objective[0] > 0.0 else 1, 0.0)
     entries = new_row(w, cell, wall, wall)
     if column > 0:
@@ -274,8 +290,6 @@ def open_coordinate(w: Walk, cell: Cell, side: int) -> None:
             block = cell.table + index * w.block
             store(block + 4 * k, -load(block))
     cell.chart[k] = cell.orthant[k] = sign
-    if k == 0 or cell.witness[0] != 0.0:
-        cell.witness[k], cell.witness[w.size] = sign / (w.size + math.sqrt(k + 0.37)), 1.0
     cell.opened, cell.window_end = k + 1, 0
 
 
@@ -292,7 +306,7 @@ def remove_row(w: Walk, cell: Cell, row: int) -> None:
     listed, place = wall if wall >= 2 * size else 2 * size, 0  # a chart lists ALWAYS once, for its coordinates
     for other in range(cell.rows):
         keep_loop()
-        place = other if as_ints(slot(w, cell, other))[4 * size + 8] == listed else place
-    as_ints(slot(w, cell, place))[4 * size + 8] = as_ints(last)[4 * size + 8]
+        place = other if listed_wall(w, cell, other)[0] == listed else place
+    listed_wall(w, cell, place)[0] = as_ints(last)[4 * size + 8]
     as_ints(last)[4 * size + 8] = 2 * size
     cell.rows -= 1

@@ -1,9 +1,7 @@
 """The facets of a region, and the neurons that are zero on each."""
 
-import math
-
 from pspace.kernel.decide import ask_only, decide, variable
-from pspace.kernel.dictionary import copy_cell, descend, remove_row, wall_at
+from pspace.kernel.dictionary import FAR, blocking_step, copy_cell, pivot, remove_row, wall_at
 from pspace.kernel.layers import set_bit
 from pspace.kernel.layout import BOTH, EVERYWHERE, UNKNOWN, UNTRACKED, Cell, Walk
 from pspace.kernel.machine import keep_loop, mirrored_bytes
@@ -26,15 +24,20 @@ def cuts_the_rest(w: Walk, cell: Cell, wall: int) -> int:
     """The verdict on one of a cell's walls, in the cell of all the others. BOTH means that it is a facet."""
     rest = w.cells + (w.cell_capacity + 1)
     copy_cell(w, cell, rest)
-    ask_only(w, rest, wall >> 1)
-    for floor in (-1e-9, -math.inf):  # only a row can be removed, so move away from the wall if it is a column
-        for row in range(rest.rows):
-            if wall_at(w, rest, row) == wall:
-                remove_row(w, rest, row)
-                if wall < 2 * w.size:
-                    rest.orthant[wall >> 1] = 0.0
-                return decide(w, rest, 0, wall >> 1)[0]
-        descend(w, rest, 0, 1 - (wall & 1), floor)
+    for column in range(1, w.size):
+        if rest.columns[column] == wall:  # only a row can be removed
+            blocked = blocking_step(w, rest, column)
+            if not blocked < FAR:
+                return UNKNOWN
+            pivot(w, rest, column, blocked)
+    for row in range(rest.rows):
+        keep_loop()
+        if wall_at(w, rest, row) == wall:
+            ask_only(w, rest, wall >> 1)
+            remove_row(w, rest, row)
+            if wall < 2 * w.size:
+                rest.orthant[wall >> 1], rest.missing = 0.0, wall >> 1
+            return decide(w, rest, 0, wall >> 1)[0]
     return UNKNOWN
 
 

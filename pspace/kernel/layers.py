@@ -7,6 +7,7 @@ from pspace.kernel.layout import FACETS, Cell, Layer, Walk
 from pspace.kernel.machine import (
     Floats,
     Ints,
+    Quad,
     keep_loop,
     lanes,
     load,
@@ -17,12 +18,13 @@ from pspace.kernel.machine import (
     trailing_zeros,
     where,
 )
+from pspace.kernel.precise import add_sources_precisely
 from pspace.kernel.proofs import least_on_box, least_on_cell
 from pspace.kernel.routines import inline, routine
 from pspace.kernel.ties import is_on
 
 INFLATION = 1.0 + 2.0**-20  # covers the rounding of error bounds themselves
-LEAST_ERROR = 2.0**-150  # covers underflow, and weights that were too small to keep
+LEAST_ERROR = 2.0**-160  # covers underflow, and weights that were too small to keep
 
 
 @inline
@@ -92,6 +94,14 @@ def add_sources(w: Walk, layer: Layer, count: int, before: Floats, after: Floats
 
 
 @inline
+def extend_forms(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
+    if w.precise:
+        add_sources_precisely(w, layer, count, before, after)
+    else:
+        add_sources(w, layer, count, before, after)
+
+
+@inline
 def list_source(w: Walk, count: int, neuron: int, wanted: bool) -> int:
     gain = 1.0 if is_on(w.pattern, neuron) else w.slopes[neuron]
     w.scratch_ints[count], w.scratch[count] = neuron, gain
@@ -107,13 +117,13 @@ def find_forms(w: Walk, index: int) -> None:
         for neuron in range(layer.first_source, layer.first):
             keep_loop()
             count = list_source(w, count, neuron, w.queued[neuron] != previous.stamp)
-        add_sources(w, layer, count, layer.direct, layer.base)
+        extend_forms(w, layer, count, layer.direct, layer.base)
         layer.base_stamp = previous.stamp
     count = 0
     for place in range(previous.queue_start, previous.queue_end if index else 0):
         keep_loop()
         count = list_source(w, count, w.queue[place] - w.first_neuron, True)
-    add_sources(w, layer, count, layer.base, layer.forms)
+    extend_forms(w, layer, count, layer.base, layer.forms)
 
 
 @inline
@@ -130,6 +140,13 @@ def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
     row[size] = row[w.pitch + size] = -scale * error if norm > error else -1.0 if error > 0.0 else 0.0
     w.queue[cell.end], w.queued[neuron] = item, w.stamp
     cell.end += 1
+
+
+@inline
+def with_slack(error: Quad, norm: Quad, slack: float) -> Quad:
+    """An error bound with room for the rounding to come. Zero stays zero: such a form has no terms at all."""
+    grown = multiply_add(multiply_add(norm, splat(slack), error), splat(INFLATION), splat(LEAST_ERROR))
+    return where(error > splat(0.0), grown, splat(0.0))
 
 
 @routine
@@ -154,9 +171,10 @@ def enter_layer(w: Walk, cell: Cell) -> None:
                 value = multiply_add(entries, splat(cell.middle[k]), value)
                 spread = multiply_add(abs(entries), splat(cell.radius[k]), spread)
                 norm = norm + abs(entries)
-            error = load(forms + 8 * size)
-            grown = multiply_add(multiply_add(norm, splat(w.slack), error), splat(INFLATION), splat(LEAST_ERROR))
-            error = where(error > zero, grown, zero)
+            inherited = load(forms + (8 * size + w.precise))
+            if w.precise:
+                store(forms + (8 * size + w.precise), with_slack(inherited, norm, w.slack * w.slack))
+            error = with_slack(inherited, norm, w.slack)
             store(forms + 8 * size, error)
             on |= lanes(value > zero) << lane
             unsure |= lanes(abs(value) < spread + error + margin) << lane

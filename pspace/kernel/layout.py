@@ -11,7 +11,7 @@ has 1 in the place of the error, so their dot product is a lower bound on the tr
 
 from pspace.kernel.machine import Floats, Ints, Struct, structure
 
-# Why the walk returned.
+# Why the walk returned. After CRAMPED it needs a new workspace.
 DONE, BATCH_FULL, UNDECIDED, TOUCHED, CRAMPED = range(5)
 # What an item does on a cell. ON and OFF are the sides whose wall holds throughout, and BOTH is a cut.
 ON, OFF, BOTH, UNKNOWN = range(4)
@@ -37,6 +37,7 @@ class Cell(Struct):
     window_start: int  # the window holds the queue's items from here
     window_end: int
     opened: int  # how many coordinates have a known sign, in a chart
+    missing: int  # a coordinate whose wall and row a facet's test has removed from a chart, or -1
     cuts: int  # walls added since the bounding box was found
     ties: int  # the length of the walk's `ties` on the way here
     pending: int  # the neuron to switch on when this cell is taken up
@@ -61,6 +62,7 @@ class Layer(Struct):
     weights: Floats  # for each group and source, eight weights
     base: Floats  # its forms without the previous layer's queued neurons
     forms: Floats
+    low_weights: int  # for a precise walk: how far on from `weights` their low parts are
     queue_start: int  # its neurons that the bounding box did not settle
     queue_end: int
     stamp: int  # new whenever `forms` changes
@@ -101,18 +103,20 @@ class Walk(Struct):
     negated: Floats  # turns a row into that of the opposite form, error and all
     strict: Ints  # for each wall, whether the region leaves out its hyperplane
     openers: Ints  # the item that each coordinate of a chart is, then -1
-    first_neuron: int  # as an item
+    first_fence: int  # the domain's rows from this item on are far away: cells ignore them, but witnesses do not
+    first_neuron: int
     neurons: int
     depth: int
     layers: Layer
     layer_of: Ints
     places: Ints  # where each neuron's form starts, after that of the first
-    slopes: Floats
+    slopes: Floats  # followed by their low parts
+    precise: int  # 0, or how far on from any form its low part is. See `precise`
     queued: Ints  # each neuron's layer's stamp when it was last queued
     stamp: int
     residues: Residues
 
-    cells: Cell  # the stack. Two more follow it, for experiments
+    cells: Cell  # the stack. Three more follow it, for experiments
     top: int
     cell_capacity: int
     row_capacity: int
@@ -146,3 +150,4 @@ class Walk(Struct):
     scratch: Floats
     scratch_ints: Ints
     registers: Floats
+    newton: Floats

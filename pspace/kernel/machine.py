@@ -23,6 +23,7 @@ from numba.extending import (
 )
 
 F = TypeVar("F", bound=Callable[..., Any])
+S = TypeVar("S", bound="Struct")
 
 _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _QUAD, _QUAD_BITS, _MASK = ir.VectorType(_F64, 4), ir.VectorType(_I64, 4), ir.VectorType(ir.IntType(1), 4)
@@ -223,6 +224,15 @@ def multiply_add(x: Quad, y: Quad, z: Quad) -> Quad:
     """``x * y + z``, rounded once or twice as the processor allows."""
 
 
+@_primitive(lambda b, x, y, z: _call(b, "llvm.fma.v4f64", _QUAD, x, y, z))
+def fused_multiply_add(x: Quad, y: Quad, z: Quad) -> Quad:
+    """``x * y + z``, rounded once on any processor."""
+
+
+@_primitive(lambda b, x: _call(b, "llvm.sqrt.v4f64", _QUAD, x))
+def square_root(value: Quad) -> Quad: ...
+
+
 @_primitive(ir.IRBuilder.select)
 def where(mask: Mask, chosen: Quad, otherwise: Quad) -> Quad: ...
 
@@ -330,16 +340,16 @@ def structure(struct: F) -> F:
     return struct
 
 
-def pointer_cast(struct: type, constants: dict[str, int]) -> Any:
-    """A compiled function from an address to a pointer to `struct`, with some fields known when compiling."""
-    numba_type = _Pointer(struct, constants)
+def pointer_cast(struct: type[S], constants: Callable[[int], dict[str, int]]) -> Callable[[int, int], S]:
+    """A compiled function from an address and a constant k to a `struct`, whose fields `constants(k)` are known."""
 
-    def cast(_: Any, address: Any) -> Any:
-        return numba_type(types.int64), lambda _, builder, __, values: builder.inttoptr(
+    def cast(_: Any, address: Any, variant: Any) -> Any:
+        numba_type = _Pointer(struct, constants(variant.literal_value))
+        return numba_type(types.int64, variant), lambda _, builder, __, values: builder.inttoptr(
             values[0], numba_type.machine_type
         )
 
-    return intrinsic(cast)
+    return intrinsic(prefer_literal=True)(cast)  # type: ignore[no-any-return]
 
 
 def _registers(_: Any, owner: Any) -> Any:

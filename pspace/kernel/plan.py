@@ -1,21 +1,25 @@
 """A problem rounded to floats for the kernel, with the bounds that keep its error analysis true."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
-from pspace.kernel.frame import Frame, frame_of
+from pspace.kernel.frame import Frame
 from pspace.matrix import Matrix
 from pspace.problem import Problem
 from pspace.rationals import Array
 
-SMALLEST_WEIGHT = 2.0**-500  # smaller ones are raised to this, which the least error covers
+SMALLEST_POWER = -500
+SMALLEST_WEIGHT = 2.0**SMALLEST_POWER  # smaller ones are raised to this, which the least error covers
 LARGEST_FORM = 2.0**300
 SLOPE_RANGE = 60  # in bits
 MOST_WEIGHTS = 2**27
 
-_bit_length = np.frompyfunc(int.bit_length, 1, 1)
+_bit_length, _whole = np.frompyfunc(int.bit_length, 1, 1), np.frompyfunc(int, 1, 1)
+
+NO_EXPONENT = -(2**20)  # of a neuron that is always zero, whose weights must not set the scale of their rows
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,10 @@ class FloatLayer:
 
 @dataclass(frozen=True)
 class Plan:
+    """The first axis of `slopes` and of the layers' arrays holds the rounded values and, if `precise`, what they miss."""
+
     frame: Frame
+    precise: bool
     slack: float
     layers: list[FloatLayer]
     slopes: Array
@@ -43,11 +50,8 @@ def rounding_slack(terms: int) -> float:
     return (terms + 8) * 2.0**-52
 
 
-def plan_of(problem: Problem) -> Plan | None:
-    """None where the kernel has no frame, or its numbers could leave the range that the error bounds cover."""
-    frame = frame_of(problem)
-    if frame is None:
-        return None
+def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | None:
+    """None where the numbers could leave the range that the error bounds cover."""
     circuit, size = problem.circuit, frame.size
     reads = [stage.weights.column_range(circuit.sources, circuit.sources + stage.first) for stage in circuit.hidden]
     starts = [0, *(stage.first for stage in circuit.hidden)]
@@ -55,83 +59,83 @@ def plan_of(problem: Problem) -> Plan | None:
     spans = [stage.first - source for stage, source in zip(circuit.hidden, first_sources, strict=True)]
     if sum(stage.width * (span + size) for stage, span in zip(circuit.hidden, spans, strict=True)) > MOST_WEIGHTS:
         return None
-    slack = rounding_slack(max(max(spans), 2 * size))
-    exponents = np.zeros(problem.neurons, np.int64)  # an on neuron's node is its float form times 2 ** this
+    slack, unscaled = rounding_slack(max(*spans, 2 * size)), np.zeros(size, np.int64)
+    exponents = np.zeros(problem.neurons, np.int64)  # a neuron's integer sum is its float form times 2 ** this
     gains = np.ones(problem.neurons, object)
-    slopes, largest = np.zeros(problem.neurons), np.zeros(problem.neurons)
+    slopes, largest = np.zeros((1 + precise, problem.neurons)), np.zeros(problem.neurons)
     layers = []
     for stage, read, first_source in zip(circuit.hidden, reads, first_sources, strict=True):
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
         direct = stage.weights.column_range(0, circuit.sources) @ frame.change
-        read = Matrix(read.shape, read.rows, read.columns, read.numerators * gains[read.columns])
-        rounded, exponents[here] = _normalised([(direct, np.zeros(size, np.int64)), (read, exponents)])
-        forms, weights = rounded[0], rounded[1][:, sources]
-        gains[here], slopes[here] = stage.on_gain, stage.off_gains / stage.on_gain
-        norms = np.abs(forms).sum(axis=1)
-        largest[here] = (norms + np.abs(weights) @ largest[sources]) * np.maximum(1, np.abs(slopes[here]))
+        read = Matrix(
+            (stage.width, stage.first - first_source),
+            read.rows,
+            read.columns - first_source,
+            read.numerators * gains[read.columns],
+        )
+        (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], precise)
+        gains[here], slopes[:, here] = stage.on_gain, np.ldexp(*_rounded(stage.off_gains, stage.on_gain, precise))
+        norms = np.abs(forms[0]).sum(axis=1)
+        largest[here] = (norms + np.abs(weights[0]) @ largest[sources]) * np.maximum(1, np.abs(slopes[0, here]))
         if largest[here].max() > LARGEST_FORM:
             return None
-        errors = np.where(norms > 0, slack * norms + SMALLEST_WEIGHT, 0)
+        errors = np.where(norms > 0, np.outer([slack, slack**2][: len(forms)], norms) + SMALLEST_WEIGHT, 0)
         layers.append(
             FloatLayer(
-                stage.first,
-                stage.width,
-                first_source,
-                _by_eights(np.column_stack([forms, errors])),
-                _by_eights(weights),
+                stage.first, stage.width, first_source, _by_eights(np.dstack([forms, errors])), _by_eights(weights)
             )
         )
-    others = _normalised([(Matrix.of(frame.other_rows) @ frame.change, np.zeros(size, np.int64))])[0][0]
+    ((others,),), _ = _normalised([(Matrix.of(frame.other_rows) @ frame.change, unscaled)], False)
     errors = 2 * slack * np.abs(others).sum(axis=1)
-    return Plan(frame, slack, layers, slopes, np.column_stack([others, -errors]))
+    return Plan(frame, precise, slack, layers, slopes, np.column_stack([others, -errors]))
 
 
-def _normalised(blocks: list[tuple[Matrix, Array]]) -> tuple[list[Array], Array]:
+def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list[Array], Array]:
     """Matrices side by side, their columns times ``2 ** exponents``, as dense floats with rows of about norm 1.
 
-    Also returns the power of two that each row was divided by. Each entry has been rounded at most three times.
+    Also returns the power of two that each row was divided by.
     """
-    height = blocks[0][0].shape[0]
     parts = []
-    tops = np.full(height, np.iinfo(np.int32).min, np.int64)
+    tops = np.full(blocks[0][0].shape[0], np.iinfo(np.int32).min, np.int64)
     for matrix, exponents in blocks:
-        fractions, powers = _frexp(matrix.numerators)
-        (divisor,), (divisor_power,) = _frexp(np.array([matrix.denominator], object))
-        powers += exponents[matrix.columns] - divisor_power
+        fractions, powers = _rounded(matrix.numerators, matrix.denominator, precise)
+        powers += exponents[matrix.columns]
         np.maximum.at(tops, matrix.rows, powers)
-        parts.append((matrix, fractions / divisor, powers))
-    dense = [np.zeros(matrix.shape) for matrix, _ in blocks]
+        parts.append((matrix, fractions, powers))
+    dense = [np.zeros((1 + precise, *matrix.shape)) for matrix, _ in blocks]
     for target, (matrix, fractions, powers) in zip(dense, parts, strict=True):
-        target[matrix.rows, matrix.columns] = np.ldexp(
-            fractions, np.maximum(powers - tops[matrix.rows], int(math.log2(SMALLEST_WEIGHT)))
+        target[:, matrix.rows, matrix.columns] = np.ldexp(
+            fractions, np.maximum(powers - tops[matrix.rows], SMALLEST_POWER)
         )
-    squares = sum(np.einsum("ij,ij->i", part, part) for part in dense)
+    squares = sum(np.einsum("ij,ij->i", part[0], part[0]) for part in dense)
     shifts = np.frexp(np.sqrt(squares))[1] - 1
     return [np.ldexp(part, -shifts[:, None]) for part in dense], np.where(squares > 0, tops + shifts, NO_EXPONENT)
 
 
-NO_EXPONENT = -(2**20)  # of a neuron that is always zero, whose weights must not set the scale of their rows
+def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array, Array]:
+    """Quotients of any size as fractions near 1 and powers of two.
+
+    The fractions have been rounded three times. If `precise`, a second row corrects them to 104 bits.
+    """
+    if not precise:
+        with suppress(OverflowError):
+            (fractions, powers), (divisor, power) = np.frexp(numerators.astype(np.float64)), math.frexp(denominator)
+            return (fractions / divisor)[None], powers.astype(np.int64) - power
+    lengths = _bit_length(numerators)
+    quotients = (numerators << (120 + denominator.bit_length())) // (denominator << lengths)
+    high = quotients.astype(np.float64)
+    parts = [high, (quotients - _whole(high)).astype(np.float64)] if precise else [high]
+    return np.ldexp(parts, -120), lengths.astype(np.int64) - denominator.bit_length()
 
 
-def _frexp(integers: Array) -> tuple[Array, Array]:
-    """Integers of any size as rounded fractions and powers of two."""
-    try:
-        shifts, floats = np.zeros(len(integers), np.int64), integers.astype(np.float64)
-    except OverflowError:
-        shifts = np.maximum(_bit_length(integers).astype(np.int64) - 900, 0)
-        floats = (integers >> shifts.astype(object)).astype(np.float64)
-    fractions, powers = np.frexp(floats)
-    return fractions, powers + shifts
-
-
-def _by_eights(rows: Array) -> Array:
-    """Rows in groups of eight, each stored column by column."""
-    groups = -(-len(rows) // 8)
-    padded = np.zeros((8 * groups, rows.shape[1]))
-    padded[: len(rows)] = rows
-    return aligned(padded.reshape(groups, 8, rows.shape[1]).transpose(0, 2, 1))
+def _by_eights(parts: Array) -> Array:
+    """The rows of each part in groups of eight, each group stored column by column."""
+    count, height, width = parts.shape
+    padded = np.zeros((count, -(-height // 8) * 8, width))
+    padded[:, :height] = parts
+    return aligned(padded.reshape(count, padded.shape[1] // 8, 8, width).transpose(0, 1, 3, 2))
 
 
 def aligned(values: Array) -> Array:

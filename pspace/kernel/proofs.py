@@ -4,11 +4,12 @@ Each row's error bound covers its distance from the true form, and has `slack` t
 here (see docs/filter.md). Every proof ends in a comparison that is false for NaN.
 """
 
-from pspace.kernel.dictionary import blocks
+from pspace.kernel.dictionary import listed_wall
 from pspace.kernel.layout import Cell, Walk
 from pspace.kernel.machine import (
     Floats,
-    as_ints,
+    Ints,
+    Quad,
     keep_loop,
     lanes,
     larger,
@@ -35,6 +36,20 @@ def dot(w: Walk, row: Floats, point: Floats) -> float:
 
 
 @inline
+def four_dots(w: Walk, walls: Ints, point: Floats, stride: int) -> Quad:
+    """The `dot` of four walls' rows, if `stride` is 4. A larger one skips entries."""
+    rows, pitch = w.rows, w.pitch
+    a = b = c = d = splat(0.0)
+    for k in range(0, pitch, stride):
+        entries = load(point + k)
+        a = multiply_add(load(rows + (walls[0] * pitch + k)), entries, a)
+        b = multiply_add(load(rows + (walls[1] * pitch + k)), entries, b)
+        c = multiply_add(load(rows + (walls[2] * pitch + k)), entries, c)
+        d = multiply_add(load(rows + (walls[3] * pitch + k)), entries, d)
+    return totals(a, b, c, d)
+
+
+@inline
 def least_on_box(w: Walk, cell: Cell, row: Floats) -> float:
     """A lower bound of a row on the cell's bounding box."""
     sums = splat(0.0)
@@ -55,6 +70,8 @@ def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
     for k in range(0, w.pitch, 4):
         store(sums + k, splat(0.0))
     for j in range(1, w.size):
+        if w.size > 24 and w.offset > 0.0 and cell.columns[j] < 2 * w.size:
+            continue  # bounding the remainder on the box does as well, and spares a wide one most rows
         multiplier = smaller(larger(sign * splat(objective[4 * j]), splat(0.0)), splat(LARGEST_MULTIPLIER))
         row = w.rows + cell.columns[j] * w.pitch
         for k in range(0, w.pitch, 4):
@@ -76,16 +93,10 @@ def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
         store(point + k, varied + load(w.fixed + k))
         wrong |= 15 & ~lanes(abs(varied) < splat(1.0))
         wrong |= lanes(abs(orthant) > zero) & ~lanes(varied * orthant > zero)
-    rows, table = w.rows, cell.table
-    for index in range(1, blocks(cell)):
+    for row in range(0, cell.rows, 4):
         keep_loop()
-        walls = as_ints(table + (index * w.block + 4 * w.size + 8))
-        a = b = c = d = zero
-        for k in range(0, w.pitch, 4):
-            entries = load(point + k)
-            a = multiply_add(load(rows + (walls[0] * w.pitch + k)), entries, a)
-            b = multiply_add(load(rows + (walls[1] * w.pitch + k)), entries, b)
-            c = multiply_add(load(rows + (walls[2] * w.pitch + k)), entries, c)
-            d = multiply_add(load(rows + (walls[3] * w.pitch + k)), entries, d)
-        wrong |= 15 & ~lanes(totals(a, b, c, d) > zero)
-    return (wrong == 0) & (dot(w, rows + wall * w.pitch, point) > 0.0)
+        wrong |= 15 & ~lanes(four_dots(w, listed_wall(w, cell, row), point, 4) > zero)
+    for fence in range(w.first_fence, w.first_neuron):
+        keep_loop()
+        wrong |= not dot(w, w.rows + 2 * fence * w.pitch, point) > 0.0
+    return (wrong == 0) & (dot(w, w.rows + wall * w.pitch, point) > 0.0)

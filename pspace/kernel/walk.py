@@ -3,12 +3,21 @@
 It visits cells of full dimension only, and can be resumed after any return.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 
 from pspace.kernel.cache import compiled
 from pspace.kernel.decide import decide
-from pspace.kernel.dictionary import add_wall, copy_cell, copy_floats, cross_wall, fill_window, open_coordinate
+from pspace.kernel.dictionary import (
+    NO_DICTIONARY,
+    add_wall,
+    copy_cell,
+    copy_floats,
+    cross_wall,
+    fill_window,
+    open_coordinate,
+)
 from pspace.kernel.facets import record, record_facets
 from pspace.kernel.layers import enter_layer, set_bit, thin_queue, tighten_box
 from pspace.kernel.layout import (
@@ -28,8 +37,10 @@ from pspace.kernel.layout import (
     Walk,
 )
 from pspace.kernel.machine import Ints, pointer_cast, trailing_zeros
+from pspace.kernel.proofs import is_inside
 from pspace.kernel.routines import inline, routine
 from pspace.kernel.ties import is_on
+from pspace.kernel.wide import is_wide
 
 LARGEST_SPECIALISED = 21  # all larger sizes share one compilation
 
@@ -81,6 +92,17 @@ def sides_to_follow(w: Walk, cell: Cell, neuron: int) -> int:
     return BOTH
 
 
+@routine
+def open_chart(w: Walk, cell: Cell, side: int) -> None:
+    """Open the next coordinate, and step the witness to that side of it."""
+    k, witness = cell.opened, cell.witness
+    open_coordinate(w, cell, side)
+    witness[k] = cell.orthant[k] / (w.size + math.sqrt(k + 0.37))
+    if not is_inside(w, cell, witness, 2 * w.size):
+        for k in range(w.pitch):
+            witness[k] = 0.0
+
+
 @inline
 def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
     """Replace the top cell by its parts on the sides of an item, off on top. False if there are none to visit."""
@@ -102,7 +124,7 @@ def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
     for side in range(1 if followed == OFF else 0, 1 if followed == ON else 2):
         part = off if side == OFF else cell
         if opens:
-            open_coordinate(w, part, side)
+            open_chart(w, part, side)
         else:
             copy_floats(w.sides + 2 * side * w.pitch, part.witness, w.pitch)
             if side == OFF:
@@ -115,7 +137,7 @@ def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
 @inline
 def deserves_box(w: Walk, cell: Cell, questions: int) -> bool:
     """Whether a new bounding box is likely to spare more pivots than its own 2 * size problems take."""
-    return cell.opened == w.size and min(cell.cuts, 4) * questions >= BOX_PRICE * w.size
+    return cell.opened == w.size and not is_wide(w) and min(cell.cuts, 4) * questions >= BOX_PRICE * w.size
 
 
 BOX_PRICE = 3
@@ -133,14 +155,18 @@ def advance(w: Walk) -> int:
         alive = True
         if cell.next < cell.end:
             item = w.queue[cell.next]
-            verdict, column, lane = w.verdict, 0, cell.next - cell.window_start
-            if item == w.openers[cell.opened]:
-                verdict = BOTH
-            elif verdict != UNKNOWN:  # from Python
+            verdict, column, lane = w.verdict, NO_DICTIONARY if is_wide(w) else 0, cell.next - cell.window_start
+            opens = item == w.openers[cell.opened]
+            if verdict != UNKNOWN:  # from Python
                 w.verdict, w.touches, w.tie = UNKNOWN, 0, UNTRACKED
                 if verdict != BOTH and w.purpose == FACETS:
                     w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, UNTRACKED
                     cell.ties += 1
+            elif opens:  # nothing depends on its coordinate yet, so it cuts the cell unless a fence is in the way
+                verdict = BOTH
+                if item >= w.first_neuron > w.first_fence and not is_inside(w, cell, cell.witness, 2 * w.size):
+                    w.item = item
+                    return UNDECIDED
             else:
                 if cell.next >= cell.window_end:
                     left = cell.end - cell.next
@@ -151,7 +177,8 @@ def advance(w: Walk) -> int:
                         continue
                     # The last window is a full one, since most cells are near the end of the queue.
                     cell.window_start, cell.window_end, lane = cell.next, cell.next + ((left - 1) & 3) + 1, 0
-                    fill_window(w, cell, w.queue + cell.next)
+                    if not is_wide(w):
+                        fill_window(w, cell, w.queue + cell.next)
                 verdict, column = decide(w, cell, lane, item)
                 w.decisions += 1
                 if item < w.first_neuron:
@@ -164,10 +191,12 @@ def advance(w: Walk) -> int:
                 alive = split(w, cell, item, lane, column)
             elif item >= w.first_neuron:
                 set_bit(w.pattern, item - w.first_neuron, 1 - verdict)
+                if opens:
+                    open_chart(w, cell, verdict)
                 if w.tie != UNTRACKED and w.purpose == FACETS:
                     w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, w.tie
                     cell.ties += 1
-                if w.lower_dimensional and verdict == ON and (w.touches or (w.conic and cell.opened < w.size)):
+                if w.touches and w.lower_dimensional and verdict == ON:
                     w.item = item
                     return TOUCHED
         elif cell.layer + 1 < w.depth:
@@ -191,15 +220,17 @@ def dimensions(size: int) -> dict[str, int]:
     return {"size": size, "pitch": (size + 4) & ~3, "block": 4 * (size + 3)}
 
 
+_as_walk = pointer_cast(Walk, lambda size: dimensions(size) if size <= LARGEST_SPECIALISED else {})
+
+
 @cache
 def compiled_walk(size: int) -> Callable[[int], int]:
     """`advance` for walks of one size, as a function of the walk's address."""
     loaded_sizes.add(size)
     if size > LARGEST_SPECIALISED + 1:
         return compiled_walk(LARGEST_SPECIALISED + 1)
-    cast = pointer_cast(Walk, dimensions(size) if size <= LARGEST_SPECIALISED else {})
 
-    def walk(address: int) -> int:
-        return advance(cast(address))
+    def walk(address: int) -> int:  # numba's cache keys on the closure, so that holds nothing but the size
+        return advance(_as_walk(address, size))
 
     return compiled(walk, str(size))

@@ -7,6 +7,7 @@ import numpy as np
 from pspace.kernel import layout
 from pspace.kernel.plan import Plan, aligned
 from pspace.kernel.walk import compiled_walk, dimensions
+from pspace.kernel.wide import NEWTON_FLOATS
 from pspace.patterns import packed_width
 from pspace.rationals import Array
 
@@ -37,9 +38,10 @@ class Workspace:
 
     def __init__(self, plan: Plan, capacity: int) -> None:
         self.plan, self.capacity = plan, capacity
-        frame, self.neurons = plan.frame, len(plan.slopes)
+        frame, self.neurons = plan.frame, plan.slopes.shape[1]
         self.size, self.pitch, self.block = dimensions(frame.size).values()
         self.first_neuron = self.size + 1 + len(plan.other_rows)
+        self.first_fence = self.first_neuron - frame.fences
         self.words = packed_width(self.neurons) // 8
         self.most_found = max(BATCH_BYTES // (8 * self.words), 256)
         self.walk, self.residues = Structure(layout.Walk), Structure(layout.Residues)
@@ -54,6 +56,7 @@ class Workspace:
             conic=plan.frame.conic,
             slack=plan.slack,
             tag_mask=(1 << max(capacity + 4, self.size).bit_length()) - 1,
+            first_fence=self.first_fence,
             first_neuron=self.first_neuron,
             neurons=self.neurons,
             residues=self.residues.memory,
@@ -67,6 +70,7 @@ class Workspace:
             sides=_floats(6 * self.pitch + 8),
             scratch=_floats(scratch),
             scratch_ints=np.zeros(scratch, np.int64),
+            newton=_floats(NEWTON_FLOATS),
             registers=_floats(8 * self.pitch),
         )
         self._advance, self._address = compiled_walk(self.size), self.walk.memory.ctypes.data
@@ -97,11 +101,15 @@ class Workspace:
     def _describe_layers(self) -> None:
         layers, group = self.plan.layers, 8 * (self.size + 1)
         self._layers = Structure(layout.Layer, len(layers))
-        starts = np.cumsum([0, *(layer.direct.size for layer in layers)])
-        forms, bases = _floats(2, starts[-1])
+        starts = np.cumsum([0, *(layer.direct[0].size for layer in layers)])
+        self._forms = _floats(1 + self.plan.precise, 3, starts[-1])
+        forms, bases, directs = self._forms[0]
+        self._forms[:, 2] = np.concatenate([layer.direct.reshape(len(layer.direct), -1) for layer in layers], axis=1)
         places = []
         for index, (layer, start) in enumerate(zip(layers, starts, strict=False)):
-            self._layers.set(index, **vars(layer), forms=forms[start:], base=bases[start:], base_stamp=-1)
+            self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
+            self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size)
+            self._layers.set(index, direct=directs[start:], forms=forms[start:], base=bases[start:], base_stamp=-1)
             places.append(start + np.arange(layer.width) // 8 * group + np.arange(layer.width) % 8)
         self.walk.set(
             depth=len(layers),
@@ -109,11 +117,12 @@ class Workspace:
             layer_of=np.repeat(np.arange(len(layers)), [layer.width for layer in layers]),
             places=np.concatenate(places),
             slopes=self.plan.slopes,
+            precise=self._forms[0].size * self.plan.precise,
             queued=np.zeros(self.neurons, np.int64),
         )
 
     def _make_stack(self) -> None:
-        self.cells = layout.Cell.allocate(self.capacity + 2)
+        self.cells = layout.Cell.allocate(self.capacity + 3)
         self._bodies = _floats(len(self.cells), 6 * self.pitch + (self.capacity // 4 + 2) * self.block)
         for index, name in enumerate(["witness", "middle", "radius", "chart", "orthant", "columns", "table"]):
             self.cells[name] = (
@@ -131,10 +140,10 @@ class Workspace:
             witness[:] = middle + radius * np.sin(np.arange(self.pitch)) / 64  # on no round hyperplane
             chart[0] = 1
         columns.view(np.int64)[:size] = 2 * np.arange(size) if frame.is_box else 2 * size
-        items = [k for k, neuron in enumerate(frame.openers) if neuron is None] + [*range(size + 1, self.first_neuron)]
+        items = [k for k, neuron in enumerate(frame.openers) if neuron is None] + [*range(size + 1, self.first_fence)]
         self.walk["queue"][: len(items)] = items
-        state = ["rows", "layer", "next", "end", "window_end", "opened", "cuts", "ties", "weight"]
-        self.cells[state][0] = (0, -1, 0, len(items), 0, size * frame.is_box, 0, 0, 1.0)
+        state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
+        self.cells[state][0] = (0, -1, 0, len(items), 0, size * frame.is_box, -1, 0, 0, 1.0)
         self.walk.set(top=0, verdict=layout.UNKNOWN)
 
     def advance(self) -> int:
@@ -149,6 +158,10 @@ class Workspace:
     def bits(self, length: int) -> tuple[int, ...]:
         """The start of the current pattern."""
         return tuple(np.unpackbits(self.walk["pattern"].view(np.uint8), count=length, bitorder="little").tobytes())
+
+    def relative_error(self) -> float:
+        """The error bound of the item in question, whose row has norm 1."""
+        return float(-self.walk["rows"][self.walk["item"], 0, self.size])
 
     def wall_neurons(self) -> list[int]:
         """The neurons whose walls the top cell has kept. With the domain, these describe its closure."""
