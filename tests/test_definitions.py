@@ -21,8 +21,8 @@ from pspace.shapes.partition import classes
 from pspace.shapes.residues import Residues
 
 
-def count(network, names="all", **settings):
-    result = pspace.count(network, names, jobs=1, **settings)
+def count(network, names="all", engine="reference", **settings):
+    result = pspace.count(network, names, jobs=1, engine=engine, **settings)
     assert result.complete
     return result.counts | result.bounds
 
@@ -110,7 +110,7 @@ def test_a_hash_of_a_few_bits_changes_no_count(seed, bits, monkeypatch):
 @pytest.mark.parametrize("seed", range(8))
 def test_skip_connections_and_slopes(seed):
     network = with_skips_and_slopes(seed, width=3)
-    regions = list(pspace.regions(network))
+    regions = list(pspace.regions(network, engine="reference"))
     pieces = oracle.components(regions, lambda a, b: a.function == b.function and b in a.neighbours)
     assert count(network, ["affine", "open-connected"]) == {
         "affine": len({region.function for region in regions}),
@@ -163,11 +163,11 @@ def test_fingerprints_never_change():
 def test_a_partition_has_as_many_sets_as_the_count(name):
     case = next(case for case in SMALL_CASES if case["name"] == name)
     network, domain = small_case(case)
-    regions = list(pspace.regions(network, domain=domain, lower_dimensional=True))
+    regions = list(pspace.regions(network, domain=domain, lower_dimensional=True, engine="reference"))
     packed = pack([region.position for region in regions], network.neurons)
     batch = Batch(Problem(network, domain), packed, np.array([region.dimension for region in regions]))
     for label, definition in Registry().choose(PAPER).items():
-        firsts = classes(definition, batch).tolist()
+        firsts = classes(definition, batch, "reference").tolist()
         assert len(set(firsts) - {-1}) == case["counts"].get(label, case["counts"]["proper"])
         assert all(regions[first].function == regions[row].function for row, first in enumerate(firsts) if first >= 0)
 
@@ -177,7 +177,7 @@ def test_reaching_a_half_space(seed):
     # With more inputs than neurons, regions hold whole lines.
     network = random_network((4, 2, 2, 1) if seed % 2 else (2, 3, 2, 1), seed, "ternary")
     domain = pspace.box([(0, "1/3"), *[(None, None)] * (network.inputs - 1)]) if seed > 2 else None
-    for region in pspace.regions(network, domain=domain, lower_dimensional=True):
+    for region in pspace.regions(network, domain=domain, lower_dimensional=True, engine="reference"):
         walls = [([Fraction(str(a)) for a in (*w, b)], strict) for w, b, strict, _ in region.inequalities]
         others = np.random.default_rng(seed).integers(-1, 2, (6, network.inputs + 1)).tolist()
         for form in (*others, *([-a for a in wall] for wall, _ in walls), *([*wall[:-1], -9] for wall, _ in walls)):

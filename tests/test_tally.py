@@ -6,7 +6,7 @@ import os
 import random
 import shutil
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -17,12 +17,13 @@ import pspace
 from pspace import tally as tallies
 from pspace.problem import Problem
 from pspace.registry import Registry
-from pspace.shapes import adjacency, keys, piles
+from pspace.shapes import adjacency, closure, keys, piles
 from pspace.shapes.adjacency import Forest, Workspace
 from pspace.stream import Stream
-from pspace.tally import Collector, Tally
+from pspace.tally import Collector
 
 LARGE = 1 << 30
+Tally = partial(tallies.Tally, engine="reference")
 
 
 class Stopped(Exception):
@@ -43,7 +44,7 @@ def subject(name):
         problem = Problem(random_network((2, 14, 6, 1), 0))
     else:
         problem = Problem(*small_case(next(case for case in SMALL_CASES if case["name"] == name)))
-    stream = Stream(problem, lower_dimensional=True)
+    stream = Stream(problem, lower_dimensional=True, engine="reference")
     return problem, [batch[start : start + 10] for batch in stream for start in range(0, len(batch), 10)]
 
 
@@ -103,14 +104,11 @@ def test_distinct_keys_within_any_budget(name, memory, disk, bits, monkeypatch, 
 
 
 @pytest.mark.parametrize("bits", [2, 63])
-@pytest.mark.parametrize(("memory", "disk"), [(20_000, 0), (12_000, LARGE)])
+@pytest.mark.parametrize(("memory", "disk"), [(8000, 0), (1000, LARGE)])
 @pytest.mark.parametrize("name", ["bumps-2", "saturated"])
 def test_all_six_within_any_budget(name, memory, disk, bits, monkeypatch):
     right = expected(name, "all")
     monkeypatch.setattr(keys, "HASH_MASK", (1 << bits) - 1)
-    if not disk:  # the flood's database needs a few pages
-        monkeypatch.setattr("pspace.shapes.closure.PAGE", 512)
-        memory *= 4
     assert run(name, "all", memory=memory, disk=disk)[0] == right
 
 
@@ -247,3 +245,10 @@ def test_the_union_find_against_networkx(memory):
     least = {node: min(part) for part in networkx.connected_components(graph) for node in part}
     assert forest.roots(np.arange(3000)).tolist() == [least[node] for node in range(3000)]
     assert forest.sets == len(set(least.values()))
+
+
+def test_a_flood_spills_or_says_what_it_needs(monkeypatch):
+    monkeypatch.setattr(closure, "LEAST_MEMORY", 0)
+    assert run("bumps-2", ("closed-connected",), memory=1 << 16)[0]["closed-connected"].lower == 13
+    with pytest.raises(pspace.BudgetError, match="closed set does not fit"):
+        run("bumps-2", ("closed-connected",), memory=1 << 16, disk=0)

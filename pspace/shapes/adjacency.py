@@ -4,6 +4,7 @@ Two proper regions share a facet just when both list the same mask of vanishing 
 outside it. So the two sides of a facet make the same record, and sorting finds the pair.
 """
 
+import math
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
@@ -12,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.errors import BudgetError
-from pspace.patterns import unpack
+from pspace.patterns import pack, unpack
 from pspace.rationals import Array
 from pspace.shapes.keys import Keys
 from pspace.shapes.pace import Pace, Pulse
 from pspace.shapes.piles import WORD, Disk, Pile
-from pspace.shapes.store import END, Budget, Store
+from pspace.shapes.store import END, Budget, Store, sharing_a_hash
 from pspace.stream import facets
 
+LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
 STEP = 1 << 18  # members handled between two pulses
 
 
@@ -136,12 +138,36 @@ class Joined:
         space, pace = self._space, Pace(self._space.pulse, at_once)
         for numbers, records in self._numbered():
             order = np.lexsort(records[:, :0:-1].T)
+            if len(records) == len(self._members):
+                order = order[_may_touch(records, space)[order]]
             for part in pace.slices(len(order)):
                 rows, packed = facets(space.keys.batch(records[order[part]]), space.engine)
                 chosen, masks = order[part][rows], np.ascontiguousarray(packed).view(">u8").astype(WORD)
                 owners = records.take(chosen, axis=0)
                 columns = [owners[:, 0], *masks.T, *(owners[:, 1:] & ~masks).T]
                 yield np.column_stack([_mixed(columns), numbers[chosen].astype(WORD), *columns])
+
+
+def _may_touch(records: Array, space: Workspace) -> Array:
+    """Which members of whole classes may share a facet with another. It takes far less time than finding facets.
+
+    The first layer's neurons have the same hyperplanes everywhere, and a facet lies in at most one of those.
+    """
+    _, classes, sizes = np.unique(records[:, 0], return_inverse=True, return_counts=True)
+    possible: Array = sizes[classes] > LARGE_CLASS
+    small, problem = np.flatnonzero(~possible), space.keys.problem
+    stage, hyperplanes = problem.circuit.hidden[0], Counter[tuple[int, ...]]()
+    for neuron, form in enumerate(stage.weights.dense_numerators().tolist()):
+        divisor = math.gcd(*form) * (1 if form > [0] * len(form) else -1) or 1
+        hyperplanes[tuple(a // divisor for a in form)] += 1 << (problem.neurons - 1 - neuron)
+    names, *words = records[small].T.copy()
+    for others in pack((hyperplanes.total() - own for own in hyperplanes.values()), problem.neurons).view(">u8"):
+        if np.count_nonzero(~possible) <= len(records) // 8:
+            return np.ones(len(records), bool)  # too few are left to repay the search
+        rest = [word & mask for word, mask in zip(words, others, strict=True) if mask]
+        possible[small[sharing_a_hash(_mixed([names, *rest]))]] = True
+        space.pulse()
+    return possible
 
 
 def _mixed(columns: list[Array]) -> Array:

@@ -1,8 +1,8 @@
 """Closed proper regions with their walls and neighbours, made from `facets` at little cost in linear programs."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -21,11 +21,9 @@ class Cell:
     Its `outputs` are forms, and so are its `walls`: one for each facet within the domain, not negative on it.
     """
 
-    def __init__(self, problem: Problem, position: int, engine: str) -> None:
-        self._problem = problem
+    def __init__(self, problem: Problem, position: int, masks: Array) -> None:
+        self._problem, self._masks = problem, masks
         self._pattern = bits_of(position, problem.neurons)
-        batch = Batch(problem, pack([position], problem.neurons), np.array([problem.dimension], np.int32))
-        self._masks = np.unpackbits(facets(batch, engine)[1], axis=1, count=problem.neurons).view(bool)
         *hidden, self.outputs = problem.circuit.sums(problem.seed, self._pattern)
         forms = np.concatenate([self.outputs[:0], *hidden])
         self.walls: list[tuple[int, ...]] = []
@@ -66,13 +64,21 @@ class Cell:
         return bits.T
 
 
+def cells(problem: Problem, positions: list[int], engine: str) -> Iterator[Cell]:
+    """The cells at some positions, which must be in order."""
+    batch = Batch(problem, pack(positions, problem.neurons), np.full(len(positions), problem.dimension, np.int32))
+    rows, packed = facets(batch, engine)
+    masks = np.unpackbits(packed, axis=1, count=problem.neurons).view(bool)
+    return (Cell(problem, position, masks[rows == row]) for row, position in enumerate(positions))
+
+
 Cells: TypeAlias = Callable[[int], Cell]  # by position
 
 
 def cached_cells(problem: Problem, engine: str, memory: int) -> Cells:
     """Cells that are kept for a while, within about so many bytes."""
     size = 16 * problem.neurons + 1000 * (len(problem.axes) + problem.network.outputs) * (len(problem.axes) + 4)
-    return lru_cache(memory // size)(partial(Cell, problem, engine=engine))
+    return lru_cache(memory // size)(lambda position: next(cells(problem, [position], engine)))
 
 
 def opposite(form: Sequence[int]) -> list[int]:

@@ -19,21 +19,23 @@ from pspace.shapes.cells import Cell, Cells, opposite
 from pspace.simplex import Polyhedron
 
 BYTES_PER_FLOOD = 300
+LEAST_MEMORY = 4 << 20  # small beside the interpreter, and enough for minutes of flooding
 PAGE = 4096
+SCHEMA = """
+PRAGMA page_size = {}; PRAGMA cache_size = {}; PRAGMA max_page_count = {}; PRAGMA journal_mode = OFF;
+CREATE TABLE reached (position BLOB PRIMARY KEY, flood) WITHOUT ROWID;
+CREATE TABLE frontier (flood, distance, position, PRIMARY KEY (flood, distance, position)) WITHOUT ROWID;
+"""
 
 
 def closed_components(members: Iterable[tuple[int, int]], cell_at: Cells, space: Workspace) -> dict[int, int]:
     """From the position and open component of each region with one function, the closed component of each open one."""
+    space = space._replace(memory=max(space.memory, LEAST_MEMORY))
     # A database without a name stays in its cache while it can, and its file cannot outlive the process.
     pages = (space.memory + space.disk.room) // PAGE
     with closing(sqlite3.connect("")) as database:
-        database.executescript(
-            f"""PRAGMA page_size = {PAGE}; PRAGMA journal_mode = OFF; PRAGMA cache_size = {space.memory // PAGE};
-            PRAGMA max_page_count = {min(pages, 1 << 30)};
-            CREATE TABLE reached (position BLOB PRIMARY KEY, flood) WITHOUT ROWID;
-            CREATE TABLE frontier (flood, distance, position, PRIMARY KEY (flood, distance, position)) WITHOUT ROWID;"""
-        )
         try:
+            database.executescript(SCHEMA.format(PAGE, space.memory // PAGE, min(pages, 1 << 30)))
             return _Floods(database, cell_at, space).run(members)
         except sqlite3.OperationalError as error:
             if space.disk.room > shutil.disk_usage(tempfile.gettempdir()).free:
@@ -90,6 +92,7 @@ class _Floods:
         differences = [form for form in (cell.outputs - function).tolist() if any(form)]
         piece = _where_zero(cell.closure, differences) if differences else None
         for wall, neighbour in zip(cell.walls, cell.neighbours, strict=True):
+            self._space.pulse()
             key = neighbour.to_bytes(self._width)
             row = self._execute("SELECT flood FROM reached WHERE position = ?", [key]).fetchone()
             flood, other = self._root(flood), None if row is None else self._root(row[0])

@@ -1,9 +1,11 @@
 """Decide whether a component is convex."""
 
-from collections.abc import Collection
+import random
+from collections.abc import Iterator
 
-from pspace.shapes.cells import Cell, Cells, opposite
-from pspace.shapes.pace import Pulse
+from pspace.shapes.adjacency import Workspace
+from pspace.shapes.cells import Cell, cells, opposite
+from pspace.shapes.pace import Pace
 
 
 def affordable(regions: int, dimensions: int) -> bool:
@@ -11,17 +13,23 @@ def affordable(regions: int, dimensions: int) -> bool:
     return regions * max(2, dimensions) ** 2 <= 8_000
 
 
-def is_convex(positions: Collection[int], cell_at: Cells, pulse: Pulse) -> bool:
+def is_convex(positions: set[int], space: Workspace) -> bool:
     """Regions that are joined across facets make a convex set just when none reaches beyond an outer wall of it."""
-    cells: list[Cell] = []
+    seen: list[Cell] = []
     outer: set[tuple[int, ...]] = set()
-    for position in positions:
-        cell = cell_at(position)
+    for cell in _scattered(positions, space):
         new = {wall for wall, other in zip(cell.walls, cell.neighbours, strict=True) if other not in positions} - outer
-        for tested, walls in ((cell, outer), *((earlier, new) for earlier in cells if new)):
+        for tested, walls in ((cell, outer), *((earlier, new) for earlier in seen if new)):
             if any(tested.closure.cut(opposite(wall), strict=True) for wall in walls.difference(tested.walls)):
                 return False
-            pulse()
-        cells.append(cell)
+            space.pulse()
+        seen.append(cell)
         outer |= new
     return True
+
+
+def _scattered(positions: set[int], space: Workspace) -> Iterator[Cell]:
+    """Regions that lie far apart tend to show a dent soonest."""
+    order = random.Random(0).sample(sorted(positions), len(positions))
+    for part in Pace(space.pulse, 64).slices(len(order)):
+        yield from cells(space.keys.problem, sorted(order[part]), space.engine)

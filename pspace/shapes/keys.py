@@ -24,7 +24,7 @@ from pspace.shapes.definition import Keyed, blamed
 from pspace.shapes.pace import Pace
 from pspace.shapes.piles import WORD
 from pspace.shapes.residues import Residues
-from pspace.shapes.store import END, within
+from pspace.shapes.store import END, sharing_a_hash, within
 
 HASH_MASK = END - 1  # tests cut this to a few bits
 
@@ -80,7 +80,7 @@ class Keys(ABC):
 
     def classes(self, records: Array, pace: Pace) -> tuple[Array, Array]:
         """The records that share their key with another: their indices, and for each the first index with its key."""
-        shared = _sharing_a_hash(records[:, 0])
+        shared = sharing_a_hash(records[:, 0])
         ordered = records.take(shared, axis=0)
         begins = np.diff(ordered[:, 0], prepend=np.uint64(END)) != 0
         runs, starts = np.cumsum(begins) - 1, np.append(np.flatnonzero(begins), len(shared))
@@ -148,22 +148,6 @@ def keys_of(definition: Keyed, problem: Problem) -> Keys:
 def _hashes(keys: Iterator[bytes], depth: int) -> Array:
     salt = depth.to_bytes(8)
     return np.frombuffer(b"".join(hashlib.blake2b(key, digest_size=8, salt=salt).digest() for key in keys), WORD)
-
-
-def _sharing_a_hash(hashes: Array) -> Array:
-    """The indices of the hashes that occur more than once, ordered by hash and then by index."""
-    ordered = np.sort(hashes)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeated):
-        return np.zeros(0, np.int64)
-    # Sorting indices is far slower than sorting values, so a table of low bits first rules most of them out.
-    table = np.zeros(16 << min(18, len(repeated).bit_length()), bool)
-    low_bits = np.uint64(len(table) - 1)
-    table[repeated & low_bits] = True
-    likely = np.flatnonzero(table[(hashes & low_bits).view(np.int64)])
-    likely = likely[np.argsort(hashes[likely], kind="stable")]
-    same = hashes[likely[1:]] == hashes[likely[:-1]]
-    return likely.compress(np.append(same, False) | np.append(False, same))
 
 
 def _canonical(key: Any) -> str:

@@ -145,6 +145,22 @@ def within(rows: Array, low: int, high: int) -> Array:
     return rows.compress((rows[:, 0] >= low) & (rows[:, 0] < high), axis=0)
 
 
+def sharing_a_hash(hashes: Array) -> Array:
+    """The indices of the hashes that occur more than once, ordered by hash and then by index."""
+    ordered = np.sort(hashes)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeated):
+        return np.zeros(0, np.int64)
+    # Sorting indices is far slower than sorting values, so a table of low bits first rules most of them out.
+    table = np.zeros(16 << min(18, len(repeated).bit_length()), bool)
+    low_bits = np.uint64(len(table) - 1)
+    table[repeated & low_bits] = True
+    likely = np.flatnonzero(table[(hashes & low_bits).view(np.int64)])
+    likely = likely[np.argsort(hashes[likely], kind="stable")]
+    same = hashes[likely[1:]] == hashes[likely[:-1]]
+    return likely.compress(np.append(same, False) | np.append(False, same))
+
+
 def _deal(rows: Array, starts: list[int], piles: list[Pile]) -> None:
     if len(piles) == 1:
         piles[0].append(rows)

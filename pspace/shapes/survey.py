@@ -204,5 +204,5 @@ class Survey:
             for position, root in joined.placed():
                 parts[root].add(position)
             several = (part for part in parts.values() if len(part) > 1)
-            found["not_convex"] = sum(not convexity.is_convex(part, cell_at, space.pulse) for part in several)
+            found["not_convex"] = sum(not convexity.is_convex(part, space) for part in several)
         return found
