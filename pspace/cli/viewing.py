@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 
 from pspace.cli import inputs
+from pspace.engines import ENGINES
 from pspace.problem import Problem
-from pspace.stream import ENGINES
 
 
 def add_view_options(parser: ArgumentParser) -> None:

@@ -46,7 +46,7 @@ class Frame:
         for k, (_, lo, hi) in enumerate(self.axes):
             stretch[k, k], stretch[k, -1] = hi - lo, lo
         to_hull = change.dense() @ stretch
-        self._from_hull = inverse(to_hull)[:-1]
+        self._from_hull = inverse(Matrix.of(to_hull)).dense()[:-1]
         self._hull_sides = sides
         to_hull = to_hull if size == 2 else np.insert(to_hull, 1, 0, axis=1)
         self.embedding = hull.embedding @ Matrix.of(to_hull)  # from (x, y, 1) to the network's inputs
