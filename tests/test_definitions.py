@@ -16,7 +16,7 @@ from pspace.patterns import pack
 from pspace.problem import Problem
 from pspace.rationals import vector
 from pspace.registry import PAPER, Registry
-from pspace.shapes import keys
+from pspace.shapes import keys, shortcuts
 from pspace.shapes.partition import classes
 from pspace.shapes.residues import Residues
 
@@ -107,6 +107,16 @@ def test_a_hash_of_a_few_bits_changes_no_count(seed, bits, monkeypatch):
     assert count(network, domain=domain) == expected
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_shortcuts_change_no_count(kind, monkeypatch):
+    networks = [random_network((2, 6, 3, 1), seed, kind).with_output_relu() for seed in range(3)]
+    monkeypatch.setattr(shortcuts, "LARGE_CLASS", 2)
+    found = [count(network, "open-connected") for network in networks]
+    monkeypatch.setattr(shortcuts, "may_touch", lambda records, space: np.ones(len(records), bool))
+    monkeypatch.setattr(shortcuts, "join_by_flips", lambda *_: False)
+    assert found == [count(network, "open-connected") for network in networks]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_skip_connections_and_slopes(seed):
     network = with_skips_and_slopes(seed, width=3)
@@ -139,7 +149,7 @@ def test_residues_agree_with_exact_functions(network):
     functions, exact = [region.function for region in regions], np.concatenate(list(residues.exact(words))).tolist()
     for spelling in (fingerprints, exact):
         assert [spelling.index(each) for each in spelling] == [functions.index(each) for each in functions]
-    assert residues.differ(words[:-1], words[1:]).tolist() == [a != b for a, b in pairwise(functions)]
+    assert residues.changes(words, np.arange(len(words) - 1)).tolist() == [a != b for a, b in pairwise(functions)]
 
 
 def test_functions_that_agree_modulo_the_primes_are_told_apart():

@@ -18,7 +18,8 @@ from pspace import tally as tallies
 from pspace.problem import Problem
 from pspace.registry import Registry
 from pspace.shapes import adjacency, closure, keys, piles
-from pspace.shapes.adjacency import Forest, Workspace
+from pspace.shapes.forest import Forest
+from pspace.shapes.workspace import Workspace
 from pspace.stream import Stream
 from pspace.tally import Collector
 
@@ -114,8 +115,8 @@ def test_all_six_within_any_budget(name, memory, disk, bits, monkeypatch):
 
 @pytest.mark.parametrize(("memory", "disk"), [(8000, 0), (300, LARGE)])
 def test_one_large_class_is_joined_in_parts(memory, disk, monkeypatch):
-    right, mixed = expected("saturated", ("open-connected",)), adjacency._mixed
-    monkeypatch.setattr(adjacency, "_mixed", lambda columns: mixed(columns) >> np.uint64(55))  # facets collide too
+    right, mixed = expected("saturated", ("open-connected",)), adjacency.mixed
+    monkeypatch.setattr(adjacency, "mixed", lambda columns: mixed(columns) >> np.uint64(55))  # facets collide too
     assert run("saturated", ("open-connected",), memory=memory, disk=disk)[0] == right
 
 

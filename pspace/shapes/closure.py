@@ -14,8 +14,8 @@ from contextlib import closing
 from pspace.errors import BudgetError, WriteError
 from pspace.patterns import packed_width
 from pspace.rationals import Array
-from pspace.shapes.adjacency import Workspace
 from pspace.shapes.cells import Cell, Cells, opposite
+from pspace.shapes.workspace import Workspace
 from pspace.simplex import Polyhedron
 
 BYTES_PER_FLOOD = 300

@@ -3,9 +3,9 @@
 import random
 from collections.abc import Iterator
 
-from pspace.shapes.adjacency import Workspace
 from pspace.shapes.cells import Cell, cells, opposite
 from pspace.shapes.pace import Pace
+from pspace.shapes.workspace import Workspace
 
 
 def affordable(regions: int, dimensions: int) -> bool:

@@ -121,8 +121,7 @@ class FunctionKeys(Keys):
 
     def _differ(self, records: Array) -> Array:
         found: Array = records[1:, 0] != records[:-1, 0]
-        unsure, words = np.flatnonzero(~found), records[:, 1 : 1 + self._words]
-        found[unsure] = self._residues.differ(words[unsure], words[unsure + 1])
+        found[~found] = self._residues.changes(records[:, 1 : 1 + self._words], np.flatnonzero(~found))
         return found
 
 

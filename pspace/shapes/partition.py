@@ -4,7 +4,7 @@ import numpy as np
 
 from pspace.batch import Batch
 from pspace.rationals import Array
-from pspace.shapes.adjacency import Joined, Workspace
+from pspace.shapes.adjacency import Joined
 from pspace.shapes.cells import cached_cells
 from pspace.shapes.closure import closed_components
 from pspace.shapes.definition import Components, Count, Definition, Keyed, blamed
@@ -12,6 +12,7 @@ from pspace.shapes.keys import Window, keys_of
 from pspace.shapes.pace import Pace
 from pspace.shapes.piles import WORD, Disk, Pile
 from pspace.shapes.store import CHUNK_BYTES, END
+from pspace.shapes.workspace import Workspace
 
 MEMORY = 1 << 30
 
@@ -40,7 +41,7 @@ def _firsts(definition: Keyed, batch: Batch, engine: str) -> Array:
     keys = keys_of(definition, batch.problem)
     records = keys.records(batch, Window((), 0, END))
     indices, firsts = keys.classes(records, Pace())
-    if isinstance(definition, Components):
+    if isinstance(definition, Components) and len(indices):
         space = Workspace(keys, engine, MEMORY, CHUNK_BYTES, Disk(0, None), lambda: None)
         members = Pile(keys.width, space.disk)
         members.append(np.column_stack([firsts.astype(WORD), records[indices, 1:]]))

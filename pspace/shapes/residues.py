@@ -74,15 +74,20 @@ class Residues:
             residues = [self._coefficients(bits, outputs, prime) for prime in self._deciding_primes]
             yield np.concatenate(residues, axis=1).reshape(len(bits), -1)
 
-    def differ(self, first: Array, second: Array) -> Array:
-        """Whether each pattern in `first` has another function than its match in `second`."""
-        found = np.zeros(len(first), bool)
-        for part in self._parts(len(first), 1):
+    def changes(self, words: Array, asked: Array) -> Array:
+        """For each of the rows `asked`, in order, whether the next row has another function."""
+        found = np.zeros(len(asked), bool)
+        for part in self._parts(len(asked), 1):
             # The function depends on the live neurons alone, and which are live depends on later live ones alone.
-            found[part] = (self._bits(first[part] ^ second[part]) & self._live(self._bits(first[part]))).any(axis=1)
-        unsure = np.flatnonzero(found)
-        pairs = zip(self.exact(first[unsure]), self.exact(second[unsure]), strict=True)
-        found[unsure] = np.concatenate([found[:0], *((ours != theirs).any(axis=1) for ours, theirs in pairs)])
+            ours, theirs = words[asked[part]], words[asked[part] + 1]
+            found[part] = (self._bits(ours ^ theirs) & self._live(self._bits(ours))).any(axis=1)
+        needed = np.zeros(len(words), bool)
+        needed[asked[found]] = needed[asked[found] + 1] = True
+        changed, last = [found[:0]], list[Array]()
+        for keys in self.exact(words[needed]):
+            changed.append(np.diff(np.concatenate([*last, keys]), axis=0).any(axis=1))
+            last = [keys[-1:]]
+        found[found] = np.concatenate(changed)[np.cumsum(needed)[asked[found]] - 1]
         return found
 
     def _parts(self, patterns: int, copies: int) -> Iterator[slice]:

@@ -145,6 +145,17 @@ def within(rows: Array, low: int, high: int) -> Array:
     return rows.compress((rows[:, 0] >= low) & (rows[:, 0] < high), axis=0)
 
 
+def mixed(columns: list[Array]) -> Array:
+    """A hash of each row of some columns of words."""
+    state = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        state ^= column
+        for _ in range(2):
+            state ^= state >> np.uint64(32)
+            state *= np.uint64(0x9E3779B97F4A7C15)
+    return state >> np.uint64(1)
+
+
 def sharing_a_hash(hashes: Array) -> Array:
     """The indices of the hashes that occur more than once, ordered by hash and then by index."""
     ordered = np.sort(hashes)

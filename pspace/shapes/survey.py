@@ -10,7 +10,7 @@ import numpy as np
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.shapes import convexity
-from pspace.shapes.adjacency import Joined, Workspace
+from pspace.shapes.adjacency import Joined
 from pspace.shapes.cells import Cells, cached_cells
 from pspace.shapes.closure import closed_components
 from pspace.shapes.definition import Census, Components, Keyed
@@ -18,6 +18,7 @@ from pspace.shapes.keys import Window, keys_of
 from pspace.shapes.pace import Pace, Pulse
 from pspace.shapes.piles import Disk, Pile
 from pspace.shapes.store import CHUNK_BYTES, END, Budget, Store
+from pspace.shapes.workspace import Workspace
 
 
 class Survey:
