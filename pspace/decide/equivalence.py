@@ -34,7 +34,7 @@ from pspace.stream import Stream
 Points: TypeAlias = Generator[Vector | None, None, None]
 
 FIRST_POINTS = 2
-HEAD_START = 600  # the most steps that the hunt takes before the first search
+HEAD_START = 1000  # the most steps that the hunt takes before the first search, which may have to compile
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class _Proof:
         self.first, self.second, self.hull, self.engine = first, second, hull, engine
         self.merger = Merger(hull)
         self.reason = "all neurons cancel, with no search"
-        self.head_start = min(HEAD_START, first.neurons + second.neurons)
+        self.head_start = min(HEAD_START, 2 * (first.neurons + second.neurons))
 
     def points(self) -> Points:
         yield from chain([center(self.hull)], islice(scattered(self.hull), FIRST_POINTS))
@@ -207,7 +207,7 @@ def _off_zero(point: Vector, forms: Array) -> Points:
 
 
 def _around_kink(forms: Matrix, neuron: int, below: Vector, above: Vector, hull: Hull) -> Points:
-    """Triples on a line across one hyperplane. Once no other passes through the middle one, they are not all roots."""
+    """Endless triples on lines across one hyperplane. If no other meets the middle one, they are not all roots."""
     for halvings, elsewhere in enumerate(scattered(hull), 1):
         start = between(below, elsewhere, mpq(1, 2**halvings))
         values = forms.numerators_times(np.array([(*start, 1), (*above, 1)], object).T)

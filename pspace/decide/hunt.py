@@ -112,9 +112,9 @@ class Hunt:
 
     @np.errstate(all="ignore")
     def _fresh(self) -> Array:
-        """Points all over the bounded sides and on their ends, and points at every distance from the origin."""
+        """Points all over the bounded sides and on their ends, and points at every scale, most of them near 1."""
         shape = (len(self._center), SAMPLES)
-        spread = np.minimum(10 ** self._random.uniform(-2, 4, SAMPLES), self._width)
+        spread = np.minimum(10 ** self._random.laplace(size=SAMPLES), self._width) / 10 ** self._random.random(shape)
         around = np.clip(0, self._lo, self._hi) + spread * self._random.standard_normal(shape)
         across = self._lo + self._width * self._random.uniform(-0.1, 1.1, shape)
         return self._inside(np.where((self._width < LARGEST / 2) & (np.arange(SAMPLES) % 4 > 0), across, around))
