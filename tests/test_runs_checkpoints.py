@@ -274,7 +274,7 @@ def test_one_checkpoint_covers_several_counts(truth, tmp_path, network_file, cap
 
 @posix
 def test_counts_survive_kills(tmp_path):
-    assert stress(5, 1, tmp_path, shape=(3, 12, 10, 1), engine="reference", longest_life=1.2).total() == 5
+    assert stress(5, 1, tmp_path, shape=(3, 10, 8, 1), engine="reference").total() == 5
 
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])

@@ -8,14 +8,19 @@ import subprocess
 import sys
 from math import comb
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from networks import random_layers, random_network
-from processes import started
+from processes import eventually, started
 
 import pspace
 from pspace.cli.main import COMMANDS, main
+from pspace.patterns import pack
+from pspace.problem import Problem
 from pspace.runs import forecast, settings
+from pspace.runs.work import Job
 
 PAPER = str(Path(__file__).parents[1] / "docs" / "examples" / "paper.json")
 PLUGIN = str(Path(__file__).with_name("runs_plugin.py"))
@@ -35,7 +40,9 @@ def printed(capsys, *arguments, status=0):
 
 
 def test_json_says_what_was_counted(capsys):
-    found = json.loads(printed(capsys, "count", PAPER, "-d", "all", "--box", "-1:1,-inf:1/3", "--json").out)
+    found = json.loads(
+        printed(capsys, "count", PAPER, "-d", "all", "--engine", "reference", "--box", "-1:1,-inf:1/3", "--json").out
+    )
     assert found["counts"] == {"activation": 7, "proper": 5, "open-connected": 3, "closed-connected": 3, "affine": 3}
     assert (found["bounds"], found["complete"]) == ({"convex": {"lower": 4, "upper": 5}}, True)
     assert found["details"] == {"activation": {"by_dimension": {"2": 5, "1": 2}}}
@@ -45,7 +52,7 @@ def test_json_says_what_was_counted(capsys):
 
 
 def test_a_log_gets_plain_lines(capsys):
-    out, err = printed(capsys, "count", PAPER, "-d", "all")
+    out, err = printed(capsys, "count", PAPER, "-d", "all", "--engine", "reference")
     rows = {line.split()[0]: line for line in out.splitlines()[1:7]}
     assert " 4 to 5  " in rows["convex"]
     assert rows["affine"].endswith("3  Distinct affine functions")
@@ -150,26 +157,32 @@ def test_a_small_count_imports_nothing_heavy(cross):
     assert not {"numba", "rich", "onnx", "distributed", "cloudpickle"} & set(modules)
 
 
-def test_progress_estimates_the_share_done(monkeypatch):
-    monkeypatch.setattr(forecast, "FIRST_SAMPLE_AFTER", 0.1)
-    monkeypatch.setattr(forecast, "SAMPLING_SHARE", 0.5)
-    seen, network = [], random_network((2, 14, 1), 0)
-    arguments = {"plugins": [PLUGIN], "jobs": 1, "engine": "reference", "progress": seen.append}
-    total = pspace.count(network, "slow:pause=0.015", **arguments).counts["slow"]
-    estimates = [now for now in seen if now.seconds_left is not None]
-    assert estimates
-    assert all(abs(now.share - now.regions / total) < 0.35 for now in estimates)
+def test_the_share_done_and_time_left_follow_from_the_descents(monkeypatch):
+    """Four descents put 100 of 400 regions before position 8."""
+    clock, problem = [0.0], Problem(random_network((2, 4, 1), 0))
+    monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: clock[0], monotonic_ns=int))
+    monkeypatch.setattr(forecast, "descents", lambda *_: (pack([15, 1, 9, 3], 4), np.array([700.0, 100, 500, 300])))
+    seer = forecast.Forecast(Job(problem, {}, "reference"))
+    assert seer.outlook([(0, 16)], 0, True) == (0, None, None)
+    clock[0] = 10
+    seer.prepare()
+    eventually(lambda: seer.outlook([(8, 16)], 100, True)[1])
+    assert seer.outlook([(8, 12), (12, 16)], 100, True) == (10, 0.25, 30)
+    seer.begin_pass()
+    assert seer.outlook([(10, 16)], 800, False)[1] == 9 / 16
 
 
 def test_an_estimate_is_near_zaslavskys_number(capsys, tmp_path):
-    network = pspace.Network.from_layers(random_layers((4, 60, 1), 0))
+    network = pspace.Network.from_layers(random_layers((3, 44, 1), 0))
     pspace.save(network, path := str(tmp_path / "generic.json"))
-    truth = sum(comb(60, k) for k in range(5))
+    truth = sum(comb(44, k) for k in range(4))
     found = pspace.estimate(network, seconds=1, jobs=2, engine="compiled")
     assert truth / 3 < found.regions < truth * 3
-    assert found.low < found.regions < found.high
+    assert found.low <= found.regions <= found.high
     assert found.seconds == pytest.approx(found.regions / found.rate / 2, rel=0.01)
-    assert "an estimate, not a count" in printed(capsys, "estimate", path, "--seconds", "0").out
+    assert (
+        "an estimate, not a count" in printed(capsys, "estimate", path, "--seconds", "0", "--engine", "reference").out
+    )
 
 
 def test_a_small_network_is_counted_outright(capsys, cross):

@@ -39,7 +39,7 @@ def _early_workers(monkeypatch):
 
 
 def shared(folder):
-    """Counts proper regions, and dawdles until two other processes, or one if it is told so, have taken part."""
+    """Counts proper regions, and dawdles until so many `others` have taken part. Those call `then` for each region."""
 
     class Shared(pspace.Count):
         name = "shared"

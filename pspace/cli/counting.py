@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pspace.cli.display import Display
 from pspace.cli.wording import domain_text
 from pspace.domain import Domain
+from pspace.engines import ENGINES
 from pspace.errors import PspaceError
 from pspace.network import Network
 from pspace.problem import Problem
@@ -16,7 +17,6 @@ from pspace.registry import Registry, Request
 from pspace.runs import Result
 from pspace.runs.counting import Settings, run
 from pspace.runs.stopping import STOPPED, Stop, handling
-from pspace.stream import ENGINES
 from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY
 
 

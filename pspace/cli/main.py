@@ -1,6 +1,7 @@
 """Choose a subcommand, run it, and turn what goes wrong into a message and an exit status."""
 
 import argparse
+import gc
 import os
 import re
 import sys
@@ -43,8 +44,10 @@ class Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     status = _guarded(list(sys.argv[1:] if argv is None else argv))
-    if argv is None and any(thread.name.startswith("pspace") for thread in threading.enumerate()):
-        os._exit(status)  # all is saved and printed, and Python would wait for a compilation or a slow step
+    if argv is None:  # the process is ours, and all is saved and printed
+        if any(thread.name.startswith("pspace") for thread in threading.enumerate()):
+            os._exit(status)  # or Python would wait for a compilation or a slow step
+        gc.freeze()  # collecting numba's objects would only delay the exit
     return status
 
 

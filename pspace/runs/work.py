@@ -22,6 +22,7 @@ from pspace.tally import Collector, Plan
 from pspace.version import __version__
 
 SPLITS_WHEN_HURRIED = 2
+PATIENCE = 0.2  # the seconds that even a hurried task may take to get somewhere
 
 
 class Parcel(NamedTuple):
@@ -107,12 +108,12 @@ class Walker:
             return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
             self._walk = _Walk(self.job, task)
-        walk, deadline = self._walk, math.inf
+        walk, deadline, patience = self._walk, math.inf, time.monotonic() + PATIENCE
         for position in walk.positions:
-            walk.consumed = position
+            walk.consumed, now = position, time.monotonic()
             if position > task.range[0]:  # the clock starts only now, or a slow way down would be made for ever
-                deadline = min(deadline, time.monotonic() + task.seconds)
-            if time.monotonic() >= deadline or hurried() or walk.collector.full:
+                deadline, patience = min(deadline, now + task.seconds), now
+            if now >= deadline or (hurried() and now >= patience) or walk.collector.full:
                 break
         return Report(walk.collector.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
 
