@@ -20,7 +20,7 @@ from pspace import hookspecs
 from pspace.errors import InputError, PluginLoadError
 from pspace.network import Network
 from pspace.shapes import Definition
-from pspace.shapes.options import from_text, spelled
+from pspace.shapes.options import alike, from_text, spelled
 
 Request: TypeAlias = str | type[Definition] | Definition
 
@@ -70,7 +70,7 @@ class Registry:
         for request in requests if isinstance(requests, Iterable) and not isinstance(requests, str) else [requests]:
             for one in PAPER if request == "all" else [request]:
                 definition = self._instance(one)
-                if type(chosen.setdefault(spelled(definition), definition)) is not type(definition):
+                if not alike(chosen.setdefault(spelled(definition), definition), definition):
                     raise PluginLoadError(f"two definitions are named {definition.name!r}; rename one")
         if not chosen:
             raise InputError(f"no definition was asked for; choose from {', '.join(self.definitions)}, or all")

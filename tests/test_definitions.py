@@ -185,7 +185,7 @@ def test_a_partition_has_as_many_sets_as_the_count(name):
 @pytest.mark.parametrize("seed", range(6))
 def test_reaching_a_half_space(seed):
     # With more inputs than neurons, regions hold whole lines.
-    network = random_network((4, 2, 2, 1) if seed % 2 else (2, 3, 2, 1), seed, "ternary")
+    network = random_network((10, 2, 2, 1) if seed % 2 else (2, 3, 2, 1), seed, "ternary")
     domain = pspace.box([(0, "1/3"), *[(None, None)] * (network.inputs - 1)]) if seed > 2 else None
     for region in pspace.regions(network, domain=domain, lower_dimensional=True, engine="reference"):
         walls = [([Fraction(str(a)) for a in (*w, b)], strict) for w, b, strict, _ in region.inequalities]

@@ -147,6 +147,13 @@ def test_options(monkeypatch):
             Registry().choose(request)
 
 
+def test_options_may_be_any_objects_in_the_library():
+    assert pspace.count(SAMPLE, [Active(0, note=lambda: None)]).counts == {"active": len(REGIONS)}
+    zeros = np.zeros(2000)  # printed with an ellipsis
+    with pytest.raises(pspace.PluginLoadError, match="two definitions are named 'active'"):
+        Registry().choose([Active(note=zeros), Active(note=np.where(np.arange(2000) == 1000, 1.0, zeros))])
+
+
 def test_an_edit_changes_a_plugins_identity(tmp_path):
     def identity_of(file, body):
         return identity(Registry([plugin(tmp_path, file, body=body)]).choose("mine"))

@@ -4,6 +4,7 @@ import inspect
 from fractions import Fraction
 from typing import Any
 
+import numpy as np
 from gmpy2 import mpq
 
 from pspace.errors import InputError
@@ -30,6 +31,12 @@ def spelled(definition: Definition) -> str:
     """A definition as ``NAME:OPTION=VALUE,...``."""
     options = ",".join(f"{name}={value}" for name, value in values(definition).items())
     return f"{definition.name}:{options}" if options else definition.name
+
+
+def alike(first: Definition, second: Definition) -> bool:
+    """Whether two definitions have one class and the same options. Their spellings may hide a difference."""
+    pairs = zip(values(first).values(), values(second).values(), strict=False)
+    return type(first) is type(second) and all(a is b or np.array_equal(a, b) for a, b in pairs)
 
 
 def from_text(cls: type[Definition], text: str) -> dict[str, Any]:

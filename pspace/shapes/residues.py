@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gmpy2 import is_prime
@@ -83,7 +83,8 @@ class Residues:
             found[part] = (self._bits(ours ^ theirs) & self._live(self._bits(ours))).any(axis=1)
         needed = np.zeros(len(words), bool)
         needed[asked[found]] = needed[asked[found] + 1] = True
-        changed, last = [found[:0]], list[Array]()
+        changed: list[Any] = [found[:0]]
+        last: list[Array] = []
         for keys in self.exact(words[needed]):
             changed.append(np.diff(np.concatenate([*last, keys]), axis=0).any(axis=1))
             last = [keys[-1:]]
