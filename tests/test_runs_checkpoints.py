@@ -59,10 +59,12 @@ def saved_regions(path):
 def test_a_count_stopped_again_and_again_ends_right(truth, tmp_path):
     path, seen = tmp_path / "run", []
     while (result := count(["all", "patterns"], checkpoint=path, time_limit=0 if len(seen) < 8 else None)).stopped:
-        assert (result.complete, result.counts, result.checkpoint) == (False, {}, str(path))
-        assert all(result.bounds[label][0] <= total for label, total in truth.counts.items())
-        assert {upper for _, upper in result.bounds.values()} == {None}
-        seen.append(result.bounds["proper"][0])
+        assert (result.complete, result.checkpoint) == (False, str(path))
+        assert result.counts.items() <= truth.counts.items()
+        for label, (lower, upper) in result.bounds.items():
+            assert upper is None
+            assert lower <= (truth.counts.get(label) or truth.bounds[label][0])
+        seen.append(saved_regions(path))
     assert (result.counts, result.bounds, result.complete) == (truth.counts, truth.bounds, True)
     assert seen == sorted(seen)
     assert seen[-1] > seen[0]
