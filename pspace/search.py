@@ -6,23 +6,29 @@ layers before it, so every cell is a polyhedron. Where a cell is empty, so are t
 search skips them. Its stack holds at most one cell for each neuron.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
+from pspace.patterns import position_of
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.simplex import Form, Polyhedron
 
+Halves: TypeAlias = tuple[Polyhedron | None, Polyhedron | None]
 
-def halves(cell: Polyhedron, form: Form) -> tuple[Polyhedron | None, Polyhedron | None]:
+
+def halves(cell: Polyhedron, form: Form) -> Halves:
     """The parts of a cell where a neuron is off (``form <= 0``) and on (``form > 0``). None is the empty set."""
-    if not any(form[:-1]):
-        return (None, cell) if form[-1] > 0 else (cell, None)
+    sign, constant = cell.sign(form)
+    if constant:
+        return (None, cell) if sign > 0 else (cell, None)
+    opposite = [-a for a in form]
+    if sign > 0:  # one part is not empty, so ask about the other first
+        off = cell.cut(opposite)
+        return (off, cell.cut(form, strict=True)) if off else (None, cell)
     on = cell.cut(form, strict=True)
-    if on is None:
-        return cell, None
-    off = cell.cut([-a for a in form])
-    return (None, cell) if off is None else (off, on)
+    return (cell.cut(opposite), on) if on else (cell, None)
 
 
 def cell_of(problem: Problem, prefix: Sequence[int]) -> Polyhedron | None:
@@ -43,6 +49,9 @@ class Node(NamedTuple):
     stage: int  # the layer of the last neuron in `bits`
     nodes: Array  # the forms of everything that this layer reads
     sums: Array  # the forms of its neurons
+    settled: Mapping[
+        tuple[int, ...], int
+    ] = {}  # forms known to be on or off throughout, which structured networks repeat
 
 
 class Search:
@@ -75,17 +84,34 @@ class Search:
                 yield None
 
     def children(self, node: Node) -> list[Node]:
-        """The prefixes one bit longer that may lead to a region in range."""
-        bits, position, cell, stage, nodes, sums = node
+        """The longer prefixes that may lead to a region in range: up to the next cut, or the end of the layer."""
+        bits, position, cell, stage, nodes, sums, _ = node
         stages = self.problem.circuit.hidden
         if stage < 0 or len(bits) == stages[stage].first + stages[stage].width:
             if stage >= 0:
                 nodes = stages[stage].fire(nodes, sums, bits[stages[stage].first :])
             stage += 1
             sums = stages[stage].weights.numerators_times(nodes)
-        span = 1 << (self.problem.neurons - len(bits) - 1)
+        longer, settled = list(bits), dict(node.settled)
+        for row in sums[len(bits) - stages[stage].first :].tolist():
+            divisor = math.gcd(*row) or 1
+            form = tuple(a // divisor for a in row)
+            if form not in settled:
+                off, on = halves(cell, form)
+                if off and on:
+                    parts = [((*longer, 0), off), ((*longer, 1), on)]
+                    break
+                settled[form] = 1 if on else 0
+            longer.append(settled[form])
+        else:
+            parts = [(tuple(longer), cell)]
+        free = self.problem.neurons - len(parts[0][0])
+        children = [
+            Node(prefix, position | position_of(prefix[len(bits) :]) << free, part, stage, nodes, sums, settled)
+            for prefix, part in parts
+        ]
         return [
-            Node((*bits, bit), position + bit * span, half, stage, nodes, sums)
-            for bit, half in enumerate(halves(cell, sums[len(bits) - stages[stage].first].tolist()))
-            if half is not None and half.dimension >= self._least_dimension and position + (bit + 1) * span > self.start
+            child
+            for child in children
+            if child.cell.dimension >= self._least_dimension and child.position + (1 << free) > self.start
         ]

@@ -7,7 +7,6 @@ What remains is a point of the relative interior. Bland's rule picks every pivot
 """
 
 from collections.abc import Sequence
-from copy import copy
 from typing import Any, TypeAlias
 
 from gmpy2 import mpq
@@ -40,23 +39,19 @@ class Polyhedron:
         # A pinned basic variable depends on pinned columns alone, so these are a basis of the equations.
         return sum(variable not in self._pinned for variable in self._columns)
 
+    def sign(self, form: Form) -> tuple[int, bool]:
+        """A form's sign at one point of the set, and whether the form is constant on the set."""
+        value, row = self._express(form)
+        constant = all(variable in self._pinned for variable, slope in zip(self._columns, row, strict=True) if slope)
+        return (value > (ZERO, ZERO)) - (value < (ZERO, ZERO)), constant
+
     def cut(self, form: Form, *, strict: bool = False) -> "Polyhedron | None":
         """The part where ``form >= 0``, or ``form > 0`` if strict. None if that is empty."""
-        row = [form[variable] if variable < len(self._columns) else ZERO for variable in self._columns]
-        real, margin = form[-1] + ZERO, ZERO
-        for coordinate, weight in enumerate(form[:-1]):
-            if weight:
-                real += weight * self._value[coordinate][0]
-                margin += weight * self._value[coordinate][1]
-                if coordinate in self._rows:
-                    row = [a + weight * b for a, b in zip(row, self._rows[coordinate], strict=True)]
-        part, new = copy(self), len(self._value)
-        part._lower, part._upper = [*self._lower, (ZERO, ONE)], [*self._upper, None]
-        part._value, part._columns, part._rows = (
-            [*self._value, (real, margin)],
-            [*self._columns],
-            {**self._rows, new: row},
-        )
+        (value, row), new = self._express(form), len(self._value)
+        part = object.__new__(Polyhedron)
+        part._lower, part._upper, part._value = [*self._lower, (ZERO, ONE)], [*self._upper, None], [*self._value, value]
+        part._columns, part._rows = [*self._columns], {**self._rows, new: row}
+        part._pinned, part._strict = self._pinned, self._strict
         if strict:
             part._strict |= {new}
         return part if part._solve() else None
@@ -77,6 +72,18 @@ class Polyhedron:
             for column, free in enumerate(self._columns)
             if free not in self._pinned
         ]
+
+    def _express(self, form: Form) -> tuple[Value, list[mpq]]:
+        """A form's present value, and how it changes with the non-basic variables."""
+        row = [form[variable] if variable < len(self._columns) else ZERO for variable in self._columns]
+        real, margin = form[-1] + ZERO, ZERO
+        for coordinate, weight in enumerate(form[:-1]):
+            if weight:
+                real += weight * self._value[coordinate][0]
+                margin += weight * self._value[coordinate][1]
+                if coordinate in self._rows:
+                    row = [a + weight * b for a, b in zip(row, self._rows[coordinate], strict=True)]
+        return (real, margin), row
 
     def _solve(self) -> bool:
         while violated := self._first_violated():

@@ -16,7 +16,7 @@ from pspace.kernel.dictionary import (
     open_coordinate,
     wall_at,
 )
-from pspace.kernel.layout import BOTH, EVERYWHERE, OFF, UNKNOWN, UNTRACKED, Cell, Walk
+from pspace.kernel.layout import BOTH, EVERYWHERE, NO_FACET, OFF, UNKNOWN, Cell, Walk
 from pspace.kernel.machine import Floats, load, multiply_add, splat, store
 from pspace.kernel.proofs import dot, is_inside, least_on_cell
 from pspace.kernel.routines import inline, routine
@@ -47,9 +47,9 @@ def ask_only(w: Walk, cell: Cell, item: int) -> None:
 def holds(w: Walk, cell: Cell, lane: int, wall: int) -> int:
     """At a wall's minimum: its side, if it is proved to hold on the whole cell, or else UNKNOWN."""
     if least_on_cell(w, cell, lane, wall) > 0.0:
-        w.tie, w.touches = UNTRACKED, 0
+        w.tie, w.touches = NO_FACET, 0
         if w.conic and cell.opened < w.size:  # it is zero where the chart does not reach
-            w.tie, w.touches = (1 if cell.orthant[0] < 0.0 else 0) if cell.opened == 1 else UNTRACKED, 1
+            w.tie, w.touches = (1 if cell.orthant[0] < 0.0 else 0) if cell.opened == 1 else NO_FACET, 1
         return wall & 1
     if is_tie(w, cell, lane, wall):
         return OFF if w.tie == EVERYWHERE else wall & 1

@@ -17,7 +17,6 @@ from pspace.kernel.machine import (
     least,
     load,
     multiply_add,
-    only_lane,
     quad,
     registers,
     smaller,
@@ -57,12 +56,6 @@ def listed_wall(w: Walk, cell: Cell, index: int) -> Ints:
 @inline
 def blocks(cell: Cell) -> int:
     return (cell.rows + 7) >> 2
-
-
-@inline
-def reach(w: Walk, wall: int) -> float:
-    """The upper bound of a wall's slack. Only a box's coordinates have one."""
-    return 2.0 if (wall < 2 * w.size) & (w.offset > 0.0) else math.inf
 
 
 @inline
@@ -141,15 +134,20 @@ def exchange(w: Walk, cell: Cell, entries: Floats, bound: float, column: int, ro
     """Pivot: the row `entries` goes to `bound` and becomes `column`, as `wall`. That column's wall takes over `row`."""
     size, table, pivot_row = w.size, cell.table, registers(w)
     inverse = splat(-1.0 / entries[4 * column])
-    direction = splat(1.0 if bound > 0.0 else -1.0)
+    direction = splat(bound - 1.0)
     for j in range(size):
         pivot_row[j] = entries[4 * j]
     pivot_row[0] -= bound
-    home, lane = table + ((row >> 2) + 1) * w.block, only_lane(row & 3)
+    home, unit = table + ((row >> 2) + 1) * w.block, load(w.unit_quads + 4 * (row & 3))
+    others = splat(1.0) - unit  # multiplying is far faster than the masked stores that a select would become
+    slopes = multiply_add(load(home + 4 * column), others, unit)
     for j in range(size):
-        store(home + 4 * j, where(lane, splat(0.0), load(home + 4 * j)))
-    store(home + 4 * column, where(lane, splat(1.0), load(home + 4 * column)))
-    store(home + 4 * size, where(lane, splat(reach(w, cell.columns[column])), load(home + 4 * size)))
+        store(home + 4 * j, load(home + 4 * j) * others)
+    store(home + 4 * column, slopes)
+    store(
+        home + 4 * size,
+        larger(splat(w.reach[cell.columns[column]]) * unit, larger(load(home + 4 * size) * others, splat(0.0))),
+    )
     as_ints(home)[4 * size + 4 + (row & 3)] = cell.columns[column]
     cell.columns[column] = wall
     for index in range(blocks(cell)):
@@ -183,8 +181,8 @@ def blocking_step(w: Walk, cell: Cell, column: int) -> float:
         block = table + index * w.block
         slopes, values = load(block + 4 * column), load(block)
         room = larger(where(slopes < zero, values, load(block + 4 * w.size) - values), zero)
-        steps = smaller((room + splat(LEEWAY)) / abs(slopes), splat(2 * FAR))
-        steps = where(abs(slopes) > splat(SMALLEST_PIVOT), steps, splat(2 * FAR))
+        # A row that does not block gives infinity, which its tag turns into NaN.
+        steps = (room + splat(LEEWAY)) / where(abs(slopes) > splat(SMALLEST_PIVOT), abs(slopes), zero)
         shortest = smaller(tagged(steps, 4 * index - 4, w.tag_mask), shortest)
     return least(shortest)
 
@@ -195,7 +193,7 @@ def pivot(w: Walk, cell: Cell, column: int, blocked: float) -> None:
     row = bits_of_float(blocked) & w.tag_mask
     entries = slot(w, cell, row)
     rises = entries[4 * column] > 0.0
-    exchange(w, cell, entries, 2.0 if rises else 0.0, column, row, wall_at(w, cell, row) ^ rises)
+    exchange(w, cell, entries, 2.0 * rises, column, row, wall_at(w, cell, row) ^ rises)
 
 
 @routine
@@ -217,7 +215,7 @@ def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> int:
         if not slope < -FLAT:
             break
         blocked = blocking_step(w, cell, column)
-        step = min(blocked, reach(w, cell.columns[column]))
+        step = min(blocked, w.reach[cell.columns[column]])
         if value + slope * step < floor:
             w.step = min(step, (value + 1.0) / -slope)
             return column

@@ -27,7 +27,7 @@ class Driver:
         self.problem, self.plan = problem, plan
         self.abstentions = 0
         self._seconds = self._blurred_seconds = 0.0
-        self._path = Path(problem)
+        self.path = Path(problem)
         self._allocate(FIRST_CAPACITY)
 
     def _allocate(self, capacity: int) -> None:
@@ -87,12 +87,13 @@ class Driver:
     def _judge(self) -> int:
         """Answer the kernel's question with the exact simplex."""
         began, node = time.monotonic(), self.exact_node()
-        off, on = (
-            half is not None and half.dimension == node.cell.dimension
-            for half in halves(node.cell, self._path.form(len(node.bits)))
-        )
+        form = self.path.form(len(node.bits))
+        off, on = (half is not None and half.dimension == node.cell.dimension for half in halves(node.cell, form))
         verdict = layout.BOTH if on and off else layout.ON if on else layout.OFF
-        self.walk.set(verdict=verdict)
+        twins = (
+            wall for neuron, wall in self.space.neuron_walls().items() if _proportional(form, self.path.form(neuron))
+        )
+        self.walk.set(verdict=verdict, tie=next(twins, layout.NO_FACET) if any(form) else layout.EVERYWHERE)
         self.abstentions += 1
         if self.space.relative_error() > BLURRED:
             self._blurred_seconds += time.monotonic() - began
@@ -101,7 +102,7 @@ class Driver:
     def exact_node(self, strict_neurons: list[int] | None = None) -> Node:
         """The top cell, just before the neuron in question: its kept walls, and some others that only shape its rim."""
         bits = self.space.bits(self.walk["item"] - self.space.first_neuron)
-        return self._path.node(bits, sorted({*self.space.wall_neurons(), *(strict_neurons or ())}))
+        return self.path.node(bits, sorted({*self.space.neuron_walls(), *(strict_neurons or ())}))
 
     def _provide_residues(self) -> bool:
         """Build tables for more primes once ties have cost the exact simplex about what that takes."""
@@ -120,6 +121,12 @@ class Driver:
     @cached_property
     def _lines(self) -> Lines:
         return Lines(self.problem, self.plan.frame)
+
+
+def _proportional(form: list[int], other: list[int]) -> bool:
+    """Whether a form is a multiple of another that is not zero."""
+    ours, theirs = next(pair for pair in zip(form, other, strict=True) if pair[1])
+    return all(a * theirs == b * ours for a, b in zip(form, other, strict=True))
 
 
 class Path:

@@ -3,7 +3,7 @@
 from pspace.kernel.decide import ask_only, decide, variable
 from pspace.kernel.dictionary import FAR, blocking_step, copy_cell, pivot, remove_row, wall_at
 from pspace.kernel.layers import set_bit
-from pspace.kernel.layout import BOTH, EVERYWHERE, UNKNOWN, UNTRACKED, Cell, Walk
+from pspace.kernel.layout import BOTH, EVERYWHERE, UNKNOWN, Cell, Walk
 from pspace.kernel.machine import keep_loop, mirrored_bytes
 from pspace.kernel.routines import inline, routine
 
@@ -62,12 +62,6 @@ def record_facets(w: Walk, cell: Cell) -> None:
             w.found_labels[w.count] = w.target
             w.count += 1
         elif verdict != wall & 1:
-            break
-    else:
-        untracked = False
-        for tie in range(cell.ties):
-            untracked |= w.ties[2 * tie + 1] == UNTRACKED
-        if not untracked:
+            w.count = first_record
+            record(w, ~w.target)
             return
-    w.count = first_record
-    record(w, ~w.target)

@@ -18,7 +18,7 @@ ON, OFF, BOTH, UNKNOWN = range(4)
 # What the walk is for.
 REGIONS, FACETS, SAMPLES = range(3)
 # Where a settled neuron is zero, if it is not on the hyperplane of one wall.
-EVERYWHERE, UNTRACKED = -1, -2
+EVERYWHERE, NO_FACET = -1, -2
 
 
 @structure
@@ -101,6 +101,7 @@ class Walk(Struct):
     free: Floats  # 1 where a point may vary
     fixed: Floats  # its other entries
     negated: Floats  # turns a row into that of the opposite form, error and all
+    reach: Floats  # for each wall, the upper bound of its slack: 2 for a box's own, else infinite
     strict: Ints  # for each wall, whether the region leaves out its hyperplane
     openers: Ints  # the item that each coordinate of a chart is, then -1
     first_fence: int  # the domain's rows from this item on are far away: cells ignore them, but witnesses do not
@@ -143,10 +144,11 @@ class Walk(Struct):
     item: int  # the one that Python is asked about
     verdict: int  # its answer
     decisions: int
-    tie: int  # after a proved tie: the single wall of the proof, EVERYWHERE if none, or UNTRACKED
+    tie: int  # after a proved tie: the single wall of the proof, EVERYWHERE if none, or NO_FACET
     touches: int  # and whether the region may hold a zero of the item
     step: float  # after `descend`: how far its last edge goes
     sides: Floats  # after a cut: a witness for each side
+    unit_quads: Floats
     scratch: Floats
     scratch_ints: Ints
     registers: Floats

@@ -265,10 +265,6 @@ def lanes(mask: Mask) -> int:
     """Bit k is lane k."""
 
 
-@_primitive(lambda b, i: b.icmp_signed("==", _splat(b, i), _QUAD_BITS([0, 1, 2, 3])))
-def only_lane(lane: int) -> Mask: ...
-
-
 @_primitive(_tagged)
 def tagged(value: Quad, first: int, tag_mask: int) -> Quad:
     """With `first`, `first` + 1 and so on in the low bits of the lanes, so that a minimum brings its index along."""

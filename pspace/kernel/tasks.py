@@ -61,11 +61,15 @@ class CompiledSearch:
         bits = self.driver.space.bits(self.driver.walk["item"] - self.driver.space.first_neuron)
         self._touching = [prefix for prefix in self._touching if bits[: len(prefix) + 1] == (*prefix, 1)]
         strict = [*map(len, self._touching), *([bits.index(1)] if 1 in bits else [])]  # the last leaves out the origin
+        node = self.driver.exact_node(strict)
+        rim = node.cell.cut([-a for a in self.driver.path.form(len(bits))])
+        if rim is None:
+            return
         self._touching.append(bits)
-        end = position_of((*bits, 1)) << (self.problem.neurons - len(bits) - 1)
-        if self.position < min(end, self.stop):
-            node = self.driver.exact_node(strict)
-            yield Search(self.problem, self.position, min(end, self.stop), lower_dimensional=True, root=node)
+        end = min(position_of((*bits, 1)) << (self.problem.neurons - len(bits) - 1), self.stop)
+        if self.position < end:
+            root = node._replace(bits=(*bits, 0), cell=rim)
+            yield Search(self.problem, self.position, end, lower_dimensional=True, root=root)
             self.position = min(end, self.stop)
 
 

@@ -9,7 +9,7 @@ Residues are whole floats of at most p / 2 + 1 in size, with p < 2 ** 23. So 256
 """
 
 from pspace.kernel.dictionary import copy_floats, locate
-from pspace.kernel.layout import EVERYWHERE, UNTRACKED, Cell, Walk
+from pspace.kernel.layout import EVERYWHERE, NO_FACET, Cell, Walk
 from pspace.kernel.machine import Floats, Ints, Quad, keep_loop, lanes, load, multiply_add, registers, splat, store
 from pspace.kernel.proofs import dot
 from pspace.kernel.routines import inline, routine
@@ -136,7 +136,7 @@ def is_tie(w: Walk, cell: Cell, lane: int, wall: int) -> bool:
     for j in range(1, w.size):
         columns[count] = j
         count += (sign * objective[4 * j] > SMALLEST_MULTIPLIER) & (cell.columns[j] != 2 * w.size)
-    w.tie = EVERYWHERE if count == 0 else cell.columns[columns[0]] if count == 1 else UNTRACKED
+    w.tie = EVERYWHERE if count == 0 else cell.columns[columns[0]] if count == 1 else NO_FACET
     w.touches = 1
     if count == 0 and w.rows[wall * w.pitch + w.size] == 0.0:
         return True  # a zero form without error

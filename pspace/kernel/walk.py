@@ -26,13 +26,13 @@ from pspace.kernel.layout import (
     CRAMPED,
     DONE,
     FACETS,
+    NO_FACET,
     OFF,
     ON,
     SAMPLES,
     TOUCHED,
     UNDECIDED,
     UNKNOWN,
-    UNTRACKED,
     Cell,
     Walk,
 )
@@ -137,10 +137,7 @@ def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
 @inline
 def deserves_box(w: Walk, cell: Cell, questions: int) -> bool:
     """Whether a new bounding box is likely to spare more pivots than its own 2 * size problems take."""
-    return cell.opened == w.size and not is_wide(w) and min(cell.cuts, 4) * questions >= BOX_PRICE * w.size
-
-
-BOX_PRICE = 3
+    return cell.opened == w.size and not is_wide(w) and min(cell.cuts, 8) * questions >= 32 * w.size
 
 
 @routine
@@ -158,10 +155,7 @@ def advance(w: Walk) -> int:
             verdict, column, lane = w.verdict, NO_DICTIONARY if is_wide(w) else 0, cell.next - cell.window_start
             opens = item == w.openers[cell.opened]
             if verdict != UNKNOWN:  # from Python
-                w.verdict, w.touches, w.tie = UNKNOWN, 0, UNTRACKED
-                if verdict != BOTH and w.purpose == FACETS:
-                    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, UNTRACKED
-                    cell.ties += 1
+                w.verdict, w.touches = UNKNOWN, 0
             elif opens:  # nothing depends on its coordinate yet, so it cuts the cell unless a fence is in the way
                 verdict = BOTH
                 if item >= w.first_neuron > w.first_fence and not is_inside(w, cell, cell.witness, 2 * w.size):
@@ -171,7 +165,7 @@ def advance(w: Walk) -> int:
                 if cell.next >= cell.window_end:
                     left = cell.end - cell.next
                     room = cell.end + left + w.neurons + 4 < w.queue_capacity
-                    if room and cell.layer >= 0 and deserves_box(w, cell, left // 4):
+                    if room and cell.layer >= 0 and deserves_box(w, cell, 3 * left):  # each is asked in several parts
                         tighten_box(w, cell)
                         thin_queue(w, cell)
                         continue
@@ -193,7 +187,7 @@ def advance(w: Walk) -> int:
                 set_bit(w.pattern, item - w.first_neuron, 1 - verdict)
                 if opens:
                     open_chart(w, cell, verdict)
-                if w.tie != UNTRACKED and w.purpose == FACETS:
+                if w.tie != NO_FACET and w.purpose == FACETS:
                     w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, w.tie
                     cell.ties += 1
                 if w.touches and w.lower_dimensional and verdict == ON:

@@ -8,7 +8,7 @@ is no such point, the multipliers run away along a Farkas certificate. Either is
 import math
 
 from pspace.kernel.dictionary import listed_wall
-from pspace.kernel.layout import BOTH, UNKNOWN, UNTRACKED, Cell, Walk
+from pspace.kernel.layout import BOTH, NO_FACET, UNKNOWN, Cell, Walk
 from pspace.kernel.machine import Floats, Ints, load, multiply_add, splat, square_root, store, total
 from pspace.kernel.proofs import dot, four_dots, is_inside, least_on_box
 from pspace.kernel.routines import inline, routine
@@ -117,7 +117,7 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
 @routine
 def decide_widely(w: Walk, cell: Cell, item: int) -> int:
     """The verdict on an item, without a dictionary. BOTH fills `sides`."""
-    w.tie, w.touches = UNTRACKED, 0
+    w.tie, w.touches = NO_FACET, 0
     if cell.rows + 4 >= MOST_WALLS:
         return UNKNOWN
     for side in range(2):

@@ -68,6 +68,7 @@ class Workspace:
             found=np.zeros((found, self.words), np.int64),
             found_labels=np.zeros(found),
             sides=_floats(6 * self.pitch + 8),
+            unit_quads=aligned(np.identity(4)),
             scratch=_floats(scratch),
             scratch_ints=np.zeros(scratch, np.int64),
             newton=_floats(NEWTON_FLOATS),
@@ -95,7 +96,14 @@ class Workspace:
         free[frame.is_box : size], negated[:size] = 1, -1
         fixed[0], fixed[size], negated[size] = frame.is_box, 1, 1
         self.walk.set(
-            offset=frame.is_box, rows=rows, strict=strict, openers=openers, free=free, fixed=fixed, negated=negated
+            offset=frame.is_box,
+            rows=rows,
+            strict=strict,
+            reach=np.where(np.arange(2 * items) < 2 * size * frame.is_box, 2.0, np.inf),
+            openers=openers,
+            free=free,
+            fixed=fixed,
+            negated=negated,
         )
 
     def _describe_layers(self) -> None:
@@ -163,13 +171,15 @@ class Workspace:
         """The error bound of the item in question, whose row has norm 1."""
         return float(-self.walk["rows"][self.walk["item"], 0, self.size])
 
-    def wall_neurons(self) -> list[int]:
-        """The neurons whose walls the top cell has kept. With the domain, these describe its closure."""
+    def neuron_walls(self) -> dict[int, int]:
+        """The wall of each neuron that the top cell has kept. With the domain, these describe its closure."""
         top = self.walk["top"]
-        body, rows = self._bodies[top].view(np.int64), self.cells["rows"][top]
-        listed = body[6 * self.pitch :].reshape(-1, self.size + 3, 4)[1:, -1].ravel()[:rows] // 2
-        items = [*self.walk["openers"][: self.cells["opened"][top]].tolist(), *listed.tolist()]
-        return [item - self.first_neuron for item in items if item >= self.first_neuron]
+        body, rows, opened = self._bodies[top], self.cells["rows"][top], self.cells["opened"][top]
+        listed = body[6 * self.pitch :].view(np.int64).reshape(-1, self.size + 3, 4)[1:, -1].ravel()[:rows]
+        orthant = body[4 * self.pitch :]
+        walls = {item: 2 * k + int(orthant[k] < 0) for k, item in enumerate(self.walk["openers"][:opened].tolist())}
+        walls |= {wall // 2: wall for wall in listed.tolist()}
+        return {item - self.first_neuron: wall for item, wall in walls.items() if item >= self.first_neuron}
 
 
 def kernel_words(packed: Array) -> Array:
