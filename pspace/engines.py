@@ -57,7 +57,7 @@ class Choice:
             from pspace.kernel.plan import plan_of
 
             frame = frame_of(problem)
-            state.plan, state.planned = frame and plan_of(problem, frame), True
+            state.plan, state.planned = plan_of(problem, frame) if frame else None, True
         return state.plan is not None
 
     @contextmanager

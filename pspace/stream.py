@@ -9,7 +9,6 @@ import numpy as np
 
 from pspace.batch import Batch
 from pspace.domain import Domain
-from pspace.engines import ENGINES as ENGINES
 from pspace.engines import Choice
 from pspace.network import Network
 from pspace.patterns import pack, position_of
@@ -155,7 +154,7 @@ def facets(batch: Batch, engine: str = "auto") -> tuple[Array, Array]:
 
 
 def descents(problem: Problem, seconds: float, seed: int, engine: str = "auto") -> tuple[Array, Array]:
-    """Independent random probes of the tree, for about `seconds`: a proper region's packed pattern for each, and a weight.
+    """Independent random probes of the tree, for about `seconds`: for each, a proper region, packed, and a weight.
 
     The mean of the weights, counting those outside a range as zero, is an unbiased estimate of the proper regions in
     that range. The time that loading the kernel takes is not counted.

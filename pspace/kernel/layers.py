@@ -128,7 +128,7 @@ def find_forms(w: Walk, index: int) -> None:
 
 @inline
 def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
-    """Queue a neuron, and write the rows of its walls with norm 1. One that may be zero gets zeros and all the error."""
+    """Queue a neuron, and write its walls' rows with norm 1. One that may be zero gets zeros and all the error."""
     size, form, item = w.size, w.layers.forms + w.places[neuron], w.first_neuron + neuron
     norm, error = 0.0, form[8 * size]
     for k in range(size):

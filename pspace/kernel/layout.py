@@ -26,8 +26,8 @@ class Cell(Struct):
     """A polytope on the walk's stack. Its arrays are one stretch of memory that begins at `witness`.
 
     `table` is a simplex dictionary in blocks of four rows. A block holds one quad each for the rows' values, their
-    slopes along columns 1 to size - 1, their upper bounds, the walls whose slacks they are, and four of the cell's walls
-    in any order. Block 0 is the *window*: four items that are being asked about.
+    slopes along columns 1 to size - 1, their upper bounds, the walls whose slacks they are, and four of the cell's
+    walls in any order. Block 0 is the *window*: four items that are being asked about.
     """
 
     rows: int
@@ -53,7 +53,7 @@ class Cell(Struct):
 
 @structure
 class Layer(Struct):
-    """A layer's neurons, in groups of eight. A group's forms are eight values for each coordinate, then for the error."""
+    """A layer's neurons, in groups of eight. A group's forms are eight values for each coordinate and the error."""
 
     first: int
     width: int

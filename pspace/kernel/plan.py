@@ -35,7 +35,7 @@ class FloatLayer:
 
 @dataclass(frozen=True)
 class Plan:
-    """The first axis of `slopes` and of the layers' arrays holds the rounded values and, if `precise`, what they miss."""
+    """The first axis of `slopes` and the layers' arrays holds rounded values and, if `precise`, what they miss."""
 
     frame: Frame
     precise: bool
@@ -123,7 +123,7 @@ def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array,
         with suppress(OverflowError):
             (fractions, powers), (divisor, power) = np.frexp(numerators.astype(np.float64)), math.frexp(denominator)
             return (fractions / divisor)[None], powers.astype(np.int64) - power
-    lengths = _bit_length(numerators)
+    lengths = np.asarray(_bit_length(numerators))
     quotients = (numerators << (120 + denominator.bit_length())) // (denominator << lengths)
     high = quotients.astype(np.float64)
     parts = [high, (quotients - _whole(high)).astype(np.float64)] if precise else [high]

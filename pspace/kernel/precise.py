@@ -1,7 +1,7 @@
 """Forms as sums of two floats, for deep networks.
 
-An error bound grows with the absolute weights at each layer, while the forms themselves grow with the signed ones. After
-a dozen wide layers it says nothing. Carrying 106 bits through the layers makes the bound start from slack ** 2 instead.
+An error bound grows with the absolute weights at each layer, while the forms themselves grow with the signed ones.
+After a dozen wide layers it says nothing. Carrying 106 bits through the layers makes it start from slack ** 2 instead.
 """
 
 from pspace.kernel.layout import Layer, Walk

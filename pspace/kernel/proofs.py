@@ -63,8 +63,8 @@ def least_on_box(w: Walk, cell: Cell, row: Floats) -> float:
 def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
     """A lower bound of a window item's wall on the cell, by weak duality.
 
-    The wall is a constant, plus multiples of the columns' walls that are not negative, plus a remainder. Any multipliers
-    will do: the dictionary suggests them, and the remainder is worked out from the rows and bounded on the box.
+    The wall is a constant, plus multiples of the columns' walls that are not negative, plus a remainder. Any
+    multipliers will do: the dictionary suggests them, and the remainder comes from the rows and is bounded on the box.
     """
     objective, sign, sums = cell.table + lane, splat(1.0 - 2.0 * (wall & 1)), registers(w)
     for k in range(0, w.pitch, 4):

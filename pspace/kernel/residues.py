@@ -17,7 +17,7 @@ _LIMB = 24  # bits
 
 
 class Lines:
-    """The integer forms of the walls below the first neuron's, and the neurons' integer weights, as one sparse matrix."""
+    """The integer forms of the domain's walls, and the neurons' integer weights, as one sparse matrix."""
 
     def __init__(self, problem: Problem, frame: Frame) -> None:
         circuit, self.size = problem.circuit, frame.size
@@ -83,7 +83,8 @@ def _primes(count: int) -> Array:
 
 def _residues(integers: Array, primes: Array) -> Array:
     """The residues nearest to zero, for each group, integer and prime of the group."""
-    rest, power = abs(integers), np.ones_like(primes)
+    rest: Array = abs(integers)
+    power = np.ones_like(primes)
     sums = np.zeros((len(integers), len(primes)), np.int64)
     while len(primes) and rest.any():
         sums = (sums + (rest & (2**_LIMB - 1)).astype(np.int64)[:, None] * power) % primes

@@ -1,8 +1,8 @@
 """Suggestions for boxes of many dimensions, where a simplex method needs hundreds of pivots for a few walls.
 
-Newton's method minimises ``sum(sqrt(1 + u ** 2)) + constant - PUSH * sum(log(multipliers))``, where u and the constant are the
-walls combined by the multipliers. At the minimum, ``u / sqrt(1 + u ** 2)`` is a point well inside all walls. If there
-is no such point, the multipliers run away along a Farkas certificate. Either is then proved as usual.
+Newton's method minimises ``sum(sqrt(1 + u ** 2)) + constant - PUSH * sum(log(multipliers))``, where u and the constant
+are the walls combined by the multipliers. At the minimum, ``u / sqrt(1 + u ** 2)`` is a point well inside all walls. If
+there is no such point, the multipliers run away along a Farkas certificate. Either is then proved as usual.
 """
 
 import math

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from pspace.kernel import layout
+from pspace.kernel.machine import Struct
 from pspace.kernel.plan import Plan, aligned
 from pspace.kernel.walk import compiled_walk, dimensions
 from pspace.kernel.wide import NEWTON_FLOATS
@@ -17,7 +18,7 @@ BATCH_BYTES = 2**19
 class Structure:
     """Structures in memory, and the arrays that their pointers keep alive."""
 
-    def __init__(self, kind: type[layout.Struct], count: int = 1) -> None:
+    def __init__(self, kind: type[Struct], count: int = 1) -> None:
         self.memory = kind.allocate(count)
         self.arrays: dict[tuple[int, str], Any] = {}
 
