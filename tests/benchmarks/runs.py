@@ -77,7 +77,7 @@ def workers(name, network):
 def checkpoints(network, alone, folder):
     seconds, _ = timed(network, jobs=1, checkpoint=folder / "usual")
     report("time with a checkpoint over time without", seconds / alone, at_most=1.02)
-    # A difference this small drowns in noise, so also time it where it is 100 times as large.
+    # A difference this small drowns in noise, so also time it with 40 times as many saves.
     often, _ = timed(network, jobs=1, checkpoint=folder / "often", checkpoint_every=0.1)
     report("the same, saving after every report", often / alone)
 
@@ -85,12 +85,11 @@ def checkpoints(network, alone, folder):
 def coordinator(network):
     """The coordinator is the calling thread, so its own clock shows what it spends on each worker's reports."""
     for definition in ("proper", "affine"):
-        reports, began = [], time.thread_time()
-        settings = {"jobs": 1, "checkpoint": False, "time_limit": 5, "until": reports.append}
-        pspace.count(network, definition, domain=BOX, **settings)
-        spent = time.thread_time() - began
-        detail = f"{1000 * spent / len(reports):.2f} ms a range, of up to {TASK_SECONDS} s"
-        report(f"local workers that one coordinator can feed, {definition}", reports[-1].seconds / spent, detail=detail)
+        began = time.thread_time()
+        result = pspace.count(network, definition, domain=BOX, jobs=1, checkpoint=False, time_limit=5)
+        fed = result.seconds / (time.thread_time() - began)
+        detail = f"{1000 * TASK_SECONDS / fed:.2f} ms a range of {TASK_SECONDS} s"
+        report(f"local workers that one coordinator can feed, {definition}", fed, detail=detail)
 
 
 def dask(network, together, truth, folder):
