@@ -1,5 +1,8 @@
 import json
 import os
+import signal
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -91,6 +94,21 @@ def test_an_interruption_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
+def test_a_signal_ends_the_process_and_leaves_nothing(tmp_path, name):
+    (tmp_path / "out").write_text("earlier work")
+    code = f"""
+import signal, pspace.writers
+signal.signal(signal.{name}, signal.SIG_DFL)
+with pspace.writers.whole_file("out") as stream:
+    stream.write(b"half")
+    signal.raise_signal(signal.{name})
+"""
+    ended = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, check=False)
+    assert ended.returncode == -getattr(signal, name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier work"]
 
 
 def test_a_link_and_its_targets_mode_are_kept(tmp_path):
