@@ -1,8 +1,6 @@
 """ONNX models made here, held against onnxruntime and against counts worked out by hand."""
 
 import gzip
-import subprocess
-import sys
 from fractions import Fraction
 
 import numpy as np
@@ -269,15 +267,11 @@ def test_every_way_to_store_a_tensor(kind, raw, load):
     assert load(proto)([1, 1]) == tuple(values)
 
 
-def test_a_fresh_process_spares_importing_onnx_unless_there_are_functions(tmp_path):
+def test_a_local_function(load):
     proto = model(node("Twice", "x", domain="own"), [1])
     proto.functions.append(helper.make_function("own", "Twice", "a", "b", [node("Add", "aa", "b")], proto.opset_import))
     proto.opset_import.append(helper.make_opsetid("own", 1))
-    onnx.save(proto, tmp_path / "function.onnx")
-    onnx.save(model(node("Add", "xx"), [1]), tmp_path / "plain.onnx")
-    code = "import sys, pspace\nfor name in sys.argv[1:]: print(*pspace.load(name)([3]), 'onnx' in sys.modules)"
-    command = [sys.executable, "-c", code, "plain.onnx", "plain.onnx", "function.onnx"]
-    assert subprocess.check_output(command, cwd=tmp_path, text=True).splitlines() == ["6 False", "6 False", "6 True"]
+    assert load(proto)([3]) == (6,)
 
 
 def test_gzip(tmp_path):

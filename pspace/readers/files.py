@@ -11,10 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-
 from pspace.errors import InputError
-from pspace.rationals import Array
 from pspace.readers.limits import MAX_BYTES, MAX_NESTING, check_bytes, check_weights
 
 if TYPE_CHECKING:
@@ -128,11 +125,6 @@ def json_object(value: Any, required: tuple[str, ...] = (), optional: tuple[str,
     if unknown := [key for key in value if key not in required + optional]:
         raise InputError(f"the key {shown(unknown[0])} is not part of the format, which has only {known}; remove it")
     return value
-
-
-def from_bfloat16(halves: Array) -> Array:
-    """Floats from 16-bit entries that are the upper halves of float32s, a type which NumPy lacks."""
-    return (halves.view("<u2").astype(np.uint32) << 16).view(np.float32)
 
 
 def shown(name: object) -> str:

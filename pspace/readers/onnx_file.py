@@ -1,14 +1,12 @@
 """ONNX models: the file, and the walk through its graph."""
 
 import math
-import runpy
-import sys
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from onnx import ModelProto, inliner
 
 from pspace.errors import InputError
 from pspace.network import Network
@@ -58,16 +56,6 @@ def read_onnx(path: Path) -> Network:
 
 
 def _parsed(content: bytes) -> Any:
-    """Only the onnx package's schema is run where that will do: importing all of it takes longer than most counts."""
-    spec = find_spec("onnx")
-    schema = Path((spec and spec.origin) or "onnx").with_name("onnx_ml_pb2.py")
-    if "onnx" not in sys.modules and schema.is_file():
-        with failing_as(damaged("an ONNX model")):
-            model = runpy.run_path(str(schema))["ModelProto"].FromString(content)
-        if not model.functions:
-            return model
-    from onnx import ModelProto, inliner
-
     with failing_as(damaged("an ONNX model")):
         model = ModelProto.FromString(content)
         return inliner.inline_local_functions(model) if model.functions else model

@@ -5,53 +5,39 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto, helper, numpy_helper
 
 from pspace.errors import InputError
 from pspace.rationals import Array
-from pspace.readers.files import damaged, failing_as, from_bfloat16, reading, shown
+from pspace.readers.files import damaged, failing_as, reading, shown
 from pspace.readers.limits import check_bytes, check_weights
 
-FLOAT16, BFLOAT16 = 10, 16
-REAL_TYPES = (1, 11, FLOAT16, BFLOAT16)
-# For each TensorProto.DataType, its layout and the field that holds it when raw_data does not.
-_TYPES = {
-    1: ("<f4", "float_data"),
-    2: ("u1", "int32_data"),
-    3: ("i1", "int32_data"),
-    4: ("<u2", "int32_data"),
-    5: ("<i2", "int32_data"),
-    6: ("<i4", "int32_data"),
-    7: ("<i8", "int64_data"),
-    9: ("?", "int32_data"),
-    FLOAT16: ("<f2", "int32_data"),
-    11: ("<f8", "double_data"),
-    12: ("<u4", "uint64_data"),
-    13: ("<u8", "uint64_data"),
-}
-_EXTERNAL = 1
+REAL_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+_NUMPY_TYPES = (
+    *(TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16),
+    *(TensorProto.INT8, TensorProto.INT16, TensorProto.INT32, TensorProto.INT64),
+    *(TensorProto.UINT8, TensorProto.UINT16, TensorProto.UINT32, TensorProto.UINT64, TensorProto.BOOL),
+)
 
 
 def numpy_type(data_type: int) -> np.dtype[Any]:
-    if data_type not in _TYPES:
+    if data_type not in _NUMPY_TYPES:
         raise InputError(f"ONNX's element type {data_type} is not supported; export the model in float32")
-    return np.dtype(_TYPES[data_type][0])
+    return np.dtype(helper.tensor_dtype_to_np_dtype(data_type))
 
 
 def to_array(tensor: Any, folder: Path) -> Array:
     with reading(f"tensor {shown(tensor.name)}"), failing_as(damaged("a tensor")):
-        stored_as = FLOAT16 if tensor.data_type == BFLOAT16 else tensor.data_type
-        dtype, shape = numpy_type(stored_as), list(tensor.dims)
+        halved = tensor.data_type == TensorProto.BFLOAT16  # a type that NumPy lacks: the upper half of a float32
+        dtype, shape = numpy_type(TensorProto.FLOAT16 if halved else tensor.data_type), list(tensor.dims)
         if min(shape, default=0) < 0:
             raise InputError(f"it has the shape {shape}")
         check_weights(math.prod(shape))
-        if tensor.data_location == _EXTERNAL:
-            values = np.frombuffer(_external_bytes(tensor, folder, math.prod(shape) * dtype.itemsize), dtype)
-        elif tensor.HasField("raw_data"):
-            values = np.frombuffer(tensor.raw_data, dtype)
-        else:  # a 16-bit float is listed as the integer with its bits
-            listed = getattr(tensor, _TYPES[stored_as][1])
-            values = np.array(listed, "<u2" if stored_as == FLOAT16 else dtype).view(dtype)
-        return (from_bfloat16(values) if tensor.data_type == BFLOAT16 else values).reshape(shape)
+        if tensor.data_location == TensorProto.EXTERNAL:
+            content = _external_bytes(tensor, folder, math.prod(shape) * dtype.itemsize)
+            tensor = TensorProto(data_type=tensor.data_type, dims=shape, raw_data=content)
+        values = numpy_helper.to_array(tensor)
+        return values.astype(np.float32) if halved else values
 
 
 def _external_bytes(tensor: Any, folder: Path, size: int) -> bytes:

@@ -12,7 +12,7 @@ from pspace.errors import InputError
 from pspace.network import Network
 from pspace.rationals import Array
 from pspace.readers.bare_weights import from_list, from_names
-from pspace.readers.files import damaged, failing_as, from_bfloat16, import_extra, open_zip, read_bytes, reading, shown
+from pspace.readers.files import damaged, failing_as, import_extra, open_zip, read_bytes, reading, shown
 
 _SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"}
 
@@ -38,7 +38,8 @@ def read_safetensors(path: Path) -> Network:
 
 def _safetensor(name: str, tensor: dict[str, Any]) -> Array:
     if tensor["dtype"] == "BF16":
-        return from_bfloat16(np.frombuffer(tensor["data"], "<u2")).reshape(tensor["shape"])
+        halves = np.frombuffer(tensor["data"], "<u2").reshape(tensor["shape"])
+        return (halves.astype(np.uint32) << 16).view(np.float32)  # NumPy lacks the type: it is a float32's upper half
     if tensor["dtype"] not in _SAFETENSORS_TYPES:
         raise InputError(f"{shown(name)} has the type {tensor['dtype']}, which is not supported; save it as float32")
     return np.frombuffer(tensor["data"], _SAFETENSORS_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
