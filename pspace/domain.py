@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,19 +20,23 @@ class Domain:
     """The parameters u within `sides` for which ``row[:-1] . u + row[-1] >= 0`` in each of the `rows`.
 
     The parameters are the network's inputs, unless there is an `origin`: then the input is
-    ``origin + sum(u[i] * directions[i])``, and the directions are independent. A single side serves all parameters.
+    ``origin + sum(u[i] * directions[i])``, and the directions are independent. A single side serves all parameters,
+    unless the sides were `declared` one by one, as in a property.
     """
 
     sides: tuple[Side, ...] = ((None, None),)
     rows: tuple[Vector, ...] = ()
     origin: Vector | None = None
     directions: tuple[Vector, ...] = ()
+    declared: bool = field(default=False, compare=False, repr=False)
 
     def fitted(self, inputs: int) -> "Domain":
         """This domain with one side for each parameter, checked against a network's number of inputs."""
         if self.origin is not None and len(self.origin) != inputs:
             raise DomainError(f"the domain's points have {len(self.origin)} coordinates, but there are {inputs} inputs")
         parameters = inputs if self.origin is None else len(self.directions)
+        if self.declared and len(self.sides) != parameters:
+            raise DomainError(f"the property declares {len(self.sides)} inputs, but the network has {inputs}")
         if len(self.sides) not in (1, parameters):
             raise DomainError(
                 f"the box has {len(self.sides)} sides, but needs {parameters}: "

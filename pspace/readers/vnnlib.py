@@ -34,15 +34,6 @@ _SIGNS = {">=": (1,), ">": (1,), "<=": (-1,), "<": (-1,), "=": (1, -1), "==": (1
 _SILENT_COMMANDS = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
 
 
-class _DeclaredDomain(Domain):
-    """A property declares each input, so its single side does not serve several."""
-
-    def fitted(self, inputs: int) -> Domain:
-        if len(self.sides) != inputs:
-            raise DomainError(f"the property declares {len(self.sides)} inputs, but the network has {inputs}")
-        return Domain(self.sides, self.rows)
-
-
 @dataclass
 class _Variables:
     """For each input tensor its first input and its shape, and the names of all other tensors."""
@@ -282,7 +273,7 @@ def _domain(constraints: tuple[Constraint, ...], inputs: int, check: bool) -> Do
             rows.append((*(form.get(index, mpq(0)) for index in range(inputs)), constant))
         elif constant < 0:
             raise DomainError("the domain is empty: one of its comparisons is false for all inputs")
-    domain = _DeclaredDomain(tuple(sides), tuple(rows))
+    domain = Domain(tuple(sides), tuple(rows), declared=True)
     if check and rows:
         Hull.of(domain, inputs)
     return domain
