@@ -19,6 +19,8 @@ MAX_DIGITS = 10_000
 MAX_EXPONENT = 10_000
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
+# What nearly all files hold, well within the limits. GMP reads it several times faster, but is lax about other text.
+_PLAIN = re.compile(r"-?[0-9]{1,99}(?:\.[0-9]{1,99})?(?:[eE][+-]?[0-9]{1,3})?")
 
 
 def rational(value: object) -> mpq:
@@ -29,7 +31,9 @@ def rational(value: object) -> mpq:
     """
     if isinstance(value, mpq):
         return value
-    if isinstance(value, str | Decimal):
+    if isinstance(value, str):
+        return mpq(value) if _PLAIN.fullmatch(value) else _parse(value)
+    if isinstance(value, Decimal):
         return _parse(str(value))
     if isinstance(value, float | np.floating):
         if not np.isfinite(value):

@@ -1,6 +1,7 @@
 """pspace's JSON, .nnet, bare weights, scikit-learn and plugins' formats."""
 
 import gzip
+import itertools
 import json
 import random
 import re
@@ -296,3 +297,9 @@ def test_a_json_network_needs_no_heavy_import(tmp_path):
     (tmp_path / "n.json").write_text(JSON)
     code = "import sys, pspace; pspace.load('n.json'); print(*{'onnx', 'torch', 'numba', 'h5py'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True).strip() == ""
+
+
+def test_decimals_are_read_as_fractions_reads_them():
+    wholes, parts = ["0", "-0", "7", "-012", "9" * 120], ["", ".0", ".050", "." + "3" * 120]
+    for text in map("".join, itertools.product(wholes, parts, ["", "e0", "E+08", "e-09", "e-999", "e1000"])):
+        assert pspace.box([(text, "inf")]).sides[0][0] == Fraction(text)
