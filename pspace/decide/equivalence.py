@@ -17,12 +17,13 @@ from pspace.decide.answer import Answer
 from pspace.decide.guesses import Guess, meeting
 from pspace.decide.hunt import Hunt
 from pspace.decide.merge import NEVER_OFF, NEVER_ON, Merged, Merger
+from pspace.decide.parts import parts
 from pspace.decide.points import between, center, clamped, scattered
-from pspace.decide.ranges import layer_ranges, parts
 from pspace.decide.sketch import one_thread
 from pspace.domain import Domain
 from pspace.errors import NetworkError
 from pspace.hull import Hull, value_at
+from pspace.intervals import Intervals
 from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.problem import Problem
@@ -127,8 +128,10 @@ class _Proof:
 
     def _learn_from_ranges(self, merged: Merged, differing: Array) -> None:
         # Passing a neuron through makes later forms dense, so only the first that differ are worth it.
-        agreed = True
-        for span, ranges in zip(merged.spans, layer_ranges(merged, self.hull), strict=True):
+        agreed, nodes = True, Intervals.of_sources(self.hull)
+        for span, layer in zip(merged.spans, merged.hidden, strict=True):
+            ranges = nodes.through(layer)
+            nodes = nodes.with_neurons(ranges)
             for atom in merged.atoms[span][~ranges.may_be_positive()].tolist():
                 self.merger.facts.setdefault(atom, NEVER_ON)
             for atom in merged.atoms[span][~ranges.may_be_negative() & differing[span] & agreed].tolist():

@@ -14,8 +14,8 @@ from pspace.arguments import whole
 from pspace.circuit import Circuit
 from pspace.decide.answer import Answer
 from pspace.decide.merge import Merger
+from pspace.decide.parts import parts
 from pspace.decide.points import scattered
-from pspace.decide.ranges import parts
 from pspace.domain import Domain
 from pspace.errors import InputError
 from pspace.matrix import Matrix

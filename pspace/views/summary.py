@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
-from gmpy2 import mpq
 
 from pspace.domain import Domain
+from pspace.intervals import Intervals
 from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.problem import Problem
@@ -78,31 +78,12 @@ def _numbers(marks: Array) -> tuple[int, ...]:
 
 def _stable(problem: Problem) -> tuple[Array, Array]:
     """The neurons that exact interval arithmetic proves always off, and always on."""
-    sides = [*problem.hull.sides, (mpq(1), mpq(1))]
-    scale = math.lcm(*(int(end.denominator) for side in sides for end in side if end is not None))
-    # Each node has a row of two integer ends. Where `endless` marks one, its value means nothing.
-    ends = np.array([[int((end or 0) * scale) for end in side] for side in sides], object)
-    endless = np.array([[end is None for end in side] for side in sides])
+    nodes = Intervals.of_sources(problem.hull)
     dead, always_on = np.zeros((2, problem.neurons), bool)
     for stage in problem.circuit.hidden:
-        weights = stage.weights
-        picks = weights.columns[:, None], (weights.numerators < 0)[:, None] ^ np.arange(2)
-        sums, open_ended = np.zeros((stage.width, 2), object), np.zeros((stage.width, 2), bool)
-        np.add.at(sums, weights.rows, weights.numerators[:, None] * ends[picks])
-        np.logical_or.at(open_ended, weights.rows, endless[picks])
-        own = slice(stage.first, stage.first + stage.width)
-        dead[own], always_on[own] = ~open_ended[:, 1] & (sums[:, 1] <= 0), ~open_ended[:, 0] & (sums[:, 0] > 0)
-
-        # The activation is extreme at an end, or at its kink. It runs off where an open end meets a slope.
-        left, right = open_ended.T
-        sums[open_ended] = 0
-        lo = np.where(left, np.minimum(sums[:, 1], 0), sums[:, 0])
-        hi = np.where(right, np.maximum(sums[:, 0], 0), sums[:, 1])
-        points = np.stack([lo, hi, np.minimum(np.maximum(lo, 0), hi)], axis=1)
-        values = points * np.where(points > 0, np.array(stage.on_gain, object), stage.off_gains[:, None])
-        ends = np.concatenate([ends, np.stack([values.min(axis=1), values.max(axis=1)], axis=1)])
-        runs_off = [left & (stage.off_gains > 0), right | (left & (stage.off_gains < 0))]
-        endless = np.concatenate([endless, np.stack(runs_off, axis=1)])
+        sums, own = nodes.through(stage.weights), slice(stage.first, stage.first + stage.width)
+        dead[own], always_on[own] = ~sums.may_be_positive(), ~sums.may_be_negative(or_zero=True)
+        nodes = nodes.with_neurons(sums, stage.on_gain, stage.off_gains)
     return dead, always_on
 
 
