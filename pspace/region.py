@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
+from pspace.engines import Choice
 from pspace.errors import InputError
+from pspace.fence import Fence
 from pspace.matrix import independent_rows
 from pspace.patterns import position_of
 from pspace.problem import Problem
-from pspace.rationals import Vector, vector
+from pspace.rationals import Array, Vector, vector
 from pspace.search import cell_of
 from pspace.simplex import Form, Polyhedron
+
+_fence_of = lru_cache(maxsize=2)(Fence)
 
 
 class Function(NamedTuple):
@@ -92,12 +97,17 @@ class Region:
     @cached_property
     def inequalities(self) -> tuple[Inequality, ...]:
         """Inequalities that cut exactly this set from the domain's affine hull. None follows from the others."""
-        hull, neurons = self.problem.hull, self.problem.neurons
+        return self.inequalities_from("auto")
+
+    def inequalities_from(self, engine: str) -> tuple[Inequality, ...]:
+        """The `inequalities`, which are the same from every engine."""
+        neurons, fence = self.problem.neurons, _fence_of(self.problem)
+        facets = fence.proved_facets(self.pattern, engine) if self.proper else None
+        with Choice(fence.problem, engine).exact_work():
+            kept = self._needed_walls(None if facets is None else np.roll(facets, neurons, axis=1))
         forms = np.concatenate(self.problem.circuit.forms(self.pattern))[:neurons]
         signs = np.array([2 * bit - 1 for bit in self.pattern], object)[:, None]
-        rows = [*(forms * signs), *hull.side_forms(), *hull.rows]
-        kept = self._needed_walls()
-        lifted = hull.lift_forms(np.array([rows[k] for k in kept], object).reshape(-1, hull.dimension + 1))
+        lifted = self.problem.hull.lift_forms(np.concatenate([forms * signs, fence.sides])[kept])
         return tuple(
             Inequality(tuple(row[:-1]), row[-1], self._walls[k][1], k if k < neurons else None)
             for k, row in zip(kept, lifted, strict=True)
@@ -187,20 +197,35 @@ class Region:
         ]
         return [*neurons, *((form, False) for form in (*hull.side_forms(), *hull.rows))]
 
-    def _needed_walls(self) -> list[int]:
+    def _needed_walls(self, facets: Array | None) -> list[int]:
+        """Those left if each that follows from the rest is dropped in turn, from the last neuron to the first side.
+
+        `facets`, if known, has a row that marks the walls that are zero on each. It only spares work.
+        """
+
         def follows(wall: int, cell: Polyhedron | None) -> bool:
             form, strict = self._walls[wall]
             return cell is None or cell.cut([-a for a in form], strict=not strict) is None
 
-        # One pass drops the many neurons that follow from earlier ones, which leaves few for the quadratic pass.
-        kept = list(range(self.problem.neurons, len(self._walls)))
+        neurons, sides = range(self.problem.neurons), range(self.problem.neurons, len(self._walls))
         cell: Polyhedron | None = self.problem.root
-        for wall, (form, strict) in enumerate(self._walls[: self.problem.neurons]):
-            if cell is not None and not follows(wall, cell):
-                cell = cell.cut(form, strict=strict)
-                kept.append(wall)
-        for wall in [*kept]:
-            if follows(wall, self._solve([self._walls[other] for other in kept if other != wall])):
+        if facets is None:
+            # One pass drops the many neurons that follow from earlier ones, which leaves few for the quadratic pass.
+            kept, certain = [*sides], []
+            for wall in neurons:
+                if cell is not None and not follows(wall, cell):
+                    cell = cell.cut(self._walls[wall][0], strict=self._walls[wall][1])
+                    kept.append(wall)
+        else:
+            facets = facets & np.array([any(form) for form, _ in self._walls], bool)
+            on_a_facet = facets.any(axis=0)
+            for wall in compress(neurons, on_a_facet):
+                cell = cell and cell.cut(self._walls[wall][0], strict=self._walls[wall][1])
+            # Of the walls on no facet, only a strict one can take something away, such as a corner.
+            kept = [k for k in (*sides, *neurons) if on_a_facet[k] or (self._walls[k][1] and not follows(k, cell))]
+            certain = np.nonzero(facets[facets.sum(axis=1) == 1])[1].tolist()
+        for wall in kept[::-1]:
+            if wall not in certain and follows(wall, self._solve([self._walls[k] for k in kept if k != wall])):
                 kept.remove(wall)
         return sorted(kept)
 

@@ -75,6 +75,33 @@ def assert_floats_agree(network, domain):
             assert all(slack(each, near["interior_point"]) > 0 for each in true["inequalities"])
 
 
+def assert_engines_give_the_same_inequalities(network, domain):
+    for region in pspace.regions(network, domain=domain):
+        assert region.inequalities_from("compiled") == region.inequalities_from("reference")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("domain", DOMAINS)
+def test_the_kernel_does_not_change_the_inequalities(kind, domain):
+    assert_engines_give_the_same_inequalities(random_network((3, 4, 3, 1), 5, kind), DOMAINS[domain])
+
+
+def test_the_kernel_does_not_change_degenerate_inequalities():
+    for case in DEGENERATE:
+        assert_engines_give_the_same_inequalities(*small_case(case))
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+def test_of_two_neurons_that_take_away_one_corner_the_first_is_kept(engine):
+    network = pspace.Network.from_layers([([[1, 1], [1, 2], [-1, 0]], [0, 0, 0]), ([[1, 1, 1]], [0])])
+    region = pspace.region_at(network, [1, 1], domain=pspace.box([(0, "inf")]))
+    assert [(each.neuron, each.weights) for each in region.inequalities_from(engine)] == [
+        (0, (1, 1)),
+        (None, (1, 0)),
+        (None, (0, 1)),
+    ]
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_floats_agree_with_exact_numbers(kind, domain):

@@ -8,13 +8,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.errors import DomainError
+from pspace.fence import domain_walls
 from pspace.hull import Hull
 from pspace.matrix import Matrix, inverse
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.region import Region
 from pspace.views.floats import chart
-from pspace.views.walls import domain_walls
 
 
 class Axis(NamedTuple):

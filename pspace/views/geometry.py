@@ -6,11 +6,12 @@ import numpy as np
 
 from pspace.batch import Batch
 from pspace.circuit import Circuit
+from pspace.fence import domain_walls
 from pspace.matrix import Matrix
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.views.floats import ROUNDING, FloatForms, chart, output_nodes, rounded
-from pspace.views.walls import domain_walls, signs, walls
+from pspace.views.walls import signs, walls
 
 MARGIN = 1000  # how many times its estimated error a point must be from each facet
 

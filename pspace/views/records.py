@@ -11,13 +11,13 @@ import orjson
 from gmpy2 import mpq
 
 from pspace.batch import Batch
+from pspace.fence import Fence
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.views import exact
-from pspace.views.fence import Fence
 from pspace.views.floats import rounded
 from pspace.views.geometry import Centres, InputForms
-from pspace.views.walls import signs
+from pspace.views.walls import all_facets, signs
 
 FIELDS = ("pattern", "dimension", "interior_point", "inequalities", "function")
 CHUNK_NUMBERS = 1 << 18
@@ -68,7 +68,7 @@ class Records:
         if field == "interior_point":
             return exact.interior_points(batch, self.engine)
         if field == "inequalities":
-            return exact.inequalities(batch, self._fence, self.engine)
+            return (region.inequalities_from(self.engine) for region in batch)
         return _by_region(batch, field)
 
     def _text(self, value: Any, field: str) -> bytes:
@@ -89,7 +89,7 @@ class Records:
             parts = zip(_items(numbers[..., :-1]), _items(numbers[..., -1]), strict=True)
             texts = list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts))
         else:
-            fenced, rows, nodes, walls, strict = self._fence.facets(batch, self.engine)
+            fenced, rows, nodes, walls, strict = all_facets(self._fence, batch, self.engine)
             numbers = self._fenced_forms.of_nodes(fenced, rows, nodes) * signs(fenced, rows, nodes)
             endings = self._endings[strict.astype(int), np.minimum(walls, self.problem.neurons)].tolist()
             members = zip(_items(numbers[:, :-1]), _items(numbers[:, -1]), endings, strict=True)

@@ -1,29 +1,18 @@
-"""All the facets of proper regions, those on the domain's boundary too."""
+"""A problem whose domain's walls are neurons, so that the kernel finds the facets on them too."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.batch import Batch
 from pspace.domain import Domain
+from pspace.engines import Choice
+from pspace.hull import Hull
 from pspace.matrix import Matrix
 from pspace.network import Layer, Network
-from pspace.patterns import packed_width
+from pspace.patterns import pack, position_of
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.views.walls import bit_counts, domain_walls, first_bits, walls
-
-
-class Facets(NamedTuple):
-    """The inequality that makes each facet of a batch's regions, by row and then as in `Region.inequalities`."""
-
-    batch: Batch  # of the fenced problem
-    rows: Array
-    nodes: Array  # neurons of the fenced problem
-    walls: Array  # the same as indices of the old neurons followed by the domain's inequalities
-    strict: Array
 
 
 class Fence:
@@ -46,21 +35,25 @@ class Fence:
             larger = Domain(wider, origin=origin, directions=tuple(directions))
             self.problem = Problem(_with_first_layer(problem.network, hull.lift_forms(self.sides)), larger)
 
-    def facets(self, batch: Batch, engine: str) -> Facets:
-        neurons, added = self.problem.neurons, len(self.sides)
-        bits = np.zeros((len(batch), 8 * packed_width(neurons)), np.uint8)
-        bits[:, added:neurons] = batch.patterns
-        on = np.packbits(bits, axis=1)
-        bits[:, :added] = 1
-        fenced = Batch(self.problem, np.packbits(bits, axis=1), batch.dimensions)
-        rows, nodes, masks = walls(fenced, engine)
-        # Of several inequalities for one facet, a strict one says most.
-        masks = masks & on[rows]
-        strict = bit_counts(masks) > 0
-        nodes = np.where(strict, first_bits(masks), nodes)
-        indices = np.where(nodes < added, nodes + batch.problem.neurons, nodes - added)
-        order = np.argsort(rows * neurons + indices, kind="stable")
-        return Facets(fenced, rows[order], nodes[order], indices[order], strict[order])
+    def proved_facets(self, pattern: tuple[int, ...], engine: str) -> Array | None:
+        """For each facet of a proper region, a row that marks the domain's walls and then the neurons zero on it.
+
+        None if the kernel is not to be used, or abstains.
+        """
+        choice, neurons = Choice(self.problem, engine), self.problem.neurons
+        if not choice.compiled():
+            return None
+        from pspace.kernel.tasks import compiled_facets
+
+        packed = pack([position_of((1,) * len(self.sides) + pattern)], neurons)
+        with choice.driver() as driver:
+            rows, masks = map(np.concatenate, zip(*compiled_facets(driver, packed), strict=True))
+        return None if (rows < 0).any() else np.unpackbits(masks, axis=1, count=neurons).astype(bool)
+
+
+def domain_walls(hull: Hull) -> Array:
+    """The domain's inequalities, as rows of exact forms that are not negative on it."""
+    return np.array([*hull.side_forms(), *hull.rows], object).reshape(-1, hull.dimension + 1)
 
 
 def _with_first_layer(network: Network, forms: Array) -> Network:
