@@ -52,11 +52,11 @@ class Circuit:
     def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
         inputs = embedding.shape[0]
         first = layer.weights.shape[1] - inputs
-        blocks = [
-            (0, 0, layer.weights.column_range(0, inputs) @ embedding),
-            (0, self.sources - 1, Matrix.of([[bias] for bias in layer.biases])),
-        ]
-        for stage in earlier:
+        blocks = [(0, self.sources - 1, Matrix.of(np.array(layer.biases, object)[:, None]))]
+        if len((direct := layer.weights.column_range(0, inputs)).rows):
+            blocks.append((0, 0, direct @ embedding))
+        least_read = layer.weights.columns.min(initial=inputs + first) - inputs
+        for stage in (stage for stage in earlier if stage.first + stage.width > least_read):
             part = layer.weights.column_range(inputs + stage.first, inputs + stage.first + stage.width)
             if len(part.rows):
                 denominator = part.denominator * stage.scale * stage.on_gain
@@ -68,7 +68,9 @@ class Circuit:
                     )
                 )
         exact = Matrix.assemble((layer.width, self.sources + first), blocks).lowest_terms()
-        off_gains, on_gain = common_denominator(np.array(layer.slopes or (0,) * layer.width))
+        off_gains, on_gain = common_denominator(
+            np.array(layer.slopes) if layer.slopes else np.zeros(layer.width, np.int64)
+        )
         return Stage(
             Matrix(exact.shape, exact.rows, exact.columns, exact.numerators),
             exact.denominator,

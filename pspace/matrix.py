@@ -58,11 +58,15 @@ class Matrix:
         """The sum of blocks, each given with the row and column of its top left corner."""
         denominator = math.lcm(*(block.denominator for _, _, block in blocks))
         none = np.zeros(0, np.int64)
+        scaled = (
+            b.numerators if b.denominator == denominator else b.numerators * (denominator // b.denominator)
+            for *_, b in blocks
+        )
         return Matrix.summing(
             shape,
             np.concatenate([none, *(block.rows + top for top, _, block in blocks)]),
             np.concatenate([none, *(block.columns + left for _, left, block in blocks)]),
-            np.concatenate([none.astype(object), *(b.numerators * (denominator // b.denominator) for *_, b in blocks)]),
+            np.concatenate([none.astype(object), *scaled]),
             denominator,
         )
 
@@ -128,8 +132,11 @@ def common_denominator(values: Array) -> tuple[Array, int]:
     if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
         return _dyadic(values.astype(np.float64))
     exact = [rational(value) for value in values.flat]
-    denominator = math.lcm(*{int(value.denominator) for value in exact})
-    numerators = np.array([int(value * denominator) for value in exact], object)
+    denominators = [int(value.denominator) for value in exact]
+    denominator = math.lcm(*set(denominators))
+    numerators = np.array(
+        [int(value.numerator) * (denominator // own) for value, own in zip(exact, denominators, strict=True)], object
+    )
     return numerators.reshape(values.shape), denominator
 
 

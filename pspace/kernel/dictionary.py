@@ -191,9 +191,9 @@ def blocking_step(w: Walk, cell: Cell, column: int) -> float:
 def pivot(w: Walk, cell: Cell, column: int, blocked: float) -> None:
     """Take a `blocking_step`."""
     row = bits_of_float(blocked) & w.tag_mask
-    entries = slot(w, cell, row)
-    rises = entries[4 * column] > 0.0
-    exchange(w, cell, entries, 2.0 * rises, column, row, wall_at(w, cell, row) ^ rises)
+    entries, wall = slot(w, cell, row), wall_at(w, cell, row)
+    rises = (entries[4 * column] > 0.0) & (w.reach[wall] == 2.0)  # even amid NaNs, only a box has opposite walls
+    exchange(w, cell, entries, 2.0 * rises, column, row, wall ^ rises)
 
 
 @routine

@@ -28,10 +28,10 @@ class Driver:
         self.abstentions = 0
         self._seconds = self._blurred_seconds = 0.0
         self.path = Path(problem)
-        self._allocate(FIRST_CAPACITY)
+        self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
 
-    def _allocate(self, capacity: int) -> None:
-        self.space = Workspace(self.plan, capacity)
+    def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
+        self.space = Workspace(self.plan, cell_capacity, row_capacity)
         self.walk = self.space.walk
         self.space.residues.set(bits=np.zeros(2 * self.space.first_neuron + self.problem.neurons))
         self._unproved_ties = 0
@@ -52,18 +52,16 @@ class Driver:
 
     def renew(self) -> None:
         """After CRAMPED, make more room or turn to precise forms. The walk must `begin` again."""
-        decisions, capacity = self.walk["decisions"], self.space.capacity
+        decisions = self.walk["decisions"]
         if self._is_blurred():
             self.plan = plan_of(self.problem, self.plan.frame, precise=True) or self.plan
             self._blurred_seconds = -math.inf
-        else:
-            capacity *= 2
-        self._allocate(capacity)
+        self._allocate(*self.space.needed_capacities())
         self.walk.set(decisions=decisions)
 
     def _is_blurred(self) -> bool:
         """Whether loose error bounds have sent so much to the exact simplex that precise forms would be faster."""
-        return self._blurred_seconds > 0.002 + self._seconds / 4
+        return self._blurred_seconds > 0.001 + self._seconds / 10
 
     def advance(self) -> int:
         """Run for a short while. Returns any status but UNDECIDED."""
@@ -95,7 +93,7 @@ class Driver:
         )
         self.walk.set(verdict=verdict, tie=next(twins, layout.NO_FACET) if any(form) else layout.EVERYWHERE)
         self.abstentions += 1
-        if self.space.relative_error() > BLURRED:
+        if not self.plan.precise and self.space.relative_error() > BLURRED:
             self._blurred_seconds += time.monotonic() - began
         return verdict
 

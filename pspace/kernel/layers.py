@@ -95,7 +95,7 @@ def add_sources(w: Walk, layer: Layer, count: int, before: Floats, after: Floats
 
 @inline
 def extend_forms(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
-    if w.precise:
+    if layer.precise:
         add_sources_precisely(w, layer, count, before, after)
     else:
         add_sources(w, layer, count, before, after)
@@ -171,9 +171,9 @@ def enter_layer(w: Walk, cell: Cell) -> None:
                 value = multiply_add(entries, splat(cell.middle[k]), value)
                 spread = multiply_add(abs(entries), splat(cell.radius[k]), spread)
                 norm = norm + abs(entries)
-            inherited = load(forms + (8 * size + w.precise))
-            if w.precise:
-                store(forms + (8 * size + w.precise), with_slack(inherited, norm, w.slack * w.slack))
+            inherited = load(forms + (8 * size + layer.precise))
+            if layer.precise:
+                store(forms + (8 * size + layer.precise), with_slack(inherited, norm, w.slack * w.slack))
             error = with_slack(inherited, norm, w.slack)
             store(forms + 8 * size, error)
             on |= lanes(value > zero) << lane

@@ -62,7 +62,8 @@ class Layer(Struct):
     weights: Floats  # for each group and source, eight weights
     base: Floats  # its forms without the previous layer's queued neurons
     forms: Floats
-    low_weights: int  # for a precise walk: how far on from `weights` their low parts are
+    precise: int  # 0, or how far on from each form its low part is. See `precise`
+    low_weights: int  # and the same for `weights`
     queue_start: int  # its neurons that the bounding box did not settle
     queue_end: int
     stamp: int  # new whenever `forms` changes
@@ -112,7 +113,6 @@ class Walk(Struct):
     layer_of: Ints
     places: Ints  # where each neuron's form starts, after that of the first
     slopes: Floats  # followed by their low parts
-    precise: int  # 0, or how far on from any form its low part is. See `precise`
     queued: Ints  # each neuron's layer's stamp when it was last queued
     stamp: int
     residues: Residues

@@ -7,6 +7,7 @@ These become LLVM's portable vector operations, with IEEE rounding. The classes 
 
 import operator
 from collections.abc import Callable
+from functools import cache
 from typing import Any, Self, TypeVar, get_type_hints
 
 import numpy as np
@@ -70,7 +71,12 @@ class Struct:
     @classmethod
     def allocate(cls, count: int = 1) -> Any:
         """Zeroed structures that Python can fill. A pointer field takes an address."""
-        return np.zeros(count, [(name, "f8" if kind is float else "i8") for name, kind in get_type_hints(cls).items()])
+        return np.zeros(count, _record_type(cls))
+
+
+@cache
+def _record_type(struct: type) -> Any:
+    return np.dtype([(name, "f8" if kind is float else "i8") for name, kind in get_type_hints(struct).items()])
 
 
 class _Value(types.Type):  # type: ignore[misc]

@@ -15,6 +15,7 @@ SMALLEST_POWER = -500
 SMALLEST_WEIGHT = 2.0**SMALLEST_POWER  # smaller ones are raised to this, which the least error covers
 LARGEST_FORM = 2.0**300
 SLOPE_RANGE = 60  # in bits
+TOLERABLE_ERROR = 1e-6
 MOST_WEIGHTS = 2**27
 
 _bit_length, _whole = np.frompyfunc(int.bit_length, 1, 1), np.frompyfunc(int, 1, 1)
@@ -35,7 +36,7 @@ class FloatLayer:
 
 @dataclass(frozen=True)
 class Plan:
-    """The first axis of `slopes` and the layers' arrays holds rounded values and, if `precise`, what they miss."""
+    """The first axis of `slopes` and the layers' arrays holds rounded values, and may hold what they miss."""
 
     frame: Frame
     precise: bool
@@ -51,7 +52,10 @@ def rounding_slack(terms: int) -> float:
 
 
 def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | None:
-    """None where the numbers could leave the range that the error bounds cover."""
+    """With two-part forms in all layers if `precise`, or else in those whose errors are likely to grow too much.
+
+    None where the numbers could leave the range that the error bounds cover.
+    """
     circuit, size = problem.circuit, frame.size
     reads = [stage.weights.column_range(circuit.sources, circuit.sources + stage.first) for stage in circuit.hidden]
     starts = [0, *(stage.first for stage in circuit.hidden)]
@@ -60,11 +64,18 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
     if sum(stage.width * (span + size) for stage, span in zip(circuit.hidden, spans, strict=True)) > MOST_WEIGHTS:
         return None
     slack, unscaled = rounding_slack(max(*spans, 2 * size)), np.zeros(size, np.int64)
+    # How much faster than the forms their error bounds grow, for weights of random sign with half the neurons on.
+    growth = [math.log(max(len(read.rows) / read.shape[0] / math.pi, 1)) / 2 for read in reads]
+    errors_at_the_end = slack * np.exp(np.minimum(np.cumsum(growth[::-1])[::-1], 100))
+    precise_layers = len(reads) if precise else 0
+    if not precise and errors_at_the_end[0] > TOLERABLE_ERROR:
+        precise_layers = int((errors_at_the_end > TOLERABLE_ERROR / 1000).sum())
     exponents = np.zeros(problem.neurons, np.int64)  # a neuron's integer sum is its float form times 2 ** this
-    gains = np.ones(problem.neurons, object)
-    slopes, largest = np.zeros((1 + precise, problem.neurons)), np.zeros(problem.neurons)
+    gains, leaky = np.ones(problem.neurons, object), any(stage.on_gain != 1 for stage in circuit.hidden)
+    slopes, largest = np.zeros((2, problem.neurons)), np.zeros(problem.neurons)
     layers = []
     for stage, read, first_source in zip(circuit.hidden, reads, first_sources, strict=True):
+        two_parts = len(layers) < precise_layers
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
@@ -73,10 +84,13 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
             (stage.width, stage.first - first_source),
             read.rows,
             read.columns - first_source,
-            read.numerators * gains[read.columns],
+            read.numerators * gains[read.columns] if leaky else read.numerators,
         )
-        (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], precise)
-        gains[here], slopes[:, here] = stage.on_gain, np.ldexp(*_rounded(stage.off_gains, stage.on_gain, precise))
+        (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], two_parts)
+        gains[here], slopes[:, here] = (
+            stage.on_gain,
+            np.ldexp(*_rounded(stage.off_gains, stage.on_gain, True)) if any(stage.off_gains) else 0,
+        )
         norms = np.abs(forms[0]).sum(axis=1)
         largest[here] = (norms + np.abs(weights[0]) @ largest[sources]) * np.maximum(1, np.abs(slopes[0, here]))
         if largest[here].max() > LARGEST_FORM:
@@ -135,13 +149,14 @@ def _by_eights(parts: Array) -> Array:
     count, height, width = parts.shape
     padded = np.zeros((count, -(-height // 8) * 8, width))
     padded[:, :height] = parts
-    return aligned(padded.reshape(count, padded.shape[1] // 8, 8, width).transpose(0, 1, 3, 2))
+    grouped = aligned_zeros(count, padded.shape[1] // 8, width, 8)
+    grouped[:] = padded.reshape(count, padded.shape[1] // 8, 8, width).transpose(0, 1, 3, 2)
+    return grouped
 
 
-def aligned(values: Array) -> Array:
-    """A copy of float64 values that starts on a cache line."""
-    memory = np.zeros(values.size + 8)
+def aligned_zeros(*shape: int) -> Array:
+    """Float64 zeros that start on a cache line. Pages that are never written take no memory."""
+    count = math.prod(shape)
+    memory = np.zeros(count + 8)
     start = -memory.ctypes.data // 8 % 8
-    copy = memory[start : start + values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
+    return memory[start : start + count].reshape(shape)

@@ -38,7 +38,7 @@ def two_product(a: Quad, a_low: Quad, b: Quad, b_low: Quad) -> tuple[Quad, Quad]
 @routine
 def add_sources_precisely(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
     """Like `layers.add_sources`. The error that matters is the low part's."""
-    size, low, sums = w.size, w.precise, registers(w)
+    size, low, sums = w.size, layer.precise, registers(w)
     for lane in range(0, layer.width, 4):
         group, place = lane >> 3, (lane >> 3) * 8 * (size + 1) + (lane & 4)
         weights = layer.weights + (8 * (group * (layer.first - layer.first_source) - layer.first_source) + (lane & 4))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pspace.kernel import layout
 from pspace.kernel.machine import Struct
-from pspace.kernel.plan import Plan, aligned
+from pspace.kernel.plan import Plan, aligned_zeros
 from pspace.kernel.walk import compiled_walk, dimensions
 from pspace.kernel.wide import NEWTON_FLOATS
 from pspace.patterns import packed_width
@@ -35,10 +35,10 @@ class Structure:
 
 
 class Workspace:
-    """A walk's memory. Its stack has room for `capacity` cells of as many rows."""
+    """A walk's memory. Its stack has room for `cell_capacity` cells of `row_capacity` rows."""
 
-    def __init__(self, plan: Plan, capacity: int) -> None:
-        self.plan, self.capacity = plan, capacity
+    def __init__(self, plan: Plan, cell_capacity: int, row_capacity: int) -> None:
+        self.plan, self.cell_capacity, self.row_capacity = plan, cell_capacity, row_capacity
         frame, self.neurons = plan.frame, plan.slopes.shape[1]
         self.size, self.pitch, self.block = dimensions(frame.size).values()
         self.first_neuron = self.size + 1 + len(plan.other_rows)
@@ -49,14 +49,14 @@ class Workspace:
         self._describe_walls()
         self._describe_layers()
         self._make_stack()
-        found = self.most_found + capacity + self.size  # a region's facets are recorded all at once
-        scratch = 8 * self.pitch + self.neurons + capacity
+        found = self.most_found + row_capacity + self.size  # a region's facets are recorded all at once
+        scratch = 8 * self.pitch + self.neurons + row_capacity
         queue_capacity = 8 * self.neurons + self.first_neuron + 64
         self.walk.set(
             **dimensions(self.size),
             conic=plan.frame.conic,
             slack=plan.slack,
-            tag_mask=(1 << max(capacity + 4, self.size).bit_length()) - 1,
+            tag_mask=(1 << max(row_capacity + 4, self.size).bit_length()) - 1,
             first_fence=self.first_fence,
             first_neuron=self.first_neuron,
             neurons=self.neurons,
@@ -68,19 +68,19 @@ class Workspace:
             ties=np.zeros(2 * self.neurons, np.int64),
             found=np.zeros((found, self.words), np.int64),
             found_labels=np.zeros(found),
-            sides=_floats(6 * self.pitch + 8),
-            unit_quads=aligned(np.identity(4)),
-            scratch=_floats(scratch),
+            sides=aligned_zeros(6 * self.pitch + 8),
+            unit_quads=np.identity(4),
+            scratch=aligned_zeros(scratch),
             scratch_ints=np.zeros(scratch, np.int64),
-            newton=_floats(NEWTON_FLOATS),
-            registers=_floats(8 * self.pitch),
+            newton=aligned_zeros(NEWTON_FLOATS),
+            registers=aligned_zeros(8 * self.pitch),
         )
         self._advance, self._address = compiled_walk(self.size), self.walk.memory.ctypes.data
 
     def _describe_walls(self) -> None:
         frame, size = self.plan.frame, self.size
         items = self.first_neuron + self.neurons
-        rows, strict = _floats(items, 2, self.pitch), np.zeros((items, 2), np.int64)
+        rows, strict = aligned_zeros(items, 2, self.pitch), np.zeros((items, 2), np.int64)
         rows[range(size), :, range(size)] = 1, -1
         rows[:size, :, 0] += frame.is_box
         rows[:size, :, size] = -4 * self.plan.slack
@@ -93,7 +93,7 @@ class Workspace:
         strict[self.first_neuron :, 0] = 1
         strict[:size, 0] = openers[:size] >= self.first_neuron
         strict[0, 0] |= not (frame.is_box or frame.conic)  # no input lies at infinity
-        free, fixed, negated = _floats(3, self.pitch)
+        free, fixed, negated = aligned_zeros(3, self.pitch)
         free[frame.is_box : size], negated[:size] = 1, -1
         fixed[0], fixed[size], negated[size] = frame.is_box, 1, 1
         self.walk.set(
@@ -111,12 +111,14 @@ class Workspace:
         layers, group = self.plan.layers, 8 * (self.size + 1)
         self._layers = Structure(layout.Layer, len(layers))
         starts = np.cumsum([0, *(layer.direct[0].size for layer in layers)])
-        self._forms = _floats(1 + self.plan.precise, 3, starts[-1])
+        self._forms = aligned_zeros(2, 3, starts[-1])
         forms, bases, directs = self._forms[0]
-        self._forms[:, 2] = np.concatenate([layer.direct.reshape(len(layer.direct), -1) for layer in layers], axis=1)
         places = []
         for index, (layer, start) in enumerate(zip(layers, starts, strict=False)):
             self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
+            parts = len(layer.direct)
+            self._forms[:parts, 2, start : starts[index + 1]] = layer.direct.reshape(parts, -1)
+            self._layers.set(index, precise=(parts - 1) * self._forms[0].size)
             self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size)
             self._layers.set(index, direct=directs[start:], forms=forms[start:], base=bases[start:], base_stamp=-1)
             places.append(start + np.arange(layer.width) // 8 * group + np.arange(layer.width) % 8)
@@ -126,18 +128,24 @@ class Workspace:
             layer_of=np.repeat(np.arange(len(layers)), [layer.width for layer in layers]),
             places=np.concatenate(places),
             slopes=self.plan.slopes,
-            precise=self._forms[0].size * self.plan.precise,
             queued=np.zeros(self.neurons, np.int64),
         )
 
     def _make_stack(self) -> None:
-        self.cells = layout.Cell.allocate(self.capacity + 3)
-        self._bodies = _floats(len(self.cells), 6 * self.pitch + (self.capacity // 4 + 2) * self.block)
+        self.cells = layout.Cell.allocate(self.cell_capacity + 3)
+        self._bodies = aligned_zeros(len(self.cells), 6 * self.pitch + (self.row_capacity // 4 + 2) * self.block)
         for index, name in enumerate(["witness", "middle", "radius", "chart", "orthant", "columns", "table"]):
             self.cells[name] = (
                 self._bodies.ctypes.data + self._bodies.strides[0] * np.arange(len(self.cells)) + 8 * index * self.pitch
             )
-        self.walk.set(cells=self.cells, cell_capacity=self.capacity, row_capacity=self.capacity)
+        self.walk.set(cells=self.cells, cell_capacity=self.cell_capacity, row_capacity=self.row_capacity)
+
+    def needed_capacities(self) -> tuple[int, int]:
+        """Twice the room for cells, or for rows, where the walk is near the end of it."""
+        top = self.walk["top"]
+        return self.cell_capacity << (top + 1 >= self.cell_capacity), self.row_capacity << int(
+            self.cells["rows"][top] + 2 >= self.row_capacity
+        )
 
     def restart(self) -> None:
         """Put the whole domain on the stack, with its rows queued."""
@@ -186,7 +194,3 @@ class Workspace:
 def kernel_words(packed: Array) -> Array:
     """Packed patterns in the kernel's order of bits."""
     return np.packbits(np.unpackbits(packed, axis=1), axis=1, bitorder="little").view(np.int64)
-
-
-def _floats(*shape: int) -> Array:
-    return aligned(np.broadcast_to(0.0, shape))
