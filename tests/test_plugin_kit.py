@@ -265,3 +265,19 @@ def test_a_histogram_on_the_plain_protocol():
 def test_the_helper_catches_a_faulty_definition(methods, message):
     with pytest.raises(AssertionError, match=message):
         check_definition(type("Faulty", (pspace.Definition,), {"name": "faulty", **methods}))
+
+
+def test_histograms_of_unlike_lengths_are_not_broadcast():
+    with pytest.raises(TypeError, match=r"shapes \(1,\) and \(3,\)"):
+        pspace.Definition().merge({"on": np.bincount([0])}, {"on": np.bincount([1, 2])})
+
+
+def test_two_sums_do_not_pass_for_bounds():
+    class Halves(pspace.Definition):
+        name = "halves"
+
+        def consume(self, batch):
+            return np.array([len(batch), 2 * len(batch)])
+
+    with pytest.raises(pspace.PluginError, match="needs a method count"):
+        pspace.count(SAMPLE, [Halves], jobs=1)

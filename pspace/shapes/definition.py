@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -65,7 +66,10 @@ class Definition:
 
     def count(self, state: Any) -> int | tuple[int, int]:
         """The count, or a lower and an upper bound, from the state of all regions. A dict's values are summed."""
-        return sum(state.values()) if isinstance(state, Mapping) else state
+        total = sum(state.values()) if isinstance(state, Mapping) else state
+        if not isinstance(total, Integral):  # above all, a pair of sums must not pass for bounds
+            raise TypeError(f"a state that holds a {type(total).__name__} needs a method count(self, state)")
+        return int(total)
 
     def lower_bound(self, state: Any) -> int:
         """What the count is at least, from the state of some of the regions."""
@@ -97,7 +101,9 @@ class Selection(Definition):
             return slice(None)
         mask = np.asarray(self.select(batch))
         if mask.dtype != bool or mask.shape != (len(batch),):
-            raise TypeError(f"select must return {len(batch)} booleans, not {mask.dtype} in the shape {mask.shape}")
+            raise TypeError(
+                f"select must return booleans in the shape {(len(batch),)}, not {mask.dtype} in {mask.shape}"
+            )
         return mask
 
 
@@ -189,4 +195,6 @@ def _added(first: Any, second: Any) -> Any:
         return {**first, **{key: _added(first[key], value) if key in first else value for key, value in second.items()}}
     if isinstance(first, list | tuple | str | set | frozenset):
         raise TypeError(f"a state that holds a {type(first).__name__} needs a method merge(self, first, second)")
+    if np.shape(first) != np.shape(second):  # numpy would add a histogram of one bin to every bin of a longer one
+        raise TypeError(f"states of the shapes {np.shape(first)} and {np.shape(second)} cannot be added; pad them")
     return first + second
