@@ -62,13 +62,12 @@ def box(sides: Iterable[Sequence[object]]) -> Domain:
 
 def polyhedron(matrix: Any, limits: Any, *, within: Domain | None = None) -> Domain:
     """The points x with ``matrix @ x <= limits``, inside the box `within` if one is given."""
-    if len(matrix) != len(limits):
-        raise DomainError(f"the polyhedron has {len(matrix)} rows but {len(limits)} limits")
-    rows = (
-        _point(f"row {index}", (*row, limit)) for index, (row, limit) in enumerate(zip(matrix, limits, strict=True))
-    )
-    outer = within or Domain()
-    return replace(outer, rows=outer.rows + tuple((*(-a for a in row[:-1]), row[-1]) for row in rows))
+    rows, ends = [_point(f"row {index}", row) for index, row in enumerate(matrix)], _point("the limits", limits)
+    if len(rows) != len(ends):
+        raise DomainError(f"the polyhedron has {len(rows)} rows but {len(ends)} limits")
+    added = tuple((*(-a for a in row), end) for row, end in zip(rows, ends, strict=True))
+    outer = _in_inputs(within)
+    return replace(outer, rows=outer.rows + added)
 
 
 def ball(center: Iterable[object], radius: object, *, within: Domain | None = None) -> Domain:
@@ -76,12 +75,15 @@ def ball(center: Iterable[object], radius: object, *, within: Domain | None = No
     middle, (reach,) = _point("the center", center), _point("the radius", [radius])
     if reach < 0:
         raise DomainError(f"the radius {reach} is negative")
-    outer = (within or Domain()).fitted(len(middle))
+    outer = _in_inputs(within).fitted(len(middle))
     sides = [
         (x - reach if lo is None else max(lo, x - reach), x + reach if hi is None else min(hi, x + reach))
         for x, (lo, hi) in zip(middle, outer.sides, strict=True)
     ]
-    return replace(outer, sides=box(sides).sides)
+    for index, (lo, hi) in enumerate(sides):
+        if lo > hi:
+            raise DomainError(f"the ball lies outside the box in input {index}; widen the box, or leave it out")
+    return replace(outer, sides=tuple(sides))
 
 
 def through(points: Iterable[Iterable[object]], sides: Iterable[Sequence[object]] | None = None) -> Domain:
@@ -98,10 +100,17 @@ def through(points: Iterable[Iterable[object]], sides: Iterable[Sequence[object]
     return replace(box([(0, 1)] if sides is None else sides), origin=corners[0], directions=directions)
 
 
+def _in_inputs(within: Domain | None) -> Domain:
+    """A slice's sides and rows are in its own parameters, so those in the inputs cannot join them."""
+    if not isinstance(within, Domain | None) or (within and within.origin is not None):
+        raise DomainError("`within` must be a box, ball or polyhedron, as in within=pspace.box([(0, 1)])")
+    return within or Domain()
+
+
 def _point(what: str, coordinates: Any) -> Vector:
     try:
-        return vector(np.asarray(coordinates).ravel() if hasattr(coordinates, "shape") else coordinates)
-    except (InputError, TypeError) as error:
+        return vector(coordinates)
+    except InputError as error:
         raise DomainError(f"{what}: {error}") from None
 
 

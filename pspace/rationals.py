@@ -41,11 +41,17 @@ def rational(value: object) -> mpq:
         return mpq(*value.as_integer_ratio())
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return mpq(int(value.numerator), int(value.denominator))
+    if getattr(value, "ndim", None) == 0 and hasattr(value, "item") and not isinstance(value, np.generic):
+        return rational(value.item())  # an array or tensor with no axes
     raise InputError(f"{_shown(value)} is not a number")
 
 
 def vector(values: Iterable[object]) -> Vector:
-    """The exact values of several numbers."""
+    """The exact values of several numbers. An array or tensor may have any shape, such as an image's."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{_shown(values)} is not a list of numbers, such as [1, '1/3']")
+    if hasattr(values, "tolist"):  # unlike numpy's conversion, this takes a tensor on any device, or with a gradient
+        values = np.array(values.tolist(), object).flat
     return tuple(map(rational, values))
 
 

@@ -157,3 +157,9 @@ def test_the_tests_that_the_paper_page_names_exist():
     named = set(re.findall(r"`(test_\w+)`", (EXAMPLES.parent / "paper.md").read_text()))
     assert named
     assert named <= set(re.findall(r"^def (test_\w+)", sources, re.M))
+
+
+def test_a_second_definition_does_not_silently_replace_the_first(run):
+    status, out, err = run("more-than 3 paper.json -d affine -d proper")
+    assert (status, out) == (2, "")
+    assert "one definition at a time" in err

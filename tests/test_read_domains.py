@@ -205,7 +205,9 @@ def test_points(tmp_path):
     for name in ("images.npy", "images.json"):
         assert read_points(str(tmp_path / name), 12) == [tuple(range(12)), tuple(range(12, 24))]
         assert read_points(str(tmp_path / name), 24) == [tuple(range(24))]
-        with pytest.raises(pspace.DomainError, match=r"has 4 inputs, but this has the shape \(2, 3, 2, 2\)"):
+        with pytest.raises(
+            pspace.DomainError, match=r"needs 4 numbers, one for each input, but this has the shape \(2, 3, 2, 2\)"
+        ):
             read_points(str(tmp_path / name), 4)
 
 
@@ -259,7 +261,7 @@ def test_domain_options(words, counts, count):
         ("--domain absent.vnnlib", "absent.vnnlib: No such file"),
         ("--ball 0,0", "--ball and --radius go together"),
         ("--ball 0,0 --radius -1", "radius -1 is negative"),
-        ("--ball 0,0,0 --radius 1", "has 2 inputs"),
+        ("--ball 0,0,0 --radius 1", "needs 2 numbers"),
         ("--through 0,0;1", "one length"),
         ("--through points.csv", ".npy or .json"),
         ("--through 0,0;1,1;2,2", "lies on the slice"),
@@ -270,3 +272,34 @@ def test_bad_domain_options(words, message, count):
     assert (status, counts) == (2, [])
     assert re.search(message, complaint)
     assert "Traceback" not in complaint
+
+
+@pytest.mark.parametrize("within", [pspace.through([(5, 5), (6, 5), (5, 7)]), [(0, 1)]])
+def test_only_a_domain_in_the_inputs_can_be_cut(within):
+    with pytest.raises(pspace.DomainError, match="`within` must be"):
+        pspace.ball([0, 0], 1, within=within)
+    with pytest.raises(pspace.DomainError, match="`within` must be"):
+        pspace.polyhedron([[1, 1]], [1], within=within)
+
+
+def test_text_is_not_read_as_one_coordinate_for_each_digit():
+    network = pspace.build.example("max-min")
+    for call in (network, lambda point: pspace.ball(point, 1), lambda point: pspace.region_at(network, point)):
+        with pytest.raises(pspace.InputError, match="'12' is not a list of numbers"):
+            call("12")
+
+
+def test_a_ball_outside_its_box_says_so():
+    with pytest.raises(pspace.DomainError, match="outside the box in input 1"):
+        pspace.ball([0, 5], 1, within=pspace.box([(0, 1)]))
+
+
+def test_an_empty_polyhedron_names_its_file(tmp_path):
+    (tmp_path / "none.json").write_text('[{"box": [[0, 1]]}, {"A": [[1, 1], [-1, -1]], "b": [0, -1]}]')
+    with pytest.raises(pspace.DomainError, match=r"none\.json: domain 1: the domain is empty"):
+        pspace.load_domains(tmp_path / "none.json")
+
+
+def test_a_typed_point_of_the_wrong_length():
+    with pytest.raises(pspace.DomainError, match=r"needs 2 numbers, one for each input, but this has 3$"):
+        read_points("1,2,3", 2)

@@ -223,3 +223,19 @@ def test_a_file_never_runs_code(tmp_path):
 def test_bare_weights_of_other_layers_are_refused(name, message):
     with pytest.raises(pspace.NetworkError, match=message):
         pspace.load(made(name)[0].state_dict())
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_tensors_from_training_serve_as_numbers(dtype):
+    network, rows = pspace.build.example("max-min"), [[-1, 0.5], [0.25, 2]]
+    given = torch.tensor(rows, dtype=dtype, requires_grad=True)
+    assert pspace.box(given) == pspace.box(rows)
+    assert pspace.through(given) == pspace.through(rows)
+    assert pspace.ball(given, given[0, 1]) == pspace.ball([*rows[0], *rows[1]], 0.5)
+    assert pspace.polyhedron(given, given[:, :1]) == pspace.polyhedron(rows, [-1, 0.25])
+    assert pspace.region_at(network, given[:1]) == pspace.region_at(network, rows[0])
+    assert network(given[1]) == network(rows[1])
+
+
+def test_a_single_number_serves_as_a_shape():
+    assert pspace.load(torch.nn.Linear(4, 2), input_shape=4).shape == (4, 2)

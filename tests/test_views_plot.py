@@ -218,3 +218,8 @@ def test_a_refusal_says_why_and_keeps_the_old_file(plot_command, capsys, words, 
     assert message in capsys.readouterr().err
     assert sorted(path.name for path in Path().iterdir()) == ["a.png", "net.json"]
     assert Path("a.png").read_text() == "old"
+
+
+def test_an_empty_list_of_domains_is_refused():
+    with pytest.raises(pspace.InputError, match="list of domains is empty"):
+        pspace.plot(pspace.build.example("max-min"), domain=[])

@@ -8,6 +8,7 @@ from pspace.cli import answers
 from pspace.cli.counting import add_run_options, preparing, run_counts
 from pspace.cli.subjects import Subject, add_subject_options, load_subjects
 from pspace.decide.threshold import Comparison, Question
+from pspace.errors import InputError
 from pspace.runs import Result
 from pspace.runs.stopping import Stop, handling
 
@@ -16,7 +17,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.epilog = "The exit status is 0 for yes, 1 for no, 3 if only bounds are known, and 75 if it was stopped."
     parser.add_argument("k", metavar="K", type=int, help="a number of regions")
     parser.add_argument(
-        "-d", "--definition", default="proper", metavar="NAME", help="one of `pspace definitions` (default: proper)"
+        "-d", "--definition", action="append", metavar="NAME", help="one of `pspace definitions` (default: proper)"
     )
     add_subject_options(parser)
     add_run_options(parser)
@@ -24,16 +25,19 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     stop, found = Stop(options.time_limit), []
+    definition, *others = options.definition or ["proper"]
+    if others:
+        raise InputError("ask about one definition at a time; give -d once")
     with preparing(), redirect_stdout(sys.stderr):
-        question = Question(options.k, options.definition, options.plugin)
+        question = Question(options.k, definition, options.plugin)
         subjects = load_subjects(options)
 
     def report(subject: Subject, comparison: Comparison) -> None:
         found.append(comparison)
         lower, upper = comparison.lower, comparison.upper
         proved = f"at least {lower:,}" if upper is None else f"{lower:,}" + f" to {upper:,}" * (lower != upper)
-        data = {"k": question.k, "definition": options.definition, "lower": lower, "upper": upper, **subject.data()}
-        asked = f"Has {subject.title} more than {question.k:,} {options.definition} region{'s' * (question.k != 1)}?"
+        data = {"k": question.k, "definition": definition, "lower": lower, "upper": upper, **subject.data()}
+        asked = f"Has {subject.title} more than {question.k:,} {definition} region{'s' * (question.k != 1)}?"
         answers.show(asked, comparison, [("regions", proved)], data if options.json else None)
 
     left = []

@@ -5,6 +5,7 @@ from typing import Any
 
 from pspace.domain import Domain, box, polyhedron
 from pspace.errors import InputError
+from pspace.hull import Hull
 from pspace.network import Network
 from pspace.rationals import Vector, rational
 from pspace.readers.files import json_list, json_object, parse_json, read_text, reading
@@ -37,7 +38,10 @@ def _domain(entry: Any) -> Domain:
     if not fields or ("A" in fields) != ("b" in fields):
         raise InputError('give a "box" of [lo, hi] pairs, or "A" and "b" for A x <= b, or all three')
     within = box(json_list(side, "a side") for side in json_list(fields["box"], '"box"')) if "box" in fields else None
-    return polyhedron(_rows(fields.get("A", []), '"A"'), _numbers(fields.get("b", []), '"b"'), within=within)
+    domain = polyhedron(_rows(fields.get("A", []), '"A"'), _numbers(fields.get("b", []), '"b"'), within=within)
+    if domain.rows:
+        Hull.of(domain, len(domain.rows[0]) - 1)  # refuses an empty one, while the file can still be named
+    return domain
 
 
 def _rows(value: Any, what: str) -> list[Vector]:

@@ -32,7 +32,8 @@ def read_points(text: str, inputs: int) -> list[Vector]:
             values = _nested([point.split(",") if "," in point else point.split() for point in typed])
         check_weights(values.size)
         if values.size != inputs and not (values.ndim > 1 and len(values) and math.prod(values.shape[1:]) == inputs):
-            raise InputError(f"the network has {inputs} inputs, but this has the shape {values.shape}")
+            found = f"{values.size}" if values.size in (0, *values.shape[-1:]) else f"the shape {values.shape}"
+            raise InputError(f"a point needs {inputs} numbers, one for each input, but this has {found}")
         return [vector(point) for point in values.reshape(-1, inputs)]
 
 

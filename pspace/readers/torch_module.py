@@ -106,7 +106,7 @@ def to_array(tensor: Any) -> Array:
 def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:
     """`input_shape` is that of one sample. Without it, the input is the shortest vector that the module takes."""
     if input_shape is not None:
-        return _traced(module, tuple(input_shape))
+        return _traced(module, tuple(np.ravel(input_shape).tolist()))
     advice = "give the shape of one sample, as in pspace.load(model, input_shape=(3, 32, 32))"
     weights = [parameter for parameter in module.parameters() if parameter.ndim > 1]
     if not weights or any(parameter.ndim > 2 for parameter in weights):

@@ -57,6 +57,8 @@ def plot(
         )
     chosen = Registry(plugins).choose(definitions)
     problems = [Problem(network, part) for part in (domain if isinstance(domain, Sequence) else [domain])]
+    if not problems:
+        raise InputError("the list of domains is empty; give one such as pspace.box([(-1, 1)])")
     if ax is not None and len(chosen) * len(problems) != 1:
         raise InputError("one ax holds one definition on one domain; call plot once for each")
     sign = (-1 if lowest_wins else 1) if decision_boundary else 0

@@ -19,7 +19,7 @@ def region_at(network: Network, point: Iterable[object], *, domain: Domain | Non
     >>> region_at(Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])]), [0])
     <Region 00 of dimension 0>
     """
-    return locate(Problem(network, domain), vector(np.asarray(point).ravel() if hasattr(point, "shape") else point))
+    return locate(Problem(network, domain), vector(point))
 
 
 def locate(problem: Problem, point: Vector) -> Region:
