@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-# A folder of other people's networks, with `generated/` and `public/` inside. Rows that need it are left out without it.
+# A folder of other people's networks, in `generated/` and `public/`. Rows that need it are left out without it.
 SAMPLES = Path(os.environ["PSPACE_SAMPLES"]) if os.environ.get("PSPACE_SAMPLES") else None
 SEED = int(os.environ.get("PSPACE_SEED") or time.time()) % 10**6
 COMMAND = [sys.executable, "-m", "pspace"]
@@ -24,14 +24,21 @@ def best_of(repeats, action):
     return min(times), result
 
 
+# A child's peak memory starts at its parent's, so a small process does the measuring.
+_MEASURER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stderr=subprocess.DEVNULL)
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+"""
+
+
 def run_command(*arguments, stdout=subprocess.DEVNULL):
     """The seconds and peak megabytes of one pspace command."""
-    start = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=stdout, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode in (0, 1), f"{arguments} exited with {process.returncode}"
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", _MEASURER, *COMMAND, *map(str, arguments)]
+    status, seconds, peak = subprocess.run(command, stdout=stdout, stderr=subprocess.PIPE, check=True).stderr.split()
+    assert int(status) in (0, 1), f"{arguments} exited with {status}"
+    return float(seconds), int(peak) / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def save_layers(path, layers):
