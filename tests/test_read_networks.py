@@ -303,3 +303,20 @@ def test_decimals_are_read_as_fractions_reads_them():
     wholes, parts = ["0", "-0", "7", "-012", "9" * 120], ["", ".0", ".050", "." + "3" * 120]
     for text in map("".join, itertools.product(wholes, parts, ["", "e0", "E+08", "e-09", "e-999", "e1000"])):
         assert pspace.box([(text, "inf")]).sides[0][0] == Fraction(text)
+
+
+def test_too_many_unlike_denominators_are_refused(tmp_path):
+    def written(count):
+        layer = {"weights": [[f"1/{10**900 + k}" for k in range(count)]], "biases": [0]}
+        (tmp_path / "net.json").write_text(json.dumps({"layers": [layer]}))
+        return tmp_path / "net.json"
+
+    assert pspace.load(written(10))([0] * 9 + [1]) == (Fraction(1, 10**900 + 9),)
+    with pytest.raises(pspace.NetworkError, match="layer 0: the common denominator"):
+        pspace.load(written(2000))
+
+
+@pytest.mark.parametrize(("ending", "doubted"), [("0.25,\n", False), ("0.25\n", False), ("0.2", True), ("0.", True)])
+def test_an_nnet_file_that_may_be_cut_in_its_last_number_says_so(ending, doubted, tmp_path):
+    (tmp_path / "net.nnet").write_text("1,1,1,1,\n1,1,\n0,\n0,\n1,\n0,0,\n1,1,\n2,\n" + ending)
+    assert any("cut off" in note for note in pspace.load(tmp_path / "net.nnet").notes) == doubted

@@ -47,7 +47,8 @@ class _Lines:
 
 def read_nnet(path: Path, normalized: bool) -> Network:
     """In the file's raw units, or with `normalized` in those that its first and last layers work in."""
-    lines = _Lines(read_text(path))
+    text = read_text(path)
+    lines = _Lines(text)
     depth, inputs, outputs, *_ = lines.sizes("the counts of layers, inputs, outputs and the widest layer", 4, 3)
     sizes = lines.sizes("the layer sizes")[: depth + 1]  # some writers repeat the last
     if len(sizes) <= depth or (sizes[0], sizes[-1]) != (inputs, outputs):
@@ -81,4 +82,5 @@ def read_nnet(path: Path, normalized: bool) -> Network:
         biases[0] = biases[0] - weights[0] @ means[:inputs]
         if len(ranges) > inputs:
             weights[-1], biases[-1] = weights[-1] * ranges[-1], biases[-1] * ranges[-1] + means[-1]
-    return replace(Network.from_layers(zip(weights, biases, strict=True)), notes=(note,))
+    doubts = ["nothing follows its last digit; check that it is not cut off"] if text[-1] in "0123456789." else []
+    return replace(Network.from_layers(zip(weights, biases, strict=True)), notes=(note, *doubts))

@@ -9,15 +9,20 @@ from pspace.hull import Hull
 from pspace.network import Network
 from pspace.rationals import Vector, rational
 from pspace.readers.files import json_list, json_object, parse_json, read_text, reading
+from pspace.readers.limits import check_denominators
 
 
 def read_json_network(path: Path) -> Network:
     layers = []
-    document = json_object(parse_json(read_text(path)), required=("layers",))
+    text = read_text(path)
+    document = json_object(parse_json(text), required=("layers",))
     for index, entry in enumerate(json_list(document["layers"], '"layers"')):
         with reading(f"layer {index}"):
             layer = json_object(entry, required=("weights", "biases"))
-            layers.append((_rows(layer["weights"], '"weights"'), _numbers(layer["biases"], '"biases"')))
+            weights, biases = _rows(layer["weights"], '"weights"'), _numbers(layer["biases"], '"biases"')
+            if "/" in text:  # decimals cannot pass the limit
+                check_denominators([*weights, biases])
+            layers.append((weights, biases))
     return Network.from_layers(layers)
 
 
