@@ -130,6 +130,8 @@ def facets(batch: Batch, engine: str = "auto") -> tuple[Array, Array]:
     and their patterns agree outside it. The first marked neuron that is not zero on the whole region is its hyperplane.
     Rows come in order, and a region's masks in any order.
     """
+    if len(batch.proper()) < len(batch):
+        raise ValueError("only proper regions have facets")
     problem, choice, done = batch.problem, Choice(batch.problem, engine), 0
     pieces = [(np.zeros(0, np.int64), pack([], problem.neurons))]
 

@@ -158,6 +158,12 @@ def test_a_near_tie_is_not_taken_for_a_tie(gap):
         assert len(listed(Stream(Problem(network, domain), engine="compiled"))) == 7
 
 
+def test_facets_refuse_a_region_of_lower_dimension():
+    problem = Problem(pspace.Network.from_layers([([[1, 0], [-1, 0], [0, 1]], [0, 0, 0]), ([[1, 1, 1]], [0])]))
+    with pytest.raises(ValueError, match="only proper regions"):
+        facets(Batch(problem, pack([0], 3), np.array([1])), "compiled")
+
+
 def test_known_arrangements():
     def count(network):
         return sum(map(len, Stream(Problem(network), engine="compiled")))
