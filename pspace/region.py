@@ -1,9 +1,8 @@
 """One activation region, with exact geometry that is worked out when it is asked for."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from pspace.fence import Fence
 from pspace.matrix import independent_rows
 from pspace.patterns import position_of
 from pspace.problem import Problem
-from pspace.rationals import Array, Vector, vector
+from pspace.rationals import Vector, vector
 from pspace.search import cell_of
 from pspace.simplex import Form, Polyhedron
 
@@ -102,9 +101,16 @@ class Region:
     def inequalities_from(self, engine: str) -> tuple[Inequality, ...]:
         """The `inequalities`, which are the same from every engine."""
         neurons, fence = self.problem.neurons, _fence_of(self.problem)
-        facets = fence.proved_facets(self.pattern, engine) if self.proper else None
+        masks = fence.proved_facets(self.pattern, engine) if self.proper else None
         with Choice(fence.problem, engine).exact_work():
-            kept = self._needed_walls(None if facets is None else np.roll(facets, neurons, axis=1))
+            sides = [*range(neurons, len(self._walls))]
+            if masks is not None:
+                facets = [np.flatnonzero(mask).tolist() for mask in np.roll(masks, neurons, axis=1)]
+                kept = self._needed_walls(*self._on_facets(facets, []))
+            elif self.proper:
+                kept = self._needed_walls(*self._on_facets([facet.neurons for facet in self.facets], sides))
+            else:
+                kept = self._needed_walls([*sides, *self._cutting_neurons()], set())
         forms = np.concatenate(self.problem.circuit.forms(self.pattern))[:neurons]
         signs = np.array([2 * bit - 1 for bit in self.pattern], object)[:, None]
         lifted = self.problem.hull.lift_forms(np.concatenate([forms * signs, fence.sides])[kept])
@@ -197,37 +203,46 @@ class Region:
         ]
         return [*neurons, *((form, False) for form in (*hull.side_forms(), *hull.rows))]
 
-    def _needed_walls(self, facets: Array | None) -> list[int]:
-        """Those left if each that follows from the rest is dropped in turn, from the last neuron to the first side.
+    def _needed_walls(self, candidates: list[int], certain: set[int]) -> list[int]:
+        """Those left if each wall that follows from the rest is dropped, from the last neuron to the first side.
 
-        `facets`, if known, has a row that marks the walls that are zero on each. It only spares work.
+        `candidates` must hold them all, and may hold `certain` ones. The choice of those only spares work.
         """
-
-        def follows(wall: int, cell: Polyhedron | None) -> bool:
-            form, strict = self._walls[wall]
-            return cell is None or cell.cut([-a for a in form], strict=not strict) is None
-
-        neurons, sides = range(self.problem.neurons), range(self.problem.neurons, len(self._walls))
-        cell: Polyhedron | None = self.problem.root
-        if facets is None:
-            # One pass drops the many neurons that follow from earlier ones, which leaves few for the quadratic pass.
-            kept, certain = [*sides], []
-            for wall in neurons:
-                if cell is not None and not follows(wall, cell):
-                    cell = cell.cut(self._walls[wall][0], strict=self._walls[wall][1])
-                    kept.append(wall)
-        else:
-            facets = facets & np.array([any(form) for form, _ in self._walls], bool)
-            on_a_facet = facets.any(axis=0)
-            for wall in compress(neurons, on_a_facet):
-                cell = cell and cell.cut(self._walls[wall][0], strict=self._walls[wall][1])
-            # Of the walls on no facet, only a strict one can take something away, such as a corner.
-            kept = [k for k in (*sides, *neurons) if on_a_facet[k] or (self._walls[k][1] and not follows(k, cell))]
-            certain = np.nonzero(facets[facets.sum(axis=1) == 1])[1].tolist()
+        kept = sorted(candidates, key=lambda wall: (wall < self.problem.neurons, wall))
         for wall in kept[::-1]:
-            if wall not in certain and follows(wall, self._solve([self._walls[k] for k in kept if k != wall])):
+            if wall not in certain and self._follows(wall, self._solve([self._walls[k] for k in kept if k != wall])):
                 kept.remove(wall)
         return sorted(kept)
+
+    def _on_facets(self, facets: Sequence[Sequence[int]], sides: list[int]) -> tuple[list[int], set[int]]:
+        """Candidates and certain walls, from those that are zero on each facet. Any other facet is on the `sides`."""
+        groups = [[wall for wall in facet if any(self._walls[wall][0])] for facet in facets]
+        found, cell = {wall for group in groups for wall in group}, self.problem.root
+        # Of the neurons on no facet, only a strict one can take something away, such as a corner.
+        others = [wall for wall, bit in enumerate(self.pattern) if bit and wall not in found]
+        for wall in sorted(found):
+            if others and wall < self.problem.neurons:
+                cell = self._cut(cell, wall)
+        candidates = [*sides, *found, *(wall for wall in others if not self._follows(wall, cell))]
+        return candidates, {group[0] for group in groups if len(group) == 1}
+
+    def _cutting_neurons(self) -> Iterator[int]:
+        """Those that do not follow from the domain and the neurons before them."""
+        cell = self.problem.root
+        for wall in range(self.problem.neurons):
+            if not self._follows(wall, cell):
+                cell = self._cut(cell, wall)
+                yield wall
+
+    def _follows(self, wall: int, cell: Polyhedron | None) -> bool:
+        form, strict = self._walls[wall]
+        return cell is None or cell.cut([-a for a in form], strict=not strict) is None
+
+    def _cut(self, cell: Polyhedron, wall: int) -> Polyhedron:
+        form, strict = self._walls[wall]
+        smaller = cell.cut(form, strict=strict)
+        assert smaller is not None  # it holds the region
+        return smaller
 
     def _solve(self, walls: Sequence[tuple[Form, bool]]) -> Polyhedron | None:
         cell: Polyhedron | None = Polyhedron([(None, None)] * len(self.problem.axes))

@@ -78,6 +78,8 @@ def assert_floats_agree(network, domain):
 def assert_engines_give_the_same_inequalities(network, domain):
     for region in pspace.regions(network, domain=domain):
         assert region.inequalities_from("compiled") == region.inequalities_from("reference")
+        unaided = region._needed_walls([*range(len(region._walls))], set())
+        assert [each.neuron for each in region.inequalities] == [k if k < network.neurons else None for k in unaided]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -223,7 +225,7 @@ def test_a_point_on_a_kink_has_its_own_region(command):
     [
         (["regions", "--fields", "colour"], "no field 'colour'"),
         (["regions", "--limit", "-1"], "not a whole number"),
-        (["region", "--at", "1,2,3"], "2 inputs"),
+        (["region", "--at", "1,2,3"], "needs 2 numbers"),
         (["region", "--at", "1,nan"], "not a finite number"),
         (["region", "--at", "0,0;2,0", "--box", "-1:1"], "point 1 lies outside the domain"),
     ],
