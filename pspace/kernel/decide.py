@@ -108,6 +108,7 @@ def decide_afresh(w: Walk, cell: Cell, item: int) -> int:
     """Like `decide_slowly`, with a new dictionary that has none of the rounding that the cell's has gathered."""
     if cell.missing >= 0:
         return UNKNOWN
+    w.effort -= w.size * w.size
     fresh = w.cells + (w.cell_capacity + 2)
     copy_floats(cell.witness, fresh.witness, 5 * w.pitch)
     fresh.rows, fresh.missing, fresh.opened = 0, -1, w.size if w.offset > 0.0 else 0
@@ -129,6 +130,7 @@ def decide_afresh(w: Walk, cell: Cell, item: int) -> int:
 @inline
 def decide(w: Walk, cell: Cell, lane: int, item: int) -> tuple[int, int]:
     """The verdict on a window item, and for BOTH a column that crosses it, if one is known. BOTH fills `sides`."""
+    w.effort -= 1
     if is_wide(w):
         verdict = decide_widely(w, cell, item)
         return decide_afresh(w, cell, item) if verdict == UNKNOWN else verdict, NO_DICTIONARY

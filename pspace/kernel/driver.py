@@ -16,6 +16,7 @@ from pspace.rationals import Array
 from pspace.search import Node, halves
 
 FIRST_CAPACITY = 64
+FIRST_EFFORT = 128
 SLICE_SECONDS = 0.02
 BLURRED = 1e-10  # a relative error bound that has grown through the layers
 
@@ -25,7 +26,7 @@ class Driver:
 
     def __init__(self, problem: Problem, plan: Plan) -> None:
         self.problem, self.plan = problem, plan
-        self.abstentions = 0
+        self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
         self.path = Path(problem)
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
@@ -43,7 +44,8 @@ class Driver:
     def begin(self, purpose: int, starts: Array, last: int, *, lower_dimensional: bool = False) -> None:
         """Go back to the root, to look for the packed patterns `starts`, or for all from there to position `last`."""
         self.space.restart()
-        self.walk.set(purpose=purpose, start=kernel_words(starts), target=0, targets=len(starts), count=0, limit=64)
+        self.walk.set(purpose=purpose, start=kernel_words(starts), target=0, targets=len(starts), count=0)
+        self.effort = FIRST_EFFORT
         self.walk.set(seeking=purpose != layout.SAMPLES, lower_dimensional=lower_dimensional)
         self.end_at(last)
 
@@ -66,6 +68,7 @@ class Driver:
     def advance(self) -> int:
         """Run for a short while. Returns any status but UNDECIDED."""
         began = time.monotonic()
+        self.walk.set(effort=self.effort)
         while (status := self.space.advance()) == layout.UNDECIDED:
             if self._provide_residues():
                 continue
@@ -79,7 +82,7 @@ class Driver:
         self._seconds += seconds
         if status == layout.BATCH_FULL:
             pace = min(SLICE_SECONDS / max(seconds, 1e-6), 8)
-            self.walk.set(limit=int(np.clip(self.walk["limit"] * pace, 2, self.space.most_found)))
+            self.effort = int(min(self.effort, self.effort - self.walk["effort"]) * pace) + 1
         return layout.BATCH_FULL if status == layout.UNDECIDED else status
 
     def _judge(self) -> int:

@@ -140,6 +140,7 @@ class Walk(Struct):
     found_labels: Floats  # their weights, or their targets
     count: int
     limit: int
+    effort: int  # the walk returns once it has spent this, at about 1 for each decision
 
     item: int  # the one that Python is asked about
     verdict: int  # its answer
@@ -153,3 +154,4 @@ class Walk(Struct):
     scratch_ints: Ints
     registers: Floats
     newton: Floats
+    newton_pitch: int

@@ -13,6 +13,7 @@ from pspace.rationals import Array
 from pspace.search import Search
 
 PROBE_SECONDS = 0.002
+PROBE_EFFORT = 50_000  # after which a probe follows single descents
 
 
 class CompiledSearch:
@@ -101,7 +102,8 @@ def compiled_probes(driver: Driver, generator: random.Random) -> Iterator[tuple[
     state, tuned = generator.getrandbits(63), False
     while True:
         driver.begin(layout.SAMPLES, origin, (1 << problem.neurons) - 1)
-        driver.walk.set(keep_both=keep_both, random=state, limit=driver.space.most_found)
+        driver.walk.set(keep_both=keep_both, random=state)
+        driver.effort = PROBE_EFFORT
         pieces, status, began = [], layout.BATCH_FULL, time.monotonic()
         while status == layout.BATCH_FULL:
             status = driver.advance()

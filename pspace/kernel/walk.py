@@ -145,7 +145,7 @@ def advance(w: Walk) -> int:
     """Walk until there is something for Python to do, and say what."""
     while w.top >= 0:
         cell = w.cells + w.top
-        if w.count >= w.limit:
+        if w.count >= w.limit or w.effort <= 0:
             return BATCH_FULL
         if cell.rows + 2 >= w.row_capacity or w.top + 1 >= w.cell_capacity:
             return CRAMPED

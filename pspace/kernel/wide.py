@@ -14,12 +14,15 @@ from pspace.kernel.proofs import dot, four_dots, is_inside, least_on_box
 from pspace.kernel.routines import inline, routine
 
 WIDE = 64  # the least size that counts as wide
-MOST_WALLS = 64
 ITERATIONS = 60
 PUSH = 2.0  # the weight of the logarithms
-# Where arrays of MOST_WALLS start in `newton`. The Hessian is last.
-MULTIPLIERS, TRIAL, SLACKS, STEP, HESSIAN = range(0, 5 * MOST_WALLS, MOST_WALLS)
-NEWTON_FLOATS = HESSIAN + MOST_WALLS**2
+
+
+@inline
+def newton_arrays(w: Walk) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The multipliers, their trial values, the walls' slacks and the step, of `newton_pitch` each, and the Hessian."""
+    start, pitch = w.newton, w.newton_pitch
+    return start, start + pitch, start + 2 * pitch, start + 3 * pitch, start + 4 * pitch
 
 
 @inline
@@ -40,35 +43,35 @@ def combine(w: Walk, walls: Ints, count: int, multipliers: Floats, sums: Floats)
 
 @routine
 def newton_step(w: Walk, walls: Ints, count: int, curvature: Floats, stride: int) -> None:
-    """Solve for STEP, by elimination on the lower triangle of the Hessian, as told by one quad in each `stride`."""
-    multipliers, slacks, step, hessian = w.newton + MULTIPLIERS, w.newton + SLACKS, w.newton + STEP, w.newton + HESSIAN
-    weighted = w.scratch
+    """Solve for the step, by elimination on the lower triangle of the Hessian, as told by one quad in each `stride`."""
+    multipliers, _, slacks, step, hessian = newton_arrays(w)
+    weighted, pitch = w.scratch, w.newton_pitch
     for i in range(count):
         row = w.rows + walls[i] * w.pitch
         for k in range(0, w.pitch, stride):
             store(weighted + k, load(row + k) * load(curvature + k) * splat(stride / 4))
         for j in range(0, i + 1, 4):
-            store(hessian + (i * MOST_WALLS + j), four_dots(w, walls + j, weighted, stride))
-        hessian[i * MOST_WALLS + i] += max(slacks[i], PUSH / multipliers[i]) / multipliers[i]
+            store(hessian + (i * pitch + j), four_dots(w, walls + j, weighted, stride))
+        hessian[i * pitch + i] += max(slacks[i], PUSH / multipliers[i]) / multipliers[i]
         step[i] = PUSH / multipliers[i] - slacks[i]
     for i in range(count - 1, 0, -1):
         for j in range(i):
-            factor = hessian[i * MOST_WALLS + j] / hessian[i * MOST_WALLS + i]
+            factor = hessian[i * pitch + j] / hessian[i * pitch + i]
             step[j] -= factor * step[i]
             for k in range(0, j + 1, 4):
-                entries = hessian + (j * MOST_WALLS + k)
-                store(entries, multiply_add(splat(-factor), load(hessian + (i * MOST_WALLS + k)), load(entries)))
+                entries = hessian + (j * pitch + k)
+                store(entries, multiply_add(splat(-factor), load(hessian + (i * pitch + k)), load(entries)))
     for i in range(count):
         for j in range(i):
-            step[i] -= hessian[i * MOST_WALLS + j] * step[j]
-        step[i] /= hessian[i * MOST_WALLS + i]
+            step[i] -= hessian[i * pitch + j] * step[j]
+        step[i] /= hessian[i * pitch + i]
 
 
 @routine
 def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
     """BOTH if `point` is proved inside the cell and `wall`, the other side if that holds on the cell, or UNKNOWN."""
     walls, count, sums, curvature = w.scratch_ints, cell.rows + 1, w.registers, w.registers + w.pitch
-    multipliers, trial, slacks, step = w.newton + MULTIPLIERS, w.newton + TRIAL, w.newton + SLACKS, w.newton + STEP
+    multipliers, trial, slacks, step, _ = newton_arrays(w)
     for i in range(count + 3):
         walls[i] = listed_wall(w, cell, i)[0] if i < cell.rows else wall
     for i in range(count):
@@ -118,7 +121,7 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
 def decide_widely(w: Walk, cell: Cell, item: int) -> int:
     """The verdict on an item, without a dictionary. BOTH fills `sides`."""
     w.tie, w.touches = NO_FACET, 0
-    if cell.rows + 4 >= MOST_WALLS:
+    if cell.rows >= 2 * w.size:  # the slack covers no longer sums
         return UNKNOWN
     for side in range(2):
         point = w.sides + 2 * side * w.pitch

@@ -8,7 +8,6 @@ from pspace.kernel import layout
 from pspace.kernel.machine import Struct
 from pspace.kernel.plan import Plan, aligned_zeros
 from pspace.kernel.walk import compiled_walk, dimensions
-from pspace.kernel.wide import NEWTON_FLOATS
 from pspace.patterns import packed_width
 from pspace.rationals import Array
 
@@ -67,12 +66,14 @@ class Workspace:
             pattern=np.zeros(self.words + 1, np.int64),
             ties=np.zeros(2 * self.neurons, np.int64),
             found=np.zeros((found, self.words), np.int64),
+            limit=self.most_found,
             found_labels=np.zeros(found),
             sides=aligned_zeros(6 * self.pitch + 8),
             unit_quads=np.identity(4),
             scratch=aligned_zeros(scratch),
             scratch_ints=np.zeros(scratch, np.int64),
-            newton=aligned_zeros(NEWTON_FLOATS),
+            newton=aligned_zeros(row_capacity + 8, row_capacity + 4),
+            newton_pitch=row_capacity + 4,
             registers=aligned_zeros(8 * self.pitch),
         )
         self._advance, self._address = compiled_walk(self.size), self.walk.memory.ctypes.data
