@@ -71,6 +71,13 @@ def test_a_count_stopped_again_and_again_ends_right(truth, tmp_path):
     assert os.listdir(tmp_path) == ["run"]
 
 
+def test_a_kill_within_the_first_save_leaves_a_usable_path(truth, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "run")) as database:
+        database.execute("PRAGMA auto_vacuum = FULL")
+    assert (tmp_path / "run").stat().st_size > 0
+    assert count(checkpoint=tmp_path / "run").counts["proper"] == truth.counts["proper"]
+
+
 def test_a_finished_checkpoint_gives_its_result_without_counting(tmp_path, monkeypatch):
     result = count("all", checkpoint=tmp_path / "run")
     monkeypatch.setattr("pspace.runs.counting.Coordinator", None)

@@ -91,11 +91,12 @@ class Checkpoint:
         try:
             with self._connected("rw") as database:  # writable, to undo a save that was killed half-way
                 database.execute("BEGIN")
-                (application,), (version,), (pages,) = (
+                (application,), (version,), (pages,), (page_size,) = (
                     database.execute(f"PRAGMA {name}").fetchone()
-                    for name in ("application_id", "user_version", "page_count")
+                    for name in ("application_id", "user_version", "page_count", "page_size")
                 )
-                if not pages and not self.path.stat().st_size:
+                # The first save commits an empty header page before its transaction, and may be killed in between.
+                if not application and pages <= 1 and self.path.stat().st_size == pages * page_size:
                     return None
                 if application != APPLICATION_ID:
                     raise self.refusal("is not a pspace checkpoint, or is damaged; choose another path")
