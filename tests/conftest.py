@@ -5,15 +5,14 @@ import os
 import pytest
 
 
+def pytest_configure(config):
+    """Compiled code goes to pytest's cache. Collecting the tests imports the kernel, so this must come first."""
+    os.environ.setdefault("PSPACE_CACHE_DIR", str(config.rootpath / ".pytest_cache" / "kernels"))
+
+
 @pytest.fixture(scope="session", autouse=True)
-def _session_folders(request, tmp_path_factory):
-    """Compiled code goes to pytest's own cache, so that only the first session pays for it."""
-    cache = getattr(request.config, "cache", None)
+def _session_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
-        if not os.environ.get("PSPACE_CACHE_DIR"):
-            patch.setenv(
-                "PSPACE_CACHE_DIR", str(cache.mkdir("kernels") if cache else tmp_path_factory.mktemp("kernels"))
-            )
         for name in ("PSPACE_STATE_DIR", "XDG_CACHE_HOME", "MPLCONFIGDIR"):
             patch.setenv(name, str(tmp_path_factory.mktemp(name.lower())))
         yield
