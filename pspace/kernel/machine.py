@@ -71,7 +71,8 @@ class Struct:
     @classmethod
     def allocate(cls, count: int = 1) -> Any:
         """Zeroed structures that Python can fill. A pointer field takes an address."""
-        return np.zeros(count, _record_type(cls))
+        struct: type = cls
+        return np.zeros(count, _record_type(struct))
 
 
 @cache

@@ -73,7 +73,7 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
     exponents = np.zeros(problem.neurons, np.int64)  # a neuron's integer sum is its float form times 2 ** this
     gains, leaky = np.ones(problem.neurons, object), any(stage.on_gain != 1 for stage in circuit.hidden)
     slopes, largest = np.zeros((2, problem.neurons)), np.zeros(problem.neurons)
-    layers = []
+    layers: list[FloatLayer] = []
     for stage, read, first_source in zip(circuit.hidden, reads, first_sources, strict=True):
         two_parts = len(layers) < precise_layers
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
