@@ -70,8 +70,12 @@ class Choice:
             driver = self._state.idle.pop()
         except IndexError:
             driver = Driver(self._problem, self._state.plan)
-        yield driver
-        self._state.idle.append(driver)  # not after an exception, which may have left it anywhere
+        try:
+            yield driver
+        except GeneratorExit:  # an abandoned stream. Any other exception may have left the driver anywhere
+            self._state.idle.append(driver)
+            raise
+        self._state.idle.append(driver)
 
     def _worthwhile(self) -> bool:
         problem, state = self._problem, self._state

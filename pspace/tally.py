@@ -18,7 +18,7 @@
 import json
 import operator
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -93,7 +93,7 @@ class Collector:
         """Whether it must be flushed now, to stay within the memory budget."""
         return self._bytes >= self._plan.flush_bytes
 
-    def follow(self, stream: Stream) -> Iterator[int]:
+    def follow(self, stream: Stream) -> Generator[int, None, None]:
         """Consume a stream, and yield positions: just the regions before one are consumed. The last is its end.
 
         One comes about every `SLICE_SECONDS` however slow a definition is, so it may lag behind ``stream.position``.
@@ -168,7 +168,7 @@ class Tally:
     ) -> None:
         if memory < LEAST_MEMORY or disk < 0:
             raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
-        self._definitions, self._flush_bytes = definitions, min(memory // 16, 4 << 20)
+        self._definitions, self._flush_bytes = definitions, min(memory // 64, 4 << 20)
         self._disk = Disk(disk, folder)
         self._sums = _Sums(definitions)
         groups = _sharing_records(definitions)

@@ -75,6 +75,16 @@ def test_any_splitting_covers_each_region_once(truth, engine, pause):
     assert tasks > 2 or not pause
 
 
+def test_ranges_that_are_left_unfinished_share_one_kernel():
+    problem = Problem(random_network((4, 40, 40, 1), 0))
+    definitions = Registry().choose(["proper"])
+    walker, plan = Walker(Job(problem, definitions, "compiled")), Tally(definitions, problem).plan()
+    for start in range(5):
+        assert walker.advance(Task(plan, (start, 2**80), 0)).left
+    walker.close()
+    assert len(problem.engine_state.idle) == 1
+
+
 def test_a_task_always_gets_somewhere(monkeypatch):
     monkeypatch.setattr("pspace.stream.BATCH_SECONDS", 0)
     problem, definitions = Problem(NETWORK), Registry().choose("proper")

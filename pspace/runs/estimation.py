@@ -17,7 +17,7 @@ from pspace.runs.settings import check_jobs, check_seconds
 from pspace.stream import Stream, descents
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
-TIMING_SHARE = 0.25
+TIMING_SHARE, STRETCHES = 0.25, 12
 STANDARD_ERRORS = 3  # more than a normal 95% needs, since the weights have a long tail
 HEAVIEST = 1e300  # a weight is cut to this, since floats end soon after
 
@@ -84,7 +84,11 @@ def _rate(problem: Problem, starts: Array, seconds: float, engine: str) -> float
     next(iter(next(streams)))  # untimed, since it may compile
     began, found = time.perf_counter(), 0
     for stream in streams:
-        found += next(filter(None, map(len, stream)))
+        stretch_end = time.perf_counter() + seconds / STRETCHES
+        for batch in stream:
+            found += len(batch)
+            if found and time.perf_counter() > stretch_end:
+                break
         if time.perf_counter() - began > seconds:
             break
     return found / (time.perf_counter() - began)

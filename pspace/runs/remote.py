@@ -5,7 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from pspace.errors import InputError, PspaceError
@@ -34,7 +34,8 @@ def advance(parcel: Parcel, task: Task) -> Report | Failure:
     """Carry out a task in an executor's worker. It keeps no results, so it can be run twice."""
     try:
         receiver = vars(_worker).setdefault("receiver", Receiver())
-        return Walker(receiver.open(parcel)).advance(task)
+        with closing(Walker(receiver.open(parcel))) as walker:
+            return walker.advance(task)
     except (Exception, SystemExit) as error:
         return Failure.of(error)
 

@@ -107,6 +107,7 @@ class Walker:
             next(iter(Stream(self.job.problem, *task.range, engine=engine)))
             return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
+            self.close()
             self._walk = _Walk(self.job, task)
         walk, deadline, patience = self._walk, math.inf, time.monotonic() + PATIENCE
         for position in walk.positions:
@@ -116,6 +117,12 @@ class Walker:
             if now >= deadline or (hurried() and now >= patience) or walk.collector.full:
                 break
         return Report(walk.collector.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
+
+    def close(self) -> None:
+        """End the stream now. It is in a reference cycle, which would hold its kernel's memory until a collection."""
+        if self._walk:
+            self._walk.positions.close()
+            self._walk = None
 
 
 class _Walk(Stream):

@@ -133,15 +133,11 @@ class Pile:
         self.written = self._synced = self._checksum = 0
         self.name: str | None = None
         self._file: FileIO | None = None
-        self._tail = bytearray()
+        self._tail: list[bytes] = []  # many buffers that grow side by side would fragment the heap
+        self.held = 0  # the bytes in memory
 
     def __len__(self) -> int:
         return self.size // (8 * self.width)
-
-    @property
-    def held(self) -> int:
-        """The bytes in memory."""
-        return len(self._tail)
 
     @property
     def size(self) -> int:
@@ -149,7 +145,8 @@ class Pile:
 
     def append(self, rows: Array) -> None:
         if len(rows):
-            self._tail += np.ascontiguousarray(rows, WORD).data
+            self._tail.append(np.ascontiguousarray(rows, WORD).tobytes())
+            self.held += len(self._tail[-1])
             self.least, self.most = min(self.least, int(rows[:, 0].min())), max(self.most, int(rows[:, 0].max()))
 
     def chunks(self, rows: int) -> Iterator[Array]:
@@ -164,7 +161,7 @@ class Pile:
                 checksum = zlib.crc32(data[: checked - start], checksum)
                 if start + step >= checked and checksum != expected:
                     raise self._damaged("their checksum is wrong")
-            data += memoryview(self._tail)[max(0, start - self.written) : max(0, start + step - self.written)]
+            data += self._joined_tail()[max(0, start - self.written) : max(0, start + step - self.written)]
             yield np.frombuffer(data, WORD).reshape(-1, self.width)
 
     def whole(self) -> Array:
@@ -178,11 +175,11 @@ class Pile:
                 self._file, self.name = self._disk.create(named=self._named)
                 self._disk.piles.add(self)
             self._file.seek(self.written)
-            done = 0
+            done, tail = 0, self._joined_tail()
             while done < self.held:
-                done += self._file.write(self._tail[done : done + (1 << 20)])
-        self._checksum = zlib.crc32(self._tail, self._checksum)
-        self.written, self._tail = self.size, bytearray()
+                done += self._file.write(tail[done : done + (1 << 20)])
+        self._checksum = zlib.crc32(tail, self._checksum)
+        self.written, self._tail, self.held = self.size, [], 0
 
     def sync(self) -> None:
         if self._file and self._synced < self.written:
@@ -201,7 +198,7 @@ class Pile:
                 self._file.close()
             if self.name:
                 self._disk.release(self.name, self.written)
-        self._file, self._tail, self.written = None, bytearray(), 0
+        self._file, self._tail, self.written, self.held = None, [], 0, 0
 
     def save(self) -> list[Any]:
         return [self.name, self.written, self._checksum, self.least, self.most]
@@ -217,6 +214,11 @@ class Pile:
             self._disk.piles.add(self)
             if self._file.seek(0, os.SEEK_END) < self.written:
                 raise self._damaged("the file is cut short")
+
+    def _joined_tail(self) -> memoryview:
+        if len(self._tail) > 1:
+            self._tail = [b"".join(self._tail)]
+        return memoryview(self._tail[0] if self._tail else b"")
 
     def _damaged(self, reason: str | None) -> CheckpointError:
         return CheckpointError(

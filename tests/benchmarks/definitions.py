@@ -1,5 +1,6 @@
 """What the other definitions and plugins cost beside `proper`, in time and memory."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -44,10 +45,22 @@ def beside_proper(name, network, domain, targets):
         report(f"{name}: time of {label} / proper", seconds / proper, at_most=target, detail=f"{counts} {detail}")
 
 
+def boxes():
+    """The samples' listed boxes if there are any, or else fresh networks of the same shapes."""
+    if SAMPLES and (listing := SAMPLES.parent / "cases/speed.json").exists():
+        for case in json.loads(listing.read_text()):
+            if case["group"] == "box":
+                sides = [side.split(":") for side in case["box"].split(",")]
+                yield case["name"], pspace.load(listing.parent / case["network"]), pspace.box(sides)
+    else:
+        for shape, side in BOXES:
+            yield "-".join(map(str, shape)), random_network(shape, SEED), pspace.box([(-side, side)])
+
+
 def speed():
     targets = {"affine": 1.5, "open-connected": 1.5, "all": 3, MostlyOn: 4}
-    for shape, side in BOXES:
-        beside_proper("-".join(map(str, shape)), random_network(shape, SEED), pspace.box([(-side, side)]), targets)
+    for name, network, domain in boxes():
+        beside_proper(name, network, domain, targets)
     saturated = random_network((4, 48, 48, 1), SEED).with_output_relu()
     beside_proper("4-48-48-1-1, saturated", saturated, pspace.box([(-1, 1)]), {"affine": None, "open-connected": None})
     if SAMPLES:
