@@ -224,4 +224,4 @@ list(pspace.regions(pspace.build.random("2-5-1", seed=0), engine="compiled"))
 stats = compiled_walk(3).stats
 print(sum(stats.cache_hits.values()), sum(stats.cache_misses.values()))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1", "0"]
+    assert subprocess.check_output([sys.executable, "-P", "-c", script], text=True).split() == ["1", "0"]

@@ -164,11 +164,11 @@ def advance(w: Walk) -> int:
             else:
                 if cell.next >= cell.window_end:
                     left = cell.end - cell.next
-                    room = cell.end + left + w.neurons + 4 < w.queue_capacity
-                    if room and cell.layer >= 0 and deserves_box(w, cell, 3 * left):  # each is asked in several parts
+                    if cell.layer >= 0 and deserves_box(w, cell, 3 * left):  # each is asked in several parts
                         tighten_box(w, cell)
-                        thin_queue(w, cell)
-                        continue
+                        if cell.end + left + w.neurons + 4 < w.queue_capacity:
+                            thin_queue(w, cell)
+                            continue
                     # The last window is a full one, since most cells are near the end of the queue.
                     cell.window_start, cell.window_end, lane = cell.next, cell.next + ((left - 1) & 3) + 1, 0
                     if not is_wide(w):
