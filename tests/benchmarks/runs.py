@@ -51,7 +51,10 @@ def lopsided_layers(width):
 def sized(layers_of):
     for width in range(24, 200, 4):
         network = pspace.Network.from_layers(layers_of(width))
-        if pspace.estimate(network, domain=BOX, seconds=0.3, jobs=1).seconds > SECONDS / 1.2:
+        # An estimate is rough on a lopsided tree, so a trial confirms it.
+        if pspace.estimate(network, domain=BOX, seconds=0.3, jobs=1).seconds > SECONDS / 4 and (
+            pspace.count(network, domain=BOX, checkpoint=False, time_limit=SECONDS / 2).stopped
+        ):
             break
     return network
 
