@@ -19,13 +19,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"fastmath": False, "error_model": "numpy"}
 
 
-def helper(function: F) -> F:
-    """Compile a function that only compiled code calls, and that allocates nothing."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function))
-
-
 def inlined(function: F) -> F:
-    """A `helper` that is copied into its callers, where their constants specialise it."""
+    """Compile a function that allocates nothing, to be copied into the compiled functions that call it."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
     return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
