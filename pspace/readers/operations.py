@@ -18,6 +18,7 @@ Value: TypeAlias = Tensor | Array
 Pads: TypeAlias = Sequence[Sequence[int]]  # (before, after) for each axis
 
 ZERO, MINUS_ONE = np.array(0), np.array(-1)
+HALF, SIXTH = np.array(mpq(1, 2), object), np.array(mpq(1, 6), object)
 
 
 def traced(value: Value) -> Tensor:
@@ -28,7 +29,7 @@ def traced(value: Value) -> Tensor:
 
 def constant(value: Value) -> Array:
     if isinstance(value, Tensor):
-        raise InputError("an operand that must be constant depends on the input, so it is not piecewise linear")
+        raise InputError("one of its operands depends on the input, and is supported only as a constant")
     return np.asarray(value)
 
 
@@ -67,6 +68,24 @@ def along(x: Value, axis: int, rank: int) -> Value:
     return reshape(x, x.shape + (1,) * (rank - axis % rank - x.ndim))
 
 
+def depth_to_space(x: Value, block: int, channels_outermost: bool) -> Value:
+    """Channels become blocks of pixels. With `channels_outermost`, neighbouring ones share a block, as in torch."""
+    batch, _, height, width = x.shape
+    split, order = (
+        ((-1, block, block), (1, 4, 2, 5, 3)) if channels_outermost else ((block, block, -1), (3, 4, 1, 5, 2))
+    )
+    blocks = transpose(reshape(x, (batch, *split, height, width)), (0, *order))
+    return reshape(blocks, (batch, -1, height * block, width * block))
+
+
+def space_to_depth(x: Value, block: int, channels_outermost: bool) -> Value:
+    """The inverse of `depth_to_space`."""
+    batch, channels, height, width = x.shape
+    blocks = reshape(x, (batch, channels, height // block, block, width // block, block))
+    order = (1, 3, 5) if channels_outermost else (3, 5, 1)
+    return reshape(transpose(blocks, (0, *order, 2, 4)), (batch, -1, height // block, width // block))
+
+
 def pad(x: Value, pads: Pads, value: Value = ZERO, mode: str = "constant") -> Value:
     """Padding in one of `numpy.pad`'s modes. A negative amount crops."""
     kept = tuple(slice(max(-a, 0), max(length + min(b, 0), 0)) for length, (a, b) in zip(x.shape, pads, strict=True))
@@ -101,14 +120,14 @@ def multiply(a: Value, b: Value) -> Value:
     if isinstance(b, Tensor):
         a, b = b, a
     if isinstance(a, Tensor):
-        factor = constant(b)
+        factor = _factor(b)
         return a if not factor.ndim and factor == 1 else a.tracer.sums(a.ids[..., None], factor[..., None])
     check_weights(math.prod(np.broadcast_shapes(a.shape, b.shape)))
     return np.asarray(exact(a) * exact(b))
 
 
 def divide(a: Value, b: Value) -> Value:
-    divisor = exact(b).astype(object)
+    divisor = exact(_factor(b)).astype(object)
     if not divisor.all():
         raise InputError("it divides by zero")
     return multiply(a, np.asarray(mpq(1) / divisor, object))
@@ -123,10 +142,15 @@ def matmul(a: Value, b: Value) -> Value:
         a, b = reshape(a, (*a.shape[:-1], 1, inner)), reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
     if b.ndim > 1:
         b = moved(lambda entries: entries.swapaxes(-1, -2), b)
+    return dot(a, b)
+
+
+def dot(a: Value, b: Value) -> Value:
+    """The sums of products along the last axis. The other axes broadcast."""
     if isinstance(b, Tensor):
         a, b = b, a
     if isinstance(a, Tensor):
-        return a.tracer.sums(a.ids, constant(b))
+        return a.tracer.sums(a.ids, _factor(b))
     return total(multiply(a, b), [-1])
 
 
@@ -189,6 +213,11 @@ def clip(x: Value, lo: Value | None, hi: Value | None) -> Value:
     return add(lo, moved(lambda ends: ends[0], both), negative(moved(lambda ends: ends[1], both)))
 
 
+def hard_sigmoid(x: Value, slope: Value = SIXTH, offset: Value = HALF) -> Value:
+    """``slope * x + offset``, clipped to lie between 0 and 1."""
+    return clip(add(multiply(x, slope), offset), ZERO, np.array(1))
+
+
 def knockout(tracer: Tracer, taps: Array) -> Tensor:
     """The maximum along the last axis of some ids. Neighbours meet in pairs, and each round is one layer."""
     while taps.shape[-1] > 1:
@@ -227,6 +256,12 @@ def _reciprocal_root(square: mpq) -> float:
     root = math.isqrt((top << 2 * shift) // bottom)
     # The root has over 64 bits, so half a unit rounds as any other remainder would.
     return (2 * root + (root * root * bottom != top << 2 * shift)) / (2 << shift)
+
+
+def _factor(value: Value) -> Array:
+    if isinstance(value, Tensor):
+        raise InputError("a product or quotient by a number that depends on the input is not piecewise linear")
+    return np.asarray(value)
 
 
 def _gathered(x: Value, axes: Sequence[int] | None, keep: bool) -> Value:

@@ -11,7 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pspace.errors import InputError
 from pspace.rationals import Array
 from pspace.readers.limits import check_weights
-from pspace.readers.operations import Pads, Value, add, along, constant, knockout, reshape, traced
+from pspace.readers.operations import Pads, Value, add, along, constant, knockout, pad, reshape, traced
+from pspace.readers.tracer import Tensor
 
 _PADDING, _OVERHANG = -1, -2
 
@@ -26,13 +27,18 @@ class Window:
     pads: Pads | str | None = None
     ceil: bool = False  # whether a last window may hang over the end
 
-    def taps(self, ids: Array) -> Array:
-        """The ids under the kernel, in a last axis, for each batch, channel and position."""
+    def steps(self, shape: Sequence[int]) -> tuple[Sequence[int], Sequence[int], Sequence[int]]:
+        """The strides, the dilations and the lengths that the kernel spans, over a tensor of some shape."""
         rank = len(self.kernel)
         strides, dilations = self.strides or [1] * rank, self.dilations or [1] * rank
-        if ids.ndim != 2 + rank or min(*self.kernel, *strides, *dilations) < 1:
-            raise InputError(f"a kernel of shape {tuple(self.kernel)} cannot slide over a tensor of shape {ids.shape}")
+        if len(shape) != 2 + rank or min(*self.kernel, *strides, *dilations) < 1:
+            raise InputError(f"a kernel of shape {tuple(self.kernel)} cannot slide over a tensor of shape {shape}")
         spans = [(size - 1) * dilation + 1 for size, dilation in zip(self.kernel, dilations, strict=True)]
+        return strides, dilations, spans
+
+    def taps(self, ids: Array) -> Array:
+        """The ids under the kernel, in a last axis, for each batch, channel and position."""
+        strides, dilations, spans = self.steps(ids.shape)
         pads, overhangs = [(0, 0), (0, 0)], [(0, 0), (0, 0)]
         for axis, (length, span, stride) in enumerate(zip(ids.shape[2:], spans, strides, strict=True)):
             before, after = self._pads(axis, length, span, stride)
@@ -45,7 +51,7 @@ class Window:
         views = sliding_window_view(padded, (1, 1, *spans))
         taps = views[tuple(slice(None, None, step) for step in (1, 1, *strides, 1, 1, *dilations))]
         check_weights(taps.size)
-        return taps.reshape(*taps.shape[: 2 + rank], -1)
+        return taps.reshape(*taps.shape[: ids.ndim], -1)
 
     def _pads(self, axis: int, length: int, span: int, stride: int) -> Sequence[int]:
         if not isinstance(self.pads, str):
@@ -68,6 +74,32 @@ def convolve(x: Value, weights: Value, bias: Value | None, window: Window, group
     )
     result = reshape(sums, (batch, len(filters), *space))
     return result if bias is None else add(result, along(bias, 1, result.ndim))
+
+
+def convolve_transposed(
+    x: Value, weights: Value, bias: Value | None, window: Window, groups: int, output_padding: Sequence[int] = ()
+) -> Value:
+    """`weights` has the axes channels, filters of one group, and then the kernel's.
+
+    The window's pads are amounts that are cut off the result, and `output_padding` lengthens it at the far end.
+    """
+    source, filters = traced(x), constant(weights)
+    strides, dilations, spans = window.steps(x.shape)
+    if len(filters) != x.shape[1] or len(filters) % groups or isinstance(window.pads, str):
+        raise InputError(f"weights of shape {filters.shape} in {groups} groups do not fit a tensor of shape {x.shape}")
+    # It is the plain convolution, by the mirrored kernel, of the entries spread a stride apart.
+    shape = [*x.shape[:2], *((length - 1) * stride + 1 for length, stride in zip(x.shape[2:], strides, strict=True))]
+    check_weights(math.prod(shape))
+    spread = np.full(shape, _PADDING)
+    spread[(..., *(slice(None, None, stride) for stride in strides))] = source.ids
+    cuts, extras = window.pads or [(0, 0)] * len(spans), output_padding or [0] * len(spans)
+    ends = [(0, 0), (0, 0)]
+    ends += [(span - 1 - a, span - 1 - b + extra) for span, (a, b), extra in zip(spans, cuts, extras, strict=True)]
+    padded = pad(Tensor(source.tracer, spread), np.maximum(ends, 0).tolist(), Tensor(source.tracer, np.array(_PADDING)))
+    mirrored = np.flip(filters, tuple(range(2, filters.ndim))).reshape(groups, -1, *filters.shape[1:]).swapaxes(1, 2)
+    mirrored = mirrored.reshape(-1, *mirrored.shape[2:])
+    cropped = pad(padded, np.minimum(ends, 0).tolist())
+    return convolve(cropped, mirrored, bias, Window(window.kernel, None, dilations), groups)
 
 
 def max_pool(x: Value, window: Window) -> Value:
