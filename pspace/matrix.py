@@ -9,7 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.errors import InputError
-from pspace.rationals import Array, rational
+from pspace.rationals import Array, binary_parts, rational
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +130,7 @@ def common_denominator(values: Array) -> tuple[Array, int]:
     if values.dtype.kind in "iu" or (values.dtype == object and set(map(type, values.flat)) <= {int}):
         return values.astype(object), 1
     if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
-        return _dyadic(values.astype(np.float64))
+        return _dyadic(values)
     exact = [rational(value) for value in values.flat]
     denominators = [int(value.denominator) for value in exact]
     denominator = math.lcm(*set(denominators))
@@ -145,11 +145,11 @@ def _dyadic(values: Array) -> tuple[Array, int]:
         place = np.argwhere(~np.isfinite(values))[0]
         raise InputError(f"entry {place.tolist()} is {values[tuple(place)]}, not a finite number")
     numerators = np.zeros(values.shape, object)
-    nonzero = values != 0
-    fractions, exponents = np.frexp(values[nonzero])
-    mantissas = np.ldexp(fractions, 53).astype(np.int64)
+    mantissas, exponents = binary_parts(values)
+    nonzero = mantissas != 0
+    mantissas, exponents = mantissas[nonzero], exponents[nonzero]
     trailing_zeros = np.bitwise_count((mantissas & -mantissas) - 1)
-    exponents = exponents - 53 + trailing_zeros
+    exponents = exponents + trailing_zeros
     shift = -int(exponents.min(initial=0))
     numerators[nonzero] = (mantissas >> trailing_zeros).astype(object) << (exponents + shift).astype(object)
     return numerators, 1 << shift

@@ -17,6 +17,7 @@ Vector: TypeAlias = tuple[mpq, ...]
 
 MAX_DIGITS = 10_000
 MAX_EXPONENT = 10_000
+_SURELY_NORMAL = 2.0**-120  # in float32 and float64
 
 _DECIMAL = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+))?")
 # What nearly all files hold, well within the limits. GMP reads it several times faster, but is lax about other text.
@@ -38,11 +39,14 @@ def rational(value: object) -> mpq:
     if isinstance(value, float | np.floating):
         if not np.isfinite(value):
             raise InputError(f"{value} is not a finite number")
-        return mpq(*value.as_integer_ratio())
+        if abs(value) > _SURELY_NORMAL or np.asarray(value).itemsize > 8:
+            return mpq(*value.as_integer_ratio())
+        mantissa, exponent = binary_parts(np.asarray(value))
+        return int(mantissa) * mpq(2) ** int(exponent)
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return mpq(int(value.numerator), int(value.denominator))
     if getattr(value, "ndim", None) == 0 and hasattr(value, "item") and not isinstance(value, np.generic):
-        return rational(value.item())  # an array or tensor with no axes
+        return rational(_entries(value)[0])  # an array or tensor with no axes
     raise InputError(f"{_shown(value)} is not a number")
 
 
@@ -50,9 +54,27 @@ def vector(values: Iterable[object]) -> Vector:
     """The exact values of several numbers. An array or tensor may have any shape, such as an image's."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{_shown(values)} is not a list of numbers, such as [1, '1/3']")
-    if hasattr(values, "tolist"):  # unlike numpy's conversion, this takes a tensor on any device, or with a gradient
-        values = np.array(values.tolist(), object).flat
-    return tuple(map(rational, values))
+    return tuple(map(rational, _entries(values) if hasattr(values, "tolist") else values))
+
+
+def binary_parts(floats: Array) -> tuple[Array, Array]:
+    """Integers m and e such that each finite float of up to 64 bits is ``m * 2 ** e``.
+
+    They are read from its bits, because a processor that flushes subnormals, as PyTorch can make it do, takes those
+    for zero in every comparison and conversion.
+    """
+    kind = np.finfo(floats.dtype)
+    bits = floats.view(floats.dtype.str.replace("f", "i")).astype(np.int64)
+    biased = (bits >> kind.nmant) & ((1 << kind.nexp) - 1)
+    mantissas = bits & ((1 << kind.nmant) - 1) | np.minimum(biased, 1) << kind.nmant
+    return np.where(bits < 0, -mantissas, mantissas), np.maximum(biased, 1) + (kind.minexp - 1 - kind.nmant)
+
+
+def _entries(array: Any) -> Any:
+    """Those of an array, or of a tensor on any device. Floats keep their type, since widening may flush them."""
+    if hasattr(array, "detach") and array.is_floating_point():
+        array = (array if array.element_size() >= 4 else array.float()).numpy(force=True)
+    return (array if isinstance(array, np.ndarray) and array.dtype.kind == "f" else np.array(array.tolist(), object)).flat
 
 
 def _parse(text: str) -> mpq:

@@ -1,4 +1,4 @@
-"""The definitions by brute force, for tiny chains of ReLU layers. It shares no code or method with pspace.
+"""The definitions by brute force, for tiny networks. It shares no code or method with pspace.
 
 A constraint is (form, strict), and a form is a tuple of coefficients and a constant. Fourier-Motzkin elimination
 decides every question, and every pair of regions is tried.
@@ -33,29 +33,49 @@ def weak(forms):
     return [(form, False) for form in forms]
 
 
-def proper_regions(layers, inputs, side):
-    """The walls and the function of each, on R^n or, given a side, on the cube from -side to side."""
-    units = [tuple(Fraction(i == k) for k in range(inputs + 1)) for i in range(inputs + 1)]
+def proper_regions(layers, side, slice_points):
+    """The walls and the function of each, in the parameters of a slice: all of them, or those from -side to side.
+
+    A layer is (weights, biases, slopes). Its weights read the inputs and then the neurons of all earlier layers.
+    """
+    origin, *ends = slice_points
+    units = [tuple(Fraction(i == k) for k in range(len(ends) + 1)) for i in range(len(ends) + 1)]
+    inputs = [tuple(map(Fraction, (*(end[k] - start for end in ends), start))) for k, start in enumerate(origin)]
     cube = [(*(sign * a for a in unit[:-1]), side) for unit in units[:-1] for sign in (1, -1)] if side else []
-    regions = [(cube, units[:-1])]
-    for depth, (weights, biases) in enumerate(layers, 1):
+    regions = [(cube, inputs)]
+    for depth, (weights, biases, slopes) in enumerate(layers, 1):
         rows = [[Fraction(a) for a in (*row, bias)] for row, bias in zip(weights, biases, strict=True)]
-        regions = [(walls, [combined(row, [*nodes, units[-1]]) for row in rows]) for walls, nodes in regions]
+        regions = [(walls, nodes, [combined(row, [*nodes, units[-1]]) for row in rows]) for walls, nodes in regions]
         if depth < len(layers):
-            regions = [part for region in regions for part in activated(*region)]
-    return [(walls, tuple(outputs)) for walls, outputs in regions]
+            regions = [part for region in regions for part in activated(*region, slopes)]
+    return [(walls, tuple(outputs)) for walls, _, outputs in regions]
+
+
+def as_chain(layers):
+    """The layers of a plain ReLU chain of (weights, biases), as `proper_regions` takes them."""
+    skipped, found = 0, []
+    for weights, biases in layers:
+        found.append(([[0] * skipped + list(row) for row in weights], biases, [0] * len(biases)))
+        skipped += len(weights[0])
+    return found
+
+
+def whole_space(inputs):
+    """The points of the slice whose parameters are the inputs."""
+    return [[int(i == k) for k in range(inputs)] for i in range(-1, inputs)]
 
 
 def combined(row, forms):
     return tuple(sum(a * x for a, x in zip(row, column, strict=True)) for column in zip(*forms, strict=True))
 
 
-def activated(walls, sums):
+def activated(walls, nodes, sums, slopes):
     for bits in product((0, 1), repeat=len(sums)):
         if all(any(form) or not bit for form, bit in zip(sums, bits, strict=True)):
             cuts = [form if bit else negated(form) for form, bit in zip(sums, bits, strict=True) if any(form)]
             if feasible([(form, True) for form in walls + cuts]):
-                yield walls + cuts, [tuple(a * bit for a in form) for form, bit in zip(sums, bits, strict=True)]
+                gains = [1 if bit else slope for bit, slope in zip(bits, slopes, strict=True)]
+                yield walls + cuts, nodes + [combined([gain], [form]) for gain, form in zip(gains, sums, strict=True)]
 
 
 def share_a_facet(first, second):
@@ -75,9 +95,9 @@ def components(items, linked):
     return groups
 
 
-def counts(layers, inputs, side=None):
+def counts(layers, side, slice_points):
     """The counts that can be had, and the open connected regions as lists of walls."""
-    regions = proper_regions(layers, inputs, side)
+    regions = proper_regions(layers, side, slice_points)
     functions = {function for _, function in regions}
     opened, closed = [], 0
     for h in functions:

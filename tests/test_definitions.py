@@ -74,7 +74,7 @@ def test_the_papers_example_has_four_to_five_convex_regions():
 @pytest.mark.parametrize("seed", range(72))
 def test_against_brute_force(seed):
     (layers, side), (network, domain) = tied_layers(seed), tied_network(seed)
-    expected, opened = oracle.counts(layers, network.inputs, side)
+    expected, opened = oracle.counts(oracle.as_chain(layers), side, oracle.whole_space(network.inputs))
     found = count(network, domain=domain, engine=("reference", "compiled")[seed // 6 % 2])
     assert {name: found[name] for name in expected} == expected
     lower, upper = found["convex"] if isinstance(found["convex"], tuple) else (found["convex"],) * 2
@@ -117,15 +117,25 @@ def test_shortcuts_change_no_count(kind, monkeypatch):
     assert found == [count(network, "open-connected") for network in networks]
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_skip_connections_and_slopes(seed):
-    network = with_skips_and_slopes(seed, width=3)
-    regions = list(pspace.regions(network, engine="reference"))
-    pieces = oracle.components(regions, lambda a, b: a.function == b.function and b in a.neighbours)
-    assert count(network, ["affine", "open-connected"]) == {
-        "affine": len({region.function for region in regions}),
-        "open-connected": len(pieces),
-    }
+@pytest.mark.parametrize("seed", range(60))
+def test_skips_slopes_and_flat_domains_against_brute_force(seed):
+    generator, layers, nodes = np.random.default_rng(seed), [], 3
+    points = [[0, 0, 0], [0, 1, 0], [0, 1, 1]] if seed % 2 else [[1, 0, -1], [0, 1, 1], [2, 1, 0]]
+    points, side = points[: 2 + (seed % 3 > 0)], 2 if seed % 5 else None
+    for width in (2, 3, 2, 1):
+        weights = generator.choice([-1, 0, 0, 0, 1, Fraction(1, 3)], (width, nodes))
+        layers.append((weights, generator.integers(-1, 2, width), generator.choice([0, 0, 0, -1, 1, 2], width)))
+        nodes += width
+    if seed % 4 == 1:  # the whole first layer is zero on the domain
+        layers[0][0][:, 1:], layers[0][1][:] = 0, 0
+    *hidden, output = (Layer(Matrix.of(weights), vector(biases), vector(slopes)) for weights, biases, slopes in layers)
+    network = pspace.Network(3, tuple(hidden), Layer(output.weights, output.biases))
+    expected, opened = oracle.counts([[part.tolist() for part in layer] for layer in layers], side, points)
+    domain = pspace.through(points, [(-side, side) if side else (None, None)])
+    found = count(network, domain=domain, engine=("reference", "compiled")[seed // 4 % 2])
+    assert {name: found[name] for name in expected} == expected
+    if side and len(points) == 3:
+        assert np.min(found["convex"]) == len(opened) + sum(not oracle.is_convex(polygons) for polygons in opened)
 
 
 @pytest.mark.parametrize(

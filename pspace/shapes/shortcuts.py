@@ -18,12 +18,13 @@ LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
 def may_touch(records: Array, space: Workspace) -> Array:
     """Which members of whole classes may share a facet with another. It takes far less time than finding facets.
 
-    The first layer's neurons have the same hyperplanes everywhere, and a facet lies in at most one of those.
+    The first layer's neurons have the same hyperplanes everywhere, and a facet lies in at most one of those. So its two
+    sides agree on the neurons of all the other hyperplanes.
     """
     _, classes, sizes = np.unique(records[:, 0], return_inverse=True, return_counts=True)
     possible: Array = sizes[classes] > LARGE_CLASS
     small, hyperplanes = np.flatnonzero(~possible), _hyperplanes(space.keys.problem)
-    all_others = (sum(hyperplanes) - own for own in hyperplanes)
+    all_others = (sum(hyperplanes) - own for own in hyperplanes or [0])
     names, *words = records[small].T.copy()
     for others in pack(all_others, space.keys.problem.neurons).view(">u8"):
         if np.count_nonzero(~possible) <= len(records) // 8:
