@@ -1,14 +1,18 @@
 """The choice between the reference search and the compiled walk."""
 
+import math
 import sys
 import time
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
-from pspace.errors import InputError
+from pspace.errors import InputError, KernelError
 from pspace.problem import Problem
+from pspace.support.notes import note
 
 if TYPE_CHECKING:
     from pspace.kernel.driver import Driver
@@ -18,6 +22,30 @@ ENGINES = ("auto", "reference", "compiled")
 PATIENCE = 0.15  # seconds of exact work on a problem after which loading numba is likely to pay
 # Beyond these, a single exact step can take longer than that.
 MANY_AXES, MANY_NEURONS = 24, 1000
+
+T = TypeVar("T")
+
+_failure: list[str] = []  # why the kernel is unusable in this process, once that is known
+
+
+def with_kernel(load: Callable[[], T], engine: str) -> T | None:
+    """What loading some compiled code gives. If that fails, `auto` says so once and gets None."""
+    if not _failure or engine == "compiled":
+        try:
+            return load()
+        except Exception as error:
+            reason = f"the kernel cannot be compiled here ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+            if engine == "compiled":
+                raise KernelError(f"{reason}; choose the engine auto or reference") from error
+            _failure.append(reason)
+            note(f"{reason}; going on in exact arithmetic, which is far slower")
+    return None
+
+
+def _load_walk(plan: "Plan") -> object:
+    from pspace.kernel.walk import compiled_walk
+
+    return compiled_walk(plan.frame.size)
 
 
 @dataclass
@@ -47,6 +75,10 @@ class Choice:
         yield
         self._state.exact_seconds += time.monotonic() - began
 
+    def expect_much_work(self) -> None:
+        """Let `auto` turn to the kernel at once."""
+        self._state.exact_seconds = math.inf
+
     def compiled(self) -> bool:
         """Whether the kernel should take over now, and can."""
         problem, state = self._problem, self._state
@@ -57,7 +89,9 @@ class Choice:
             from pspace.kernel.plan import plan_of
 
             frame = frame_of(problem)
-            state.plan, state.planned = plan_of(problem, frame) if frame else None, True
+            plan = plan_of(problem, frame) if frame else None
+            state.plan = plan if plan and with_kernel(partial(_load_walk, plan), self._engine) else None
+            state.planned = True
         return state.plan is not None
 
     @contextmanager
@@ -69,7 +103,7 @@ class Choice:
         try:
             driver = self._state.idle.pop()
         except IndexError:
-            driver = Driver(self._problem, self._state.plan)
+            driver = Driver(weakref.proxy(self._problem), self._state.plan)  # a cycle would delay the freeing
         try:
             yield driver
         except GeneratorExit:  # an abandoned stream. Any other exception may have left the driver anywhere

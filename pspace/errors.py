@@ -33,6 +33,10 @@ class PluginError(PspaceError):
     """A plugin raised while it ran. Its own exception is the ``__cause__``."""
 
 
+class KernelError(PspaceError):
+    """The kernel cannot be compiled or loaded here."""
+
+
 class WriteError(PspaceError):
     """A file could not be written, as on a full disk."""
 

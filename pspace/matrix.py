@@ -1,15 +1,24 @@
 """Sparse matrices of exact rationals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
 
 from pspace.errors import InputError
 from pspace.rationals import Array, binary_parts, rational
+from pspace.support.stopping import give_up_if_asked
+
+T = TypeVar("T")
+
+_PRODUCTS_AT_ONCE = 1 << 17
+_LONG_ELIMINATION = 2e9  # bit operations, roughly: about half a second
+_PRIME = 2**61 - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,22 +97,23 @@ class Matrix:
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
         starts = np.searchsorted(other.rows, np.arange(other.shape[0] + 1))
-        lengths = np.diff(starts)[self.columns]
-        ours = np.repeat(np.arange(len(lengths)), lengths)
-        theirs = np.arange(len(ours)) + np.repeat(starts[self.columns] - np.cumsum(lengths) + lengths, lengths)
-        return Matrix.summing(
-            (self.shape[0], other.shape[1]),
-            self.rows[ours],
-            other.columns[theirs],
-            self.numerators[ours] * other.numerators[theirs],
-            self.denominator * other.denominator,
-        )
+        shape, all_lengths, parts = (self.shape[0], other.shape[1]), np.diff(starts)[self.columns], []
+        for run in _runs_of_rows(self.rows, all_lengths):
+            lengths = all_lengths[run]
+            ours = np.repeat(np.arange(run.start, run.stop), lengths)
+            theirs = np.arange(len(ours)) + np.repeat(starts[self.columns[run]] - np.cumsum(lengths) + lengths, lengths)
+            products = self.numerators[ours] * other.numerators[theirs]
+            part = Matrix.summing(shape, self.rows[ours], other.columns[theirs], products, 1)
+            parts.append((part.rows, part.columns, part.numerators))
+        rows, columns, numerators = map(np.concatenate, zip(*parts, strict=True))
+        return Matrix(shape, rows, columns, numerators, self.denominator * other.denominator)
 
     def numerators_times(self, dense: Array) -> Array:
         """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""
         product = np.zeros((self.shape[0], dense.shape[1]), object)
-        used = np.flatnonzero(np.count_nonzero(dense, axis=1)[self.columns])
-        if len(used):
+        needed = np.flatnonzero(np.count_nonzero(dense, axis=1)[self.columns])
+        for run in _runs_of_rows(self.rows[needed], dense.shape[1]) if len(needed) else ():
+            used = needed[run]
             rows = self.rows[used]
             firsts = np.flatnonzero(np.concatenate(([True], rows[1:] != rows[:-1])))
             product[rows[firsts]] = np.add.reduceat(self.numerators[used, None] * dense[self.columns[used]], firsts)
@@ -123,6 +133,18 @@ class Matrix:
         dense = np.zeros(self.shape)
         dense[self.rows, self.columns] = self.numerators / self.denominator
         return dense
+
+
+def _runs_of_rows(rows: Array, products: Array | int) -> Iterator[slice]:
+    """Entries in runs of whole rows, given each entry's products. numpy holds the GIL, and all products, for a run."""
+    if (len(rows) * products if isinstance(products, int) else products.sum()) <= _PRODUCTS_AT_ONCE:
+        yield slice(0, len(rows))
+        return
+    done = np.cumsum(np.broadcast_to(products, rows.shape))
+    starts = np.searchsorted(rows, rows[np.searchsorted(done, np.arange(0, done[-1], _PRODUCTS_AT_ONCE))])
+    for start, stop in pairwise([*np.unique(starts).tolist(), len(rows)]):
+        give_up_if_asked()
+        yield slice(start, stop)
 
 
 def common_denominator(values: Array) -> tuple[Array, int]:
@@ -159,15 +181,41 @@ def independent_rows(rows: Array) -> list[int]:
     """The indices of the rows that are no combination of earlier ones."""
     if not rows.size:
         return []
-    echelon, _, rank = _in_flint(Matrix.of(rows.T)).rref()
-    found = [-1]
-    for step in range(rank):
-        found.append(next(column for column in range(found[-1] + 1, len(rows)) if echelon[step, column]))
-    return found[1:]
+    from flint import nmod_mat
+
+    columns = Matrix.of(rows.T)
+    rank = min(rows.shape)  # at most. Rows that are independent modulo a prime are independent
+    leading = columns.column_range(0, rank).dense_numerators() % _PRIME
+    if nmod_mat(leading.tolist(), _PRIME).rank() == rank:
+        return list(range(rank))
+    return _eliminate(_pivot_columns, columns)
 
 
 def inverse(square: Matrix) -> Matrix:
     """The inverse of an invertible matrix."""
+    return _eliminate(_inverse, square)
+
+
+def _eliminate(function: Callable[[Matrix], T], matrix: Matrix) -> T:
+    """FLINT holds the GIL until it is done, so a large matrix goes to another process, or no stop would be heard."""
+    bits = max(map(int.bit_length, matrix.numerators), default=0)
+    if min(matrix.shape) ** 2 * len(matrix.rows) * bits * (1 + bits // 256) > _LONG_ELIMINATION:
+        from pspace.support.subprocesses import call_apart
+
+        with suppress(OSError):
+            return call_apart(function, matrix)
+    return function(matrix)
+
+
+def _pivot_columns(matrix: Matrix) -> list[int]:
+    echelon, _, rank = _in_flint(matrix).rref()
+    found = [-1]
+    for step in range(rank):
+        found.append(next(column for column in range(found[-1] + 1, matrix.shape[1]) if echelon[step, column]))
+    return found[1:]
+
+
+def _inverse(square: Matrix) -> Matrix:
     numerators, denominator = _in_flint(square).inv().numer_denom()
     entries = np.array([int(entry) * square.denominator for entry in numerators.entries()], object)
     rows, columns = np.indices(square.shape).reshape(2, -1)

@@ -1,6 +1,6 @@
 """A network and a domain, reduced exactly to the fewest coordinates in which to search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -92,3 +92,12 @@ class Problem:
         """The hull coordinates of a point in the axes."""
         given = dict(zip(self.axes, point, strict=True))
         return tuple(given.get(k, mpq(0)) for k in range(self.dimension))
+
+
+def in_turn(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Each problem, whose circuit and kernel are freed when the next is asked for. A union may have thousands."""
+    for problem in problems:
+        yield problem
+        problem.engine_state = None
+        for name in ("circuit", "seed", "search_hull", "root"):
+            vars(problem).pop(name, None)

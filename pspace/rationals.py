@@ -39,7 +39,7 @@ def rational(value: object) -> mpq:
     if isinstance(value, float | np.floating):
         if not np.isfinite(value):
             raise InputError(f"{value} is not a finite number")
-        if abs(value) > _SURELY_NORMAL or np.asarray(value).itemsize > 8:
+        if abs(float(value)) > _SURELY_NORMAL or np.asarray(value).itemsize > 8:
             return mpq(*value.as_integer_ratio())
         mantissa, exponent = binary_parts(np.asarray(value))
         return int(mantissa) * mpq(2) ** int(exponent)
@@ -74,7 +74,9 @@ def _entries(array: Any) -> Any:
     """Those of an array, or of a tensor on any device. Floats keep their type, since widening may flush them."""
     if hasattr(array, "detach") and array.is_floating_point():
         array = (array if array.element_size() >= 4 else array.float()).numpy(force=True)
-    return (array if isinstance(array, np.ndarray) and array.dtype.kind == "f" else np.array(array.tolist(), object)).flat
+    return (
+        array if isinstance(array, np.ndarray) and array.dtype.kind == "f" else np.array(array.tolist(), object)
+    ).flat
 
 
 def _parse(text: str) -> mpq:

@@ -29,7 +29,6 @@ from pspace.errors import InputError
 from pspace.patterns import unpack
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.shapes import options, plain
 from pspace.shapes.definition import Definition, Keyed, blamed
 from pspace.shapes.keys import Window, keys_of
 from pspace.shapes.pace import SLICE_SECONDS, Pace, Pulse
@@ -64,16 +63,6 @@ class Saved(NamedTuple):
 
     state: bytes
     keeps_pass: bool
-
-
-def identity(definitions: Mapping[str, Definition]) -> dict[str, dict[str, Any]]:
-    """By label, the `name`, `source` digest and `options` of each, as JSON data. A state needs an equal one."""
-    found = {}
-    for label, definition in definitions.items():
-        with blamed(definition):
-            settings = {name: plain.to_json(value) for name, value in options.values(definition).items()}
-        found[label] = {"name": definition.name, "source": definition._source, "options": settings}
-    return found
 
 
 class Collector:

@@ -15,9 +15,9 @@ from networks import SMALL_CASES, small_case
 import pspace
 from pspace.cli.main import main
 from pspace.registry import PAPER, Registry
+from pspace.runs.identity import Identity
 from pspace.shapes import plain
 from pspace.shapes.keys import _canonical
-from pspace.tally import identity
 from pspace.testing import SAMPLE, check_definition
 
 SAMPLE_PLUGIN = Path(__file__).with_name("sample_plugin.py")
@@ -152,6 +152,10 @@ def test_options_may_be_any_objects_in_the_library():
     zeros = np.zeros(2000)  # printed with an ellipsis
     with pytest.raises(pspace.PluginLoadError, match="two definitions are named 'active'"):
         Registry().choose([Active(note=zeros), Active(note=np.where(np.arange(2000) == 1000, 1.0, zeros))])
+
+
+def identity(definitions):
+    return [(each["source"], each["options"]) for each in Identity([], definitions).data["definitions"].values()]
 
 
 def test_an_edit_changes_a_plugins_identity(tmp_path):

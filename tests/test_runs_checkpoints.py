@@ -17,7 +17,7 @@ from stress import stress
 import pspace
 from pspace import stream
 from pspace.cli.main import main
-from pspace.runs import keeper
+from pspace.runs import automatic
 from pspace.runs.checkpoint import Checkpoint
 
 PLUGIN = Path(__file__).with_name("runs_plugin.py")
@@ -116,7 +116,7 @@ def test_a_stopped_run_saves_itself_resumes_and_cleans_up(truth, state_folder, c
 
 
 def test_a_long_run_saves_itself(state_folder, monkeypatch):
-    monkeypatch.setattr(keeper, "AUTOMATIC_AFTER", 0.05)
+    monkeypatch.setattr(automatic, "AUTOMATIC_AFTER", 0.05)
     seen = []
     assert count("slow:pause=0.003", progress=lambda _: seen.extend(state_folder.glob("*.checkpoint"))).complete
     assert seen

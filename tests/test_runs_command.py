@@ -19,8 +19,9 @@ import pspace
 from pspace.cli.main import COMMANDS, main
 from pspace.patterns import pack
 from pspace.problem import Problem
-from pspace.runs import forecast, settings
+from pspace.runs import forecast
 from pspace.runs.work import Job
+from pspace.support import settings
 
 PAPER = str(Path(__file__).parents[1] / "docs" / "examples" / "paper.json")
 PLUGIN = str(Path(__file__).with_name("runs_plugin.py"))
@@ -108,13 +109,29 @@ def test_sizes_are_read_as_people_type_them():
 
 
 @pytest.mark.parametrize(
-    ("slurm", "quota", "jobs"), [("", "max 100000", 8), ("3", "max 100000", 3), ("64", "150000 100000", 2)]
+    ("slurm", "groups", "files", "jobs"),
+    [
+        ("", "0::/", {"cpu.max": "max 100000"}, 8),
+        ("3", "0::/", {"cpu.max": "max 100000"}, 3),
+        ("64", "0::/", {"cpu.max": "150000 100000"}, 2),
+        ("", "0::/a/b/c", {"a/cpu.max": "500 100", "a/b/cpu.max": "300 100", "a/b/c/cpu.max": "max 100"}, 3),
+        (
+            "",
+            "2:cpu,cpuacct:/a\n0::/",
+            {"cpu,cpuacct/cpu.cfs_quota_us": "400", "cpu,cpuacct/cpu.cfs_period_us": "100"},
+            4,
+        ),
+        ("", "1:cpu:/a", {"cpu/a/cpu.cfs_quota_us": "-1", "cpu/a/cpu.cfs_period_us": "100"}, 8),
+    ],
 )
-def test_the_default_jobs_are_the_cores_granted(monkeypatch, tmp_path, slurm, quota, jobs):
+def test_the_default_jobs_are_the_cores_granted(monkeypatch, tmp_path, slurm, groups, files, jobs):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", slurm)
-    monkeypatch.setattr(settings, "CONTAINER_QUOTA", tmp_path / "cpu.max")
-    settings.CONTAINER_QUOTA.write_text(quota)
+    monkeypatch.setattr(settings, "CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(settings, "OWN_CGROUPS", tmp_path / "own")
+    for name, text in (files | {"own": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
     assert settings.check_jobs(None) == jobs
 
 

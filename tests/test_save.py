@@ -13,7 +13,7 @@ from questions import tangled_network
 
 import pspace
 from pspace import Network, build
-from pspace.writers import whole_file
+from pspace.support.files import whole_file
 
 
 def contents(network):
@@ -100,9 +100,9 @@ def test_an_interruption_leaves_nothing(tmp_path):
 def test_a_signal_ends_the_process_and_leaves_nothing(tmp_path, name):
     (tmp_path / "out").write_text("earlier work")
     code = f"""
-import signal, pspace.writers
+import signal, pspace.support.files
 signal.signal(signal.{name}, signal.SIG_DFL)
-with pspace.writers.whole_file("out") as stream:
+with pspace.support.files.whole_file("out") as stream:
     stream.write(b"half")
     signal.raise_signal(signal.{name})
 """

@@ -5,7 +5,7 @@ from typing import Any
 
 from pspace.cli import output
 from pspace.decide import Answer, OpenQuestionError
-from pspace.runs.stopping import STOPPED
+from pspace.support.stopping import STOPPED
 
 WORDS = {True: "yes", False: "no", None: "open"}
 

@@ -11,8 +11,8 @@ from pspace.cli.subjects import Subject, add_subject_options, load_subjects
 from pspace.cli.wording import details, finding, findings_data
 from pspace.registry import Registry
 from pspace.runs import Result
-from pspace.runs.stopping import STOPPED, Stop
 from pspace.shapes import Definition
+from pspace.support.stopping import STOPPED, Stop
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     stop, status = Stop(options.time_limit), 0
-    with preparing(), redirect_stdout(sys.stderr):
+    with preparing(stop), redirect_stdout(sys.stderr):
         definitions = Registry(options.plugin).choose(options.definition or "proper")
         subjects = load_subjects(options)
 

@@ -1,7 +1,7 @@
 """What the commands that count share: their options, signals and progress display."""
 
-import signal
 import sys
+import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
@@ -16,12 +16,15 @@ from pspace.problem import Problem
 from pspace.registry import Registry, Request
 from pspace.runs import Result
 from pspace.runs.counting import Settings, run
-from pspace.runs.stopping import STOPPED, Stop, handling
+from pspace.support.notes import listening
+from pspace.support.stopping import SIGNALS, STOPPED, Stop, Stopped, handling
 from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY
+
+LOADING_GRACE = 1.0  # seconds past the time limit, so that a small count still takes a step
 
 
 class StoppedEarly(PspaceError):
-    """A signal came before there was anything to save."""
+    """A signal or the time limit came before there was anything to save."""
 
     exit_status = STOPPED
 
@@ -38,6 +41,7 @@ def add_run_options(parser: ArgumentParser) -> None:
     add("--disk", default=f"{DEFAULT_DISK >> 30}G", metavar="SIZE", help="for spilled records (default: %(default)s)")
     add("--checkpoint", metavar="PATH", help="save to this file, and resume from it (default: automatic, after 30 s)")
     add("--checkpoint-every", type=float, metavar="SECONDS", help="the time between saves (default: about 10)")
+    add("--accept-plugin-edits", action="store_true", help="resume although the plugins' code has changed harmlessly")
     add("--time-limit", type=float, metavar="SECONDS", help="save and exit with status 75 after this long")
     add("--engine", choices=ENGINES, default="auto", help="all give the same result (default: auto)")
 
@@ -56,7 +60,7 @@ def run_counts(
     stop, stdout = stop or Stop(options.time_limit), sys.stdout
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # what plugins print is no result
-        with preparing():
+        with preparing(stop):
             chosen = Registry(options.plugin).choose(definitions)
             problems = [Problem(network, domain) for network, domain in subjects]
             executor = None
@@ -67,6 +71,7 @@ def run_counts(
         titles = titles or [f"{problem.network} on {domain_text(problem.domain)}" for problem in problems]
         display = Display(len(subjects))
         stack.callback(display.clear)
+        stack.enter_context(listening(display.note))
 
         def deliver(index: int, result: Result) -> None:
             display.clear()
@@ -83,7 +88,7 @@ def run_counts(
             options.disk,
             options.checkpoint,
             options.checkpoint_every,
-            display.note,
+            options.accept_plugin_edits,
             until,
             display.show,
             options.command_line,
@@ -93,17 +98,19 @@ def run_counts(
 
 
 @contextmanager
-def preparing() -> Iterator[None]:
-    """Let a signal end the work before a count at once, with the status that it would have given later."""
+def preparing(stop: Stop) -> Iterator[None]:
+    """Let a signal or the time limit end the work before a count at once, with the status that it would give later."""
 
     def interrupt(number: int) -> None:
-        raise KeyboardInterrupt(signal.Signals(number).name)  # which no reader takes for a fault of its file
+        if number in SIGNALS:
+            stop.request(number)
+        raise Stopped
 
     try:
-        with handling(interrupt, politely=False):
+        with handling(interrupt, politely=False, alarm=max(stop.deadline - time.monotonic(), 0) + LOADING_GRACE):
             yield
-    except KeyboardInterrupt as interruption:
-        raise StoppedEarly(f"stopped by {interruption} before counting began") from None
+    except Stopped:
+        raise StoppedEarly(f"stopped by {stop.reason} before counting began") from None
 
 
 def _stop_notice(result: Result, unstarted: int) -> str:

@@ -52,8 +52,9 @@ class Display:
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
-        if not self._live:
-            self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
-            self._live.start()
+        if not (live := self._live):  # a note from another thread may clear it at any time
+            live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
+            live.start()
+            self._live = live
         bar = ProgressBar(total=None if share is None else 1, completed=share or 0, width=60)
-        self._live.update(Group(Text(output.printable(text)), bar), refresh=True)
+        live.update(Group(Text(output.printable(text)), bar), refresh=True)

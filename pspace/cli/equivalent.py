@@ -13,7 +13,7 @@ from pspace.cli.subjects import Subject, load_subjects
 from pspace.cli.viewing import add_engine_option
 from pspace.decide.equivalence import Equivalence, check_comparable, compare
 from pspace.rationals import Vector
-from pspace.runs.stopping import Stop, handling
+from pspace.support.stopping import Stop, handling
 from pspace.writers import spelled
 
 
@@ -37,7 +37,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     stop, found = Stop(options.time_limit), []
     options.networks = [options.first, options.second]
-    with preparing(), redirect_stdout(sys.stderr):
+    with preparing(stop), redirect_stdout(sys.stderr):
         subjects = load_subjects(options)
     check_comparable(subjects[0].network, subjects[-1].network, options.before_last_activation, options.networks)
     parts = len(subjects) // 2

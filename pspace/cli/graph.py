@@ -6,10 +6,10 @@ from contextlib import nullcontext
 
 import numpy as np
 
-from pspace.cli.viewing import add_engine_option, add_view_options, problems
+from pspace.cli.viewing import add_engine_option, add_view_options, in_parts, problems
 from pspace.stream import Stream
+from pspace.support.files import whole_file
 from pspace.views.graph import edges
-from pspace.writers import whole_file
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     parts = problems(options)
     with whole_file(options.output) if options.output else nullcontext(sys.stdout.buffer) as file:
-        for part, problem in parts.items():
+        for part, problem in in_parts(parts):
             prefix = b"" if part is None else b"%d:" % part
             for pairs in edges(Stream(problem, engine=options.engine), options.engine):
                 letters = np.empty((len(pairs), 2, len(prefix) + problem.neurons + 1), np.uint8)

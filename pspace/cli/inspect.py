@@ -8,7 +8,7 @@ from decimal import ROUND_CEILING, Context
 from gmpy2 import mpz
 
 from pspace.cli import output
-from pspace.cli.viewing import add_view_options, problems
+from pspace.cli.viewing import add_view_options, in_parts, problems
 from pspace.views.summary import Summary, inspect
 
 BOUNDS = {
@@ -26,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    for part, problem in problems(options).items():
+    for part, problem in in_parts(problems(options)):
         summary = inspect(problem.network, domain=problem.domain)
         if options.json:
             # As text, since these outgrow what most JSON readers take for a number.

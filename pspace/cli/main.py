@@ -13,6 +13,7 @@ from typing import Any
 
 from pspace.cli import output
 from pspace.errors import PspaceError, WriteError
+from pspace.support.notes import listening
 from pspace.version import __version__
 
 COMMANDS = {
@@ -46,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     status = _guarded(list(sys.argv[1:] if argv is None else argv))
     if argv is None:  # the process is ours, and all is saved and printed
         if any(thread.name.startswith("pspace") for thread in threading.enumerate()):
-            os._exit(status)  # or Python would wait for a compilation or a slow step
+            os._exit(status)  # or Python would wait for a slow step
         gc.freeze()  # collecting numba's objects would only delay the exit
     return status
 
@@ -54,7 +55,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _guarded(words: list[str]) -> int:
     status = 0
     try:
-        status = _run(words)
+        with listening(_say):
+            status = _run(words)
         sys.stdout.flush()
     except BrokenPipeError:
         output.abandon_stdout()
@@ -100,8 +102,12 @@ def _run(words: list[str]) -> int:
 
 
 def _complain(message: str) -> None:
+    _say(f"error: {message}")
+
+
+def _say(text: str) -> None:
     with suppress(OSError):
-        output.note(f"error: {message}")
+        output.note(text)
 
 
 def _show_traceback(error: BaseException) -> None:

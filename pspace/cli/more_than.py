@@ -10,7 +10,7 @@ from pspace.cli.subjects import Subject, add_subject_options, load_subjects
 from pspace.decide.threshold import Comparison, Question
 from pspace.errors import InputError
 from pspace.runs import Result
-from pspace.runs.stopping import Stop, handling
+from pspace.support.stopping import Stop, handling
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -28,7 +28,7 @@ def run(options: Namespace) -> int:
     definition, *others = options.definition or ["proper"]
     if others:
         raise InputError("ask about one definition at a time; give -d once")
-    with preparing(), redirect_stdout(sys.stderr):
+    with preparing(stop), redirect_stdout(sys.stderr):
         question = Question(options.k, definition, options.plugin)
         subjects = load_subjects(options)
 

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
-from pspace.cli.viewing import add_engine_option, add_view_options, problems
+from pspace.cli.viewing import add_engine_option, add_view_options, in_parts, problems
 from pspace.stream import Stream
 from pspace.views.records import FIELDS, Records
 
@@ -30,7 +30,7 @@ def add_record_options(parser: ArgumentParser, default_fields: Sequence[str]) ->
 
 def run(options: Namespace) -> int:
     left = sys.maxsize if options.limit is None else options.limit
-    for part, problem in problems(options).items():
+    for part, problem in in_parts(problems(options)):
         records = Records(problem, options.fields, floats=options.floats, engine=options.engine, part=part)
         batches = iter(Stream(problem, lower_dimensional=options.lower_dimensional, engine=options.engine))
         while left > 0 and (batch := next(batches, None)) is not None:

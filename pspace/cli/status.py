@@ -9,8 +9,8 @@ from pspace.cli import output
 from pspace.cli.wording import details, duration, finding, findings_data, progress_text
 from pspace.errors import CheckpointError
 from pspace.runs import Progress
+from pspace.runs.automatic import state_folder
 from pspace.runs.checkpoint import Checkpoint, Header
-from pspace.runs.keeper import state_folder
 
 
 def configure(parser: ArgumentParser) -> None:

@@ -1,10 +1,11 @@
 """The options of the commands that show one network on a domain."""
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 
 from pspace.cli import inputs
 from pspace.engines import ENGINES
-from pspace.problem import Problem
+from pspace.problem import Problem, in_turn
 
 
 def add_view_options(parser: ArgumentParser) -> None:
@@ -12,6 +13,11 @@ def add_view_options(parser: ArgumentParser) -> None:
     inputs.add_network_options(parser)
     inputs.add_domain_options(parser)
     parser.add_argument("--plugin", action="append", metavar="FILE.py", help="load a plugin from a file")
+
+
+def in_parts(parts: dict[int | None, Problem]) -> Iterator[tuple[int | None, Problem]]:
+    """The items of `problems`, with the working memory of one at a time."""
+    return zip(parts, in_turn(parts.values()), strict=True)
 
 
 def add_engine_option(parser: ArgumentParser) -> None:

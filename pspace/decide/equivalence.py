@@ -6,6 +6,7 @@ The stream ends only when the difference of the networks is proved to be zero, s
 
 import time
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from typing import TypeAlias
@@ -28,8 +29,8 @@ from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.problem import Problem
 from pspace.rationals import Array, Vector
-from pspace.runs.stopping import Stop
 from pspace.stream import Stream
+from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
 
 # Points to check, in hull coordinates, and None after each other step, so that the caller can give up.
 Points: TypeAlias = Generator[Vector | None, None, None]
@@ -81,7 +82,7 @@ def check_comparable(first: Network, second: Network, before_last_activation: bo
 def compare(first: Network, second: Network, domain: Domain | None, stop: Stop, engine: str) -> Equivalence:
     hull = Problem(first, domain).hull
     proof = _Proof(first, second, hull, engine)
-    with one_thread():
+    with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
         for point in proof.points():
             if point is not None:
                 point = clamped(point, hull)
@@ -89,9 +90,9 @@ def compare(first: Network, second: Network, domain: Domain | None, stop: Stop, 
                 outputs = (first(witness), second(witness))
                 if outputs[0] != outputs[1] and all(value_at(row, point) >= 0 for row in hull.rows):
                     return Equivalence(False, "the outputs differ at an input", witness, outputs)
-            if stop.reason:
-                return Equivalence(None, f"stopped by {stop.reason}", stopped=True)
-    return Equivalence(True, proof.reason)
+            give_up_if_asked()
+        return Equivalence(True, proof.reason)
+    return Equivalence(None, f"stopped by {stop.reason}", stopped=True)
 
 
 class _Proof:

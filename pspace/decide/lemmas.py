@@ -1,6 +1,7 @@
 """The steps of the paper's algorithm in polynomial space, each on its own."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,9 +17,9 @@ from pspace.network import Network
 from pspace.problem import Problem
 from pspace.rationals import Vector
 from pspace.region import Function
-from pspace.runs.stopping import Stop
 from pspace.search import cell_of
 from pspace.stream import Stream
+from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
 
 PATTERNS_AT_ONCE = 2048
 
@@ -87,16 +88,16 @@ def occurs(
         )
     merged, _ = Merger(hull).difference(network, sought)
     sketch, generator = Sketch(merged), np.random.default_rng(0)
-    with one_thread():
+    with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
         for batch in Stream(merged.problem(hull), engine=engine):
             for start in range(0, len(batch), PATTERNS_AT_ONCE):
                 part = batch[start : start + PATTERNS_AT_ONCE]
                 for region in part[~sketch.nonzero(part.patterns.T, generator)]:
                     if not any(region.function.biases) and not any(map(any, region.function.weights)):
                         return Occurrence(True, "a region has the function", hull.lift_point(region.interior_point))
-            if stop.reason:
-                return Occurrence(None, f"stopped by {stop.reason}", stopped=True)
-    return Occurrence(False, "every region has another function")
+            give_up_if_asked()
+        return Occurrence(False, "every region has another function")
+    return Occurrence(None, f"stopped by {stop.reason}", stopped=True)
 
 
 def _bits(pattern: Iterable[object], network: Network) -> tuple[int, ...]:

@@ -23,7 +23,7 @@ from pspace.network import Network
 from pspace.problem import Problem
 from pspace.registry import Registry, Request
 from pspace.runs import Result, count
-from pspace.runs.stopping import Stop
+from pspace.support.stopping import Stop
 from pspace.views.summary import inspect
 
 BY_PATTERN = ("activation", "proper")

@@ -5,7 +5,7 @@ It visits cells of full dimension only, and can be resumed after any return.
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from pspace.kernel.cache import compiled
 from pspace.kernel.decide import decide
@@ -218,13 +218,19 @@ _as_walk = pointer_cast(Walk, lambda size: dimensions(size) if size <= LARGEST_S
 
 
 @cache
-def compiled_walk(size: int) -> Callable[[int], int]:
-    """`advance` for walks of one size, as a function of the walk's address."""
-    loaded_sizes.add(size)
-    if size > LARGEST_SPECIALISED + 1:
-        return compiled_walk(LARGEST_SPECIALISED + 1)
-
-    def walk(address: int) -> int:  # numba's cache keys on the closure, so that holds nothing but the size
+def _walk_of_size(size: int) -> Callable[[int], int]:
+    def walk(address: int) -> int:
         return advance(_as_walk(address, size))
 
-    return compiled(walk, str(size))
+    walk.__qualname__ = f"walk_{size}"
+    return compiled(walk, partial(_walk_of_size, size))
+
+
+@cache
+def compiled_walk(size: int) -> Callable[[int], int]:
+    """`advance` for walks of one size, as a function of the walk's address."""
+    walk, finished = _walk_of_size(min(size, LARGEST_SPECIALISED + 1)), Walk.allocate()
+    finished["top"] = -1
+    walk(finished.ctypes.data)  # so that a failure to compile shows here
+    loaded_sizes.add(size)
+    return walk

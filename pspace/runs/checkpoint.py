@@ -5,18 +5,20 @@ the nth count's `Entry`, with its tally. `checksum` is the SHA-256 of the other 
 in the folder ``PATH.spill/n``, and a live run holds ``PATH.lock``.
 """
 
+import errno
 import hashlib
 import json
 import os
 import shutil
 import sqlite3
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pspace.errors import CheckpointError, WriteError
-from pspace.runs.lock import Lock, is_held
+from pspace.runs.lock import Lock, is_held, why_no_locks
 from pspace.runs.ranges import Range
 from pspace.runs.result import Progress
 
@@ -62,22 +64,37 @@ class Checkpoint:
     def live(self) -> bool:
         return is_held(self._lock_path)
 
+    @property
+    def size(self) -> int:
+        """The bytes of the file and its spilled records."""
+        total = 0
+        with suppress(OSError):
+            for path in (self.path, *self._spill.rglob("*.records")):
+                total += path.stat().st_size
+        return total
+
     def claim(self) -> None:
         """Keep other runs away until `release`. Refuses a path that could not be saved to."""
+        if not self.try_claim():
+            raise self.refusal("is held by a live run; let it finish, or stop it first")
+
+    def try_claim(self) -> bool:
+        """Like `claim`, but False if a live run holds it."""
         if self._lock:
-            return
+            return True
         if not os.path.isdir(self.path.parent):
             raise self.refusal("cannot be written: its folder does not exist")
         if os.path.exists(self.path) and not os.path.isfile(self.path):
             raise self.refusal("is not a plain file; give the name of a file")
         if os.path.exists(self.path) and not os.access(self.path, os.R_OK | os.W_OK):
             raise self.refusal("cannot be written: permission denied; `pspace status` can still read it")
+        self._check_locks()
         try:
             self._lock = Lock.take(self._lock_path)
         except (sqlite3.Error, OSError) as error:
+            self._check_room()
             raise self.refusal(f"cannot be written ({error}); choose a folder that you may write to") from None
-        if not self._lock:
-            raise self.refusal("is held by a live run; let it finish, or stop it first")
+        return self._lock is not None
 
     def release(self) -> None:
         if self._lock:
@@ -88,6 +105,7 @@ class Checkpoint:
         """The last save, or None if there was none."""
         if not os.path.exists(self.path):
             return None
+        self._check_locks()
         try:
             with self._connected("rw") as database:  # writable, to undo a save that was killed half-way
                 database.execute("BEGIN")
@@ -106,8 +124,9 @@ class Checkpoint:
                     raise self.damaged("its pages do not fit together")
                 rows = database.execute(_SELECT).fetchall()
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            code = getattr(error, "sqlite_errorcode", None)
-            if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY):
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 255
+            if code not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):
+                self._check_room()
                 raise self.refusal(f"cannot be read: {error}") from None
             if code == sqlite3.SQLITE_NOTADB:
                 raise self.refusal("is not a pspace checkpoint, or is damaged; choose another path") from None
@@ -153,6 +172,20 @@ class Checkpoint:
 
     def damaged(self, evidence: str) -> CheckpointError:
         return self.refusal(f"is damaged ({evidence}); restore a copy, or move it away to start again")
+
+    def _check_locks(self) -> None:
+        """SQLite would take a file system without locks for one on which the file is always locked."""
+        if reason := why_no_locks(self.path.parent):
+            raise self.refusal(f"is on a file system without working locks ({reason}); choose another folder")
+
+    def _check_room(self) -> None:
+        """After a failure, which SQLite does not explain: raise WriteError if the disk or the quota is full."""
+        try:
+            with tempfile.TemporaryFile(dir=self.path.parent) as file:
+                file.write(bytes(1 << 16))
+        except OSError as error:
+            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise WriteError(f"cannot use the checkpoint {self.name}: {error.strerror}; make room") from None
 
     @contextmanager
     def _connected(self, mode: str) -> Iterator[sqlite3.Connection]:

@@ -11,8 +11,8 @@ from pspace.runs.forecast import Forecast
 from pspace.runs.keeper import Keeper
 from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
-from pspace.runs.stopping import STOPPED, Stop
 from pspace.runs.work import Crew, Job, Outcome
+from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
 from pspace.tally import Tally
 
 POLL_SECONDS = 0.05
@@ -31,10 +31,6 @@ class Context:
     disk: int
     until: Callable[[Result], bool] | None
     progress: Callable[[int, Progress], None] | None
-
-
-class _Stopped(Exception):
-    pass
 
 
 class _Answered(Exception):
@@ -72,7 +68,8 @@ class Coordinator:
                 self._pulse()
             while not self._tally.finished:
                 self._cover()
-                self._tally.end_pass(self._pulse)
+                with giving_up_when(lambda: self._context.stop.reason):
+                    self._tally.end_pass(self._pulse)
                 self._waiting = [self._whole]
                 self._forecast.begin_pass()
                 if not self._tally.finished:
@@ -90,8 +87,9 @@ class Coordinator:
             if keeper.path:
                 self._save()
             return self._result()
-        except _Stopped:
-            self._save()
+        except Stopped:
+            if keeper.path or self._has_begun:
+                self._save()
             return replace(self._result(), stopped=self._context.stop.reason, checkpoint=keeper.path)
         except PspaceError as error:
             if error.exit_status == STOPPED:
@@ -99,6 +97,12 @@ class Coordinator:
             raise
         finally:
             self._tally.close()
+
+    @property
+    def _has_begun(self) -> bool:
+        """Whether this run has anything to lose."""
+        untouched = joined([*self._waiting, *self._out]) == [self._whole] and not self._tally.regions
+        return bool(self._context.keeper.entries) or not untouched
 
     def _cover(self) -> None:
         crew = self._context.crew
@@ -108,7 +112,7 @@ class Coordinator:
             if self._context.stop.reason:
                 self._gather()
                 if self._waiting or self._out:
-                    raise _Stopped
+                    raise Stopped
             elif self._settle(crew.outcome(POLL_SECONDS)):
                 self._tally.make_room(self._pulse)
                 if self._waiting or self._out:
@@ -138,7 +142,7 @@ class Coordinator:
 
     def _pulse(self) -> None:
         if self._context.stop.reason:
-            raise _Stopped
+            raise Stopped
         self._attend()
 
     def _attend(self) -> None:

@@ -11,18 +11,19 @@ from pspace.domain import Domain
 from pspace.engines import Choice
 from pspace.errors import InputError
 from pspace.network import Network
-from pspace.problem import Problem
+from pspace.problem import Problem, in_turn
 from pspace.registry import Registry, Request
+from pspace.runs.automatic import AutomaticKeeper
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.coordinator import Context, Coordinator
 from pspace.runs.identity import Identity
-from pspace.runs.keeper import AutomaticKeeper, Keeper
+from pspace.runs.keeper import Keeper
 from pspace.runs.local import LocalCrew
 from pspace.runs.result import Progress, Result
-from pspace.runs.settings import check_jobs, check_seconds, check_size
-from pspace.runs.stopping import Stop, handling
 from pspace.runs.work import Crew, Job
 from pspace.shapes import Definition
+from pspace.support.settings import check_jobs, check_seconds, check_size
+from pspace.support.stopping import Stop, handling
 from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
 
 
@@ -37,7 +38,7 @@ class Settings:
     disk: int | str
     checkpoint: str | os.PathLike[str] | Literal[False] | None
     checkpoint_every: float | None
-    notify: Callable[[str], None]
+    accept_plugin_edits: bool
     until: Callable[[Result], bool] | None
     progress: Callable[[int, Progress], None] | None
     command: Sequence[str] = ()
@@ -55,6 +56,7 @@ def count(
     disk: int | str = DEFAULT_DISK,
     checkpoint: str | os.PathLike[str] | Literal[False] | None = None,
     checkpoint_every: float | None = None,
+    accept_plugin_edits: bool = False,
     time_limit: float | None = None,
     plugins: Iterable[str | os.PathLike[str]] = (),
     until: Callable[[Result], bool] | None = None,
@@ -67,7 +69,7 @@ def count(
 
     `checkpoint` is a file to save to and resume from. By default a long or stopped count of named definitions saves
     itself in the user's state folder, and the same call resumes it; ``False`` saves nothing. A signal takes its
-    usual effect once the count is saved.
+    usual effect once the count is saved. `accept_plugin_edits` resumes although the plugins' code has changed.
 
     The result is incomplete after `time_limit` seconds, or as soon as ``until(result so far)`` is true.
     `progress` is called a few times a second.
@@ -80,10 +82,12 @@ def count(
     if checkpoint is None and not all(isinstance(request, str) for request in requests):
         checkpoint = False  # a class may read variables that its source does not show, so a save could be stale
     show = (lambda _, now: progress(now)) if progress else None
-    settings = Settings(jobs, executor, engine, memory, disk, checkpoint, checkpoint_every, _log, until, show)
+    settings = Settings(
+        jobs, executor, engine, memory, disk, checkpoint, checkpoint_every, accept_plugin_edits, until, show
+    )
     results: list[Result] = []
     with handling(stop.request, politely=True):
-        run([problem], [repr(network)], chosen, settings, stop, lambda _, result: results.append(result))
+        run([problem], [repr(network)], chosen, settings, stop, lambda _, result: results.append(result), True)
     if stop.signal:
         signal.raise_signal(stop.signal)
     return results[0]
@@ -96,6 +100,7 @@ def run(
     settings: Settings,
     stop: Stop,
     report: Callable[[int, Result], None],
+    signal_loses_reports: bool = False,
 ) -> None:
     """Make counts in turn, with one checkpoint and one crew. `report` gets each index and result, until a stop."""
     memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
@@ -103,12 +108,12 @@ def run(
     Choice(problems[0], settings.engine)
     Tally({}, problems[0], memory=memory, disk=disk)
     keeper, finished = _keeper(Identity(problems, definitions), titles, settings), False
-    with closing(_crew(settings)) as crew:
-        context = Context(crew, keeper, stop, memory, disk, settings.until, settings.progress)
-        try:
+    try:
+        with closing(_crew(settings)) as crew:
+            context = Context(crew, keeper, stop, memory, disk, settings.until, settings.progress)
             keeper.open()
             first = True
-            for number, problem in enumerate(problems, 1):
+            for number, problem in enumerate(in_turn(problems), 1):
                 entry = keeper.entries.get(number)
                 if entry and entry.progress.result.complete:
                     result = entry.progress.result
@@ -119,8 +124,8 @@ def run(
                 if result.stopped:
                     return
             finished = True
-        finally:
-            keeper.close(finished=finished)
+    finally:
+        keeper.close(finished=finished, lost=lambda: signal_loses_reports and stop.signal)
 
 
 def _keeper(identity: Identity, titles: list[str], settings: Settings) -> Keeper:
@@ -131,22 +136,16 @@ def _keeper(identity: Identity, titles: list[str], settings: Settings) -> Keeper
         directory = os.getcwd()
     header = Header({}, titles, list(settings.command), directory, 0, settings.until is not None, "")
     if place is None:
-        return AutomaticKeeper(identity, header, every, settings.notify)
+        return AutomaticKeeper(identity, header, every, settings.accept_plugin_edits)
     if not (place is False or isinstance(place, str | os.PathLike)):
         raise InputError(f"checkpoint must be a path, None or False, not {place!r}")
-    return Keeper(None if place is False else Checkpoint(place), identity, header, every)
+    return Keeper(None if place is False else Checkpoint(place), identity, header, every, settings.accept_plugin_edits)
 
 
 def _crew(settings: Settings) -> Crew:
     jobs = check_jobs(settings.jobs)
     if settings.executor is None:
-        return LocalCrew(jobs, settings.notify)
+        return LocalCrew(jobs)
     from pspace.runs.remote import crew_on
 
     return crew_on(settings.executor, settings.jobs, jobs)
-
-
-def _log(text: str) -> None:
-    import logging
-
-    logging.getLogger("pspace").warning("pspace: %s", text)

@@ -8,13 +8,14 @@ import numpy as np
 
 from pspace.arguments import whole
 from pspace.domain import Domain
+from pspace.engines import Choice
 from pspace.errors import InputError
 from pspace.network import Network
 from pspace.patterns import unpack
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.runs.settings import check_jobs, check_seconds
 from pspace.stream import Stream, descents
+from pspace.support.settings import check_jobs, check_seconds
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
 TIMING_SHARE, STRETCHES = 0.25, 12
@@ -58,7 +59,7 @@ def estimate(
     if stream.position == stream.stop:
         return _counted(seen, time.monotonic() - began, workers)
 
-    engine = "compiled" if engine == "auto" else engine
+    Choice(problem, engine).expect_much_work()
     packed, weights = descents(problem, seconds * (1 - TIMING_SHARE), seed, engine)
     weights = np.minimum(weights, HEAVIEST)
     scaled = weights / weights.max()

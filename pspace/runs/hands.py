@@ -1,21 +1,21 @@
 """The two kinds of local worker: a thread of this process, and a process of its own."""
 
-import os
 import pickle
 import queue
-import sys
 import threading
 from contextlib import suppress
 from types import EllipsisType
 from typing import IO, TypeAlias
 
 from pspace.runs.work import Failure, Job, Parcel, Report, Task, Walker
+from pspace.support.stopping import giving_up_when
 
 THREAD_NAME = "pspace-stream"
 
 # A report, what went wrong, or None from a worker that died.
 Answer: TypeAlias = Report | Failure | BaseException | None
-Answers: TypeAlias = queue.SimpleQueue[tuple["Hand", Answer]]
+# Not a SimpleQueue, whose timeout can be lost to a signal on Python 3.11.
+Answers: TypeAlias = queue.Queue[tuple["Hand", Answer]]
 
 
 class ThreadHand:
@@ -23,8 +23,8 @@ class ThreadHand:
 
     def __init__(self, answers: Answers) -> None:
         self._inbox: queue.SimpleQueue[tuple[Job, Task] | None] = queue.SimpleQueue()
-        self._hurried = threading.Event()
-        self._thread = threading.Thread(target=self._serve, args=(answers,), name=THREAD_NAME)
+        self._hurried, self._dismissed = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._serve, args=(answers,), name=THREAD_NAME, daemon=True)
         self._thread.start()
 
     def give(self, job: Job, task: Task) -> None:
@@ -35,6 +35,7 @@ class ThreadHand:
         self._hurried.set()
 
     def dismiss(self) -> None:
+        self._dismissed.set()
         self.hurry()
         self._inbox.put(None)
 
@@ -47,32 +48,24 @@ class ThreadHand:
             job, task = order
             try:
                 if not walker or walker.job is not job:
+                    if walker:
+                        walker.close()
                     walker = Walker(job)
-                answers.put((self, walker.advance(task, self._hurried.is_set)))
+                with giving_up_when(self._dismissed.is_set):
+                    answers.put((self, walker.advance(task, self._hurried.is_set)))
             except BaseException as error:
                 answers.put((self, error))
 
 
 class ProcessHand:
-    """A fresh interpreter. Unlike multiprocessing's, it never imports the user's script, which so needs no guard."""
+    """Streams in a fresh interpreter."""
 
     def __init__(self, answers: Answers) -> None:
-        import subprocess
+        from pspace.support.subprocesses import start
 
         self._job: Job | None = None
         self._outbox: queue.SimpleQueue[Parcel | Task | EllipsisType | None] = queue.SimpleQueue()
-        environment = {
-            **dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1"),
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        }
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "pspace.runs.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=environment,
-            process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the coordinator alone
-        )
+        self._process = start("pspace.runs.worker")
         # Each pipe has a thread, so that a slow worker never blocks the coordinator.
         threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
         threading.Thread(target=self._read, args=(self._process.stdout, answers), daemon=True).start()

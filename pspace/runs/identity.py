@@ -9,11 +9,12 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from pspace import tally
 from pspace.domain import Domain
 from pspace.network import Network
 from pspace.problem import Problem
-from pspace.shapes import Definition
+from pspace.shapes import Definition, options, plain
+from pspace.shapes.definition import blamed
+from pspace.shapes.source import imported_code
 
 
 class Identity:
@@ -21,6 +22,7 @@ class Identity:
 
     def __init__(self, problems: Sequence[Problem], definitions: Mapping[str, Definition]) -> None:
         self._problems, self._definitions = problems, definitions
+        self.imports = {label: imported_code(type(each)) for label, each in definitions.items()}
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -28,7 +30,7 @@ class Identity:
         return {
             "networks": [digests[problem.network] for problem in self._problems],
             "domains": [_digest(domain_data(problem.domain)) for problem in self._problems],
-            "definitions": tally.identity(self._definitions),
+            "definitions": {label: self._described(label) for label in self._definitions},
         }
 
     @property
@@ -53,11 +55,28 @@ class Identity:
         if ours.keys() != theirs.keys():
             return f"another set of definitions ({', '.join(theirs)})"
         for label in ours:
-            if ours[label]["source"] != theirs[label]["source"]:
-                return f"another version of the plugin source of {label}"
-            if ours[label] != theirs[label]:
+            if (ours[label]["name"], ours[label]["options"]) != (theirs[label]["name"], theirs[label]["options"]):
                 return f"other plugin options for {label} ({json.dumps(theirs[label]['options'])})"
         return None
+
+    def edit(self, stored: dict[str, Any]) -> str | None:
+        """Which of the user's code has changed since a checkpoint with no other `difference`, if any has."""
+        for label, ours in self.data["definitions"].items():
+            theirs = stored["definitions"][label]
+            if ours["source"] != theirs["source"]:
+                return f"the plugin source of {label}"
+            # A module comes or goes only by an edit to another, or because something else has loaded it.
+            for name, digest in theirs.get("imports", {}).items():
+                if self.imports[label].get(name, digest) != digest:
+                    return f"{name}, which {label} uses"
+        return None
+
+    def _described(self, label: str) -> dict[str, Any]:
+        definition = self._definitions[label]
+        with blamed(definition):
+            settings = {name: plain.to_json(value) for name, value in options.values(definition).items()}
+        imports = {"imports": self.imports[label]} if self.imports[label] else {}
+        return {"name": definition.name, "source": definition._source, "options": settings, **imports}
 
 
 def domain_data(domain: Domain) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 import queue
 import time
-from collections.abc import Callable
 
 from pspace.errors import InputError
 from pspace.runs.hands import Answers, Hand, ProcessHand, ThreadHand
 from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, Task
+from pspace.support.notes import note
 from pspace.tally import Plan
 
 TASK_SECONDS = 0.25
@@ -21,9 +21,8 @@ MOST_LOSSES = 10  # in a row, for each worker
 class LocalCrew:
     """A `Crew` that splits on demand: while one worker is idle, the others are hurried, and so give work away."""
 
-    def __init__(self, jobs: int, notify: Callable[[str], None]) -> None:
-        self._notify = notify
-        self._answers: Answers = queue.SimpleQueue()
+    def __init__(self, jobs: int) -> None:
+        self._answers: Answers = queue.Queue()
         self._thread = ThreadHand(self._answers)
         self._processes: set[ProcessHand] = set()
         self._jobs = jobs
@@ -116,5 +115,5 @@ class LocalCrew:
 
     def _stop_recruiting(self, reason: str) -> None:
         if self._wanted:
-            self._notify(f"going on without new worker processes: {reason}")
+            note(f"going on without new worker processes: {reason}")
         self._wanted = 0

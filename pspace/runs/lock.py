@@ -1,6 +1,8 @@
 """A lock that says that a run is alive. It ends with its process, however that ends."""
 
+import os
 import sqlite3
+import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -43,6 +45,19 @@ def is_held(path: Path) -> bool:
     except sqlite3.Error as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_BUSY
     return False
+
+
+def why_no_locks(folder: Path) -> str | None:
+    """The system's complaint, if a new file in a folder cannot be locked."""
+    if os.name == "posix":
+        import fcntl
+
+        with suppress(OSError), tempfile.TemporaryFile(dir=folder) as file:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except OSError as error:
+                return error.strerror
+    return None
 
 
 def _inode(path: Path) -> int | None:

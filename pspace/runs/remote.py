@@ -10,8 +10,8 @@ from typing import Any
 
 from pspace.errors import InputError, PspaceError
 from pspace.runs.ranges import Range
-from pspace.runs.stopping import STOPPED
 from pspace.runs.work import Failure, Job, Outcome, Parcel, Receiver, Report, Task, Walker
+from pspace.support.stopping import STOPPED
 from pspace.tally import Plan
 
 # A submitted task cannot be hurried, so tasks are short, and split, while work is scarce.
@@ -47,7 +47,7 @@ class ExecutorCrew:
         self.size = size
         self._executor = executor
         self._out: dict[Future[Report | Failure], tuple[Job, Task]] = {}
-        self._done: queue.SimpleQueue[Future[Report | Failure]] = queue.SimpleQueue()
+        self._done: queue.Queue[Future[Report | Failure]] = queue.Queue()
         self._attempts: Counter[Range] = Counter()
 
     def take(self, job: Job, plan: Plan, waiting: list[Range]) -> list[Range]:

@@ -12,11 +12,13 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from pspace.batch import Batch
+from pspace.engines import Choice
 from pspace.errors import InputError, PspaceError
 from pspace.patterns import unpack
 from pspace.problem import Problem
 from pspace.runs.ranges import Range
 from pspace.shapes import Definition
+from pspace.shapes.source import imported_code, module_digest
 from pspace.stream import Stream
 from pspace.tally import Collector, Plan
 from pspace.version import __version__
@@ -32,6 +34,7 @@ class Parcel(NamedTuple):
     problem: bytes
     definitions: bytes
     engine: str
+    imports: dict[str, str]  # the digests of the user's modules, which the worker loads for itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +53,8 @@ class Job:
             definitions = cloudpickle.dumps(self.definitions)
         except Exception as error:
             raise InputError(f"the definitions cannot be sent to another process: {error}") from None
-        return Parcel(__version__, pickle.dumps(self.problem), definitions, self.engine)
+        imports = {name: code for each in self.definitions.values() for name, code in imported_code(type(each)).items()}
+        return Parcel(__version__, pickle.dumps(self.problem), definitions, self.engine, imports)
 
 
 class Task(NamedTuple):
@@ -103,8 +107,8 @@ class Walker:
 
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
         if task.rehearsal:
-            engine = "compiled" if self.job.engine == "auto" else self.job.engine
-            next(iter(Stream(self.job.problem, *task.range, engine=engine)))
+            Choice(self.job.problem, self.job.engine).expect_much_work()
+            next(iter(Stream(self.job.problem, *task.range, engine=self.job.engine)))
             return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
             self.close()
@@ -168,7 +172,11 @@ class Receiver:
             raise InputError(f"a worker has pspace {__version__}, but the run has {parcel.version}; install the same")
         if not self._last or self._last[0] != parcel.problem:
             self._last = parcel.problem, pickle.loads(parcel.problem)
-        return Job(self._last[1], pickle.loads(parcel.definitions), parcel.engine)
+        definitions = pickle.loads(parcel.definitions)
+        for name, digest in parcel.imports.items():
+            if module_digest(name) not in (digest, None):
+                raise InputError(f"a worker has another version of {name} than the run began with")
+        return Job(self._last[1], definitions, parcel.engine)
 
 
 class Outcome(NamedTuple):

@@ -6,24 +6,24 @@ An order is a `Parcel`, a `Task` of the last parcel, or None, which hurries the 
 import os
 import pickle
 import queue
-import signal
 import sys
 import threading
 from contextlib import suppress
 from typing import IO, Any
 
-PR_SET_PDEATHSIG = 1
+from pspace.support.notes import listening
+from pspace.support.subprocesses import serve_parent
+
 PIPE_BYTES = 1 << 20
 
 
 def main() -> None:
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    # Plugins must not read or print on the wire.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
+    orders, answers = serve_parent()
     if sys.platform == "linux":
-        _use_linux(answers)
+        import fcntl
+
+        with suppress(OSError):  # large flushes then go in fewer pieces
+            fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
     from pspace.runs.work import Failure, Parcel, Receiver, Walker
 
@@ -35,7 +35,7 @@ def main() -> None:
         pickle.dump(value, answers, pickle.HIGHEST_PROTOCOL)
         answers.flush()
 
-    with suppress(BrokenPipeError):
+    with suppress(BrokenPipeError), listening(lambda _: None):  # the first process has said it all
         try:
             while True:
                 if isinstance(order := inbox.get(), Parcel):
@@ -58,16 +58,6 @@ def _listen(orders: IO[bytes], inbox: queue.SimpleQueue[Any], hurried: threading
                 inbox.put(order)
     finally:
         os._exit(0)
-
-
-def _use_linux(answers: IO[bytes]) -> None:
-    """Die with the parent even inside a long call that holds the GIL, and send large flushes in fewer pieces."""
-    import ctypes
-    import fcntl
-
-    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, int(signal.SIGKILL))
-    with suppress(OSError):
-        fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from pspace.network import Network
 from pspace.rationals import Array
 from pspace.region import Region
 from pspace.shapes import plain
-from pspace.shapes.source import source_digest
+from pspace.shapes.source import imported_code, source_digest
 
 
 class Definition:
@@ -31,6 +31,7 @@ class Definition:
 
     def __init_subclass__(cls) -> None:
         cls._source = source_digest(cls)
+        imported_code(cls)  # reads the files now, while they are as they were imported
         if "count" in vars(cls) and "lower_bound" not in vars(cls):
             # An inherited bound is on an inherited count.
             cls.lower_bound = Definition.lower_bound  # type: ignore[method-assign]

@@ -10,6 +10,7 @@ import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -108,9 +109,9 @@ class Keys(ABC):
 class FunctionKeys(Keys):
     """Affine functions, for whole batches at once."""
 
-    def __init__(self, definition: Keyed, problem: Problem) -> None:
-        super().__init__(definition, problem)
-        self._residues = Residues(problem.circuit)
+    @cached_property
+    def _residues(self) -> Residues:
+        return Residues(self.problem.circuit)
 
     def _fingerprints(self, records: Array) -> Array:
         return self._residues.fingerprints(records[:, 1 : 1 + self._words])

@@ -209,8 +209,10 @@ class Pile:
             self.name, self._synced = Path(name).name, self.written
             try:
                 self._file = self._disk.reopen(self.name)
-            except OSError as error:
+            except FileNotFoundError as error:
                 raise self._damaged(error.strerror) from error
+            except OSError as error:
+                raise CheckpointError(f"cannot open the records in {error.filename}: {error.strerror}") from error
             self._disk.piles.add(self)
             if self._file.seek(0, os.SEEK_END) < self.written:
                 raise self._damaged("the file is cut short")

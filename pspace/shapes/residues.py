@@ -16,6 +16,7 @@ import numpy as np
 from gmpy2 import is_prime
 
 from pspace.circuit import Circuit, Stage
+from pspace.engines import with_kernel
 from pspace.rationals import Array
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Residues:
     def fingerprints(self, words: Array) -> Array:
         """A mix of the outputs at one point, modulo two primes. Checkpoints hold these, so they must never change."""
         self._fingerprinted += len(words)
-        if "numba" in sys.modules or self._fingerprinted > WORTH_COMPILING:
+        if ("numba" in sys.modules or self._fingerprinted > WORTH_COMPILING) and self._fingerprinter:
             return self._fingerprinter(words)
         return self.plain_fingerprints(words)
 
@@ -182,7 +183,12 @@ class Residues:
         return probes
 
     @cached_property
-    def _fingerprinter(self) -> "Fingerprinter":
-        from pspace.kernel.fingerprints import Fingerprinter
+    def _fingerprinter(self) -> "Fingerprinter | None":
+        def load() -> "Fingerprinter":
+            from pspace.kernel.fingerprints import Fingerprinter
 
-        return Fingerprinter(self._circuit, self._probes)
+            fingerprinter = Fingerprinter(self._circuit, self._probes)
+            fingerprinter(np.zeros((0, 1), np.uint64))
+            return fingerprinter
+
+        return with_kernel(load, "auto")

@@ -11,10 +11,10 @@ import numpy as np
 from pspace.domain import Domain
 from pspace.errors import InputError, WriteError
 from pspace.network import Network
-from pspace.problem import Problem
+from pspace.problem import Problem, in_turn
 from pspace.registry import Registry, Request
 from pspace.shapes import Definition
-from pspace.writers import whole_file
+from pspace.support.files import whole_file
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,7 +84,7 @@ def _drawn(
     height = side * (1 if problems[0].dimension == 2 else 0.62)
     figure: Any = ax.figure.figure if ax else Picture((side * columns, height * rows + 0.55), layout="compressed")
     legend: dict[str, Any] = {}
-    for index, problem in enumerate(problems):
+    for index, problem in enumerate(in_turn(problems)):
         tiling = Tiling(problem, lower_dimensional=lower_dimensional, engine=engine)
         boundary = tiling.decision_boundary(sign) if sign else None
         proper = tiling.regions.dimensions == problem.dimension

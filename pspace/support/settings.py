@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from numbers import Real
 from pathlib import Path
@@ -10,7 +11,7 @@ from pspace.arguments import whole
 from pspace.errors import InputError
 
 MOST_JOBS = 4096
-CONTAINER_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 _SIZE = re.compile(r"\s*([0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE | re.ASCII)
 
@@ -21,9 +22,25 @@ def cores() -> int:
     with suppress(KeyError, ValueError):
         limits.append(int(os.environ["SLURM_CPUS_PER_TASK"]))
     with suppress(OSError, ValueError):
-        quota, period = map(int, CONTAINER_QUOTA.read_text().split())
-        limits.append(-(-quota // period))
+        limits += _cgroup_quotas()
     return max(1, min(limits))
+
+
+def _cgroup_quotas() -> Iterator[int]:
+    """The cores that each cgroup around this process allows. In a container, the root may be one of the inner ones."""
+    for line in OWN_CGROUPS.read_text().splitlines():
+        _, controllers, own = line.split(":", 2)
+        if "cpu" in controllers.split(","):
+            root, names = CGROUP_ROOT / controllers, ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        elif not controllers:
+            root, names = CGROUP_ROOT, ["cpu.max"]
+        else:
+            continue
+        for group in (inner := Path(own.lstrip("/")), *inner.parents):
+            with suppress(OSError, ValueError):  # no limit is "max" in version 2, and -1 in version 1
+                quota, period = map(int, " ".join((root / group / name).read_text() for name in names).split())
+                if quota > 0:
+                    yield -(-quota // period)
 
 
 def check_jobs(jobs: object) -> int:
