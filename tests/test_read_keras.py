@@ -15,8 +15,11 @@ h5py = pytest.importorskip("h5py")
 MODELS = [
     *(
         (version, name)
-        for version in (2, 3)
-        for name in ("dense", "images", "sequences", "branches", "nested", "softmax")
+        for version in (2.13, 2, 3)
+        for name in (
+            *("dense", "images", "sequences", "branches", "nested", "softmax", "normalized", "constant_feature"),
+            *("depthwise", "decoder", "arithmetic", "functions", "scaled_tanh"),
+        )
     ),
     (3, "channels_first"),
 ]
@@ -33,10 +36,56 @@ def test_outputs_agree_with_keras(version, name, ending, tmp_path):
     network = pspace.load(unpacked(version, name + ending, tmp_path))
     with np.load(unpacked(version, f"{name}.npz", tmp_path)) as recorded:
         ours = np.array([network(x) for x in recorded["x"]], float)
-        assert network.set_aside == ("Softmax" if name == "softmax" else None)
-        if network.set_aside:
+        assert network.set_aside == {"softmax": "Softmax", "scaled_tanh": "scaled Tanh"}.get(name)
+        if name == "scaled_tanh":
+            ours = 2 * np.tanh(ours)
+        if name == "softmax":
             ours = np.exp(ours) / np.exp(ours).sum(1, keepdims=True)
         np.testing.assert_allclose(ours, recorded["y"], rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("version", [2.13, 2, 3])
+@pytest.mark.parametrize("name", ["dense.keras", "nested.keras"])
+def test_a_file_saved_on_windows(version, name, tmp_path):
+    """There, the way to a layer is joined by backslashes, and so is the name of a single group."""
+    with zipfile.ZipFile(path := unpacked(version, name, tmp_path)) as archive:
+        archive.extractall(tmp_path)
+    with h5py.File(tmp_path / "model.weights.h5") as old, h5py.File(tmp_path / "windows.h5", "w") as new:
+        names = []
+        old.visit(names.append)
+        for group in (name for name in names if name.endswith("/vars")):
+            old.copy(group, new.create_group(group.removesuffix("/vars").replace("/", "\\")))
+    with zipfile.ZipFile(tmp_path / "windows.keras", "w") as archive:
+        archive.write(tmp_path / "config.json", "config.json")
+        archive.write(tmp_path / "windows.h5", "model.weights.h5")
+    network = pspace.load(tmp_path / "windows.keras")
+    with np.load(unpacked(version, path.stem + ".npz", tmp_path)) as recorded:
+        np.testing.assert_allclose(np.array([*map(network, recorded["x"])], float), recorded["y"], rtol=1e-4, atol=1e-4)
+
+
+def edited(version, name, folder, old, new):
+    with h5py.File(path := unpacked(version, name, folder), "r+") as file:
+        assert old in file.attrs["model_config"]
+        file.attrs["model_config"] = file.attrs["model_config"].replace(old, new)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("version", "old", "new"), [(2, "math.truediv", "math.floordiv"), (3, "TrueDivide", "FloorDivide")]
+)
+def test_other_operations_are_refused(version, old, new, tmp_path):
+    with pytest.raises(pspace.NetworkError, match=f"{new}.* not supported"):
+        pspace.load(edited(version, "arithmetic.h5", tmp_path, old, new))
+
+
+def test_a_subnormal_option_survives_a_processor_that_flushes_them(tmp_path):
+    torch, path = pytest.importorskip("torch"), edited(2, "dense.h5", tmp_path, "0.10000000149011612", "1e-40")
+    torch.set_flush_denormal(True)
+    try:
+        network = pspace.load(path)
+    finally:
+        torch.set_flush_denormal(False)
+    assert network.hidden[0].slopes[0] == float(np.float32(1e-40)) != 0
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import gzip
 from fractions import Fraction
+from random import Random
 
 import numpy as np
 import onnx
@@ -9,6 +10,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 import pspace
+from pspace.readers.floats import converted
 
 RANDOM = np.random.default_rng(5)
 LAST = 2**63 - 1
@@ -134,6 +136,45 @@ MODELS = {
     "clip-6": model(node("Clip", "x", min=0.1), IMAGE, 9),
     "max": model(node("Max", "cxz"), [1, 5], inputs="xz", c=floats(2, 1)),
     "min": model(node("Min", "xzc"), [1, 5], inputs="xz", c=floats(5)),
+    "hard-sigmoid": model(node("HardSigmoid", "x"), IMAGE),
+    "hard-sigmoid-falling": model(node("HardSigmoid", "x", alpha=-2.0, beta=0.1), IMAGE),
+    "einsum": model(node("Einsum", "wxv", equation="oc, ...chw, w -> ...ho"), IMAGE, w=floats(3, 2), v=floats(6)),
+    **{
+        f"depth-{mode}": model(node("DepthToSpace", "x", blocksize=2, mode=mode), [1, 8, 2, 3])
+        for mode in ("DCR", "CRD")
+    },
+    "space-to-depth": model(node("SpaceToDepth", "x", blocksize=2), [1, 2, 4, 6]),
+    **{
+        f"{name}-{mode}": proto
+        for mode in ("nearest", "linear")
+        for name, proto in {
+            "upsample-7": model(node("Upsample", "x", scales=[1.0, 1.0, 2.0, 1.5], mode=mode), IMAGE, 7),
+            "upsample-9": model(node("Upsample", "xs", mode=mode), IMAGE, 9, s=[1, 1, 1.7, 3]),
+            "resize-10": model(node("Resize", "xs", mode=mode), IMAGE, 10, s=[1, 1, 0.7, 2.5]),
+            "resize-channels-last": model(node("Resize", "x_s", mode=mode), [1, 3, 10, 2], s=[1, 2, 0.7, 1]),
+        }.items()
+    },
+    "resize-tf": model(
+        node("Resize", "xees", coordinate_transformation_mode="tf_half_pixel_for_nn", nearest_mode="floor"),
+        IMAGE,
+        11,
+        e=floats(0),
+        s=[1, 2, 8, 4],
+    ),
+    **{
+        policy: model(
+            node("Resize", "x__s", mode="linear", axes=[3, 2], keep_aspect_ratio_policy=policy), IMAGE, s=[9, 3]
+        )
+        for policy in ("not_larger", "not_smaller")
+    },
+    "resize-computed": model(
+        [
+            *(node("Shape", "x", "a"), node("Cast", "a", "b", to=1), node("Mul", "bs", "c"), node("Floor", "c", "d")),
+            *(node("Cast", "d", "e", to=7), node("Resize", "x__e")),
+        ],
+        IMAGE,
+        s=[1, 1, 1.5, 0.75],
+    ),
     "residual": model(
         [node("MatMul", "xw", "a"), node("Relu", "a", "b"), node("Add", "bx", "c"), node("Relu", "c")],
         [1, 4],
@@ -164,6 +205,63 @@ def test_sliding_windows_agree_with_onnxruntime(seed, load):
     shape = [1, 2, *random.integers(5, 7, rank).tolist()]
     proto = model(node(kind, ["x", *constants], **options), shape, **constants)
     assert_agrees(load(proto), proto)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_transposed_convolutions_agree_with_onnxruntime(seed, load):
+    random = np.random.default_rng(seed)
+    rank, groups = random.integers(1, 3, 2).tolist()
+    kernel, dilations = random.integers(1, 4, (2, rank))
+    strides = random.integers(1, kernel + 1 if seed % 3 == 1 else 4, rank)
+    options = {"strides": strides, "dilations": dilations, "output_padding": random.integers(0, strides)}
+    whole = 3 * strides + (kernel - 1) * dilations + 1 + options["output_padding"]
+    options |= [{"pads": random.integers(0, 2, 2 * rank)}, {}, {"output_shape": whole - random.integers(0, 4, rank)}][
+        seed % 3
+    ]
+    options = {name: value.tolist() for name, value in options.items()}
+    if seed % 3 == 1 or seed % 6 == 2:
+        options["auto_pad"] = random.choice(["SAME_UPPER", "SAME_LOWER", "VALID"])
+    constants = {"w": floats(4, 3, *kernel), "b": floats(3 * groups)}
+    proto = model(node("ConvTranspose", "xwb", group=groups, **options), [1, 4, *[4] * rank], **constants)
+    assert_agrees(load(proto), proto)
+
+
+@pytest.mark.parametrize(
+    "coordinates", ["half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric"]
+)
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"nearest_mode": way} for way in ("floor", "ceil", "round_prefer_floor", "round_prefer_ceil")),
+        {"mode": "linear"},
+        {"mode": "cubic"},
+        {"mode": "cubic", "cubic_coeff_a": -0.5, "exclude_outside": 1},
+        {"mode": "linear", "antialias": 1},
+        {"mode": "cubic", "antialias": 1, "exclude_outside": 1},
+    ],
+    ids=str,
+)
+def test_resizing_agrees_with_onnxruntime(coordinates, options, load):
+    scales = [("x_s", [1.0, 1.0, *pair]) for pair in ((2, 3), (0.6, 0.5), (1.4, 1 / 3), (2.2, 1))]
+    if coordinates == "half_pixel_symmetric" and options.get("nearest_mode") == "floor":
+        scales = scales[:1]  # the others put a place just on an entry, and onnxruntime's rounding errors decide
+    for operands, s in (*scales, *(("x__s", [1, 2, *pair]) for pair in ((7, 14), (1, 4), (15, 5)))):
+        proto = model(node("Resize", operands, coordinate_transformation_mode=coordinates, **options), IMAGE, s=s)
+        assert_agrees(load(proto), proto)
+
+
+@pytest.mark.parametrize("name", ["residual", "shape-arithmetic", "arithmetic", "split"])
+def test_nodes_may_come_in_any_order(name, load):
+    for seed in range(5):
+        proto = onnx.load_model_from_string(MODELS[name].SerializeToString())
+        del proto.graph.node[:]
+        proto.graph.node.extend(Random(seed).sample(list(MODELS[name].graph.node), len(MODELS[name].graph.node)))
+        assert_agrees(load(proto), MODELS[name])
+
+
+def test_layers_keep_the_order_of_the_file(load):
+    nodes = [node("Relu", "x", "a"), node("Abs", "a"), node("LeakyRelu", "x", "z", alpha=2.0)]
+    assert [layer.slopes for layer in load(model(nodes, [1], outputs="zy")).hidden] == [(), (-1,), (2,)]
 
 
 def test_the_meanings_of_opset_6(load):
@@ -213,8 +311,55 @@ def test_a_squashing_function_is_set_aside_only_at_the_end(kind, load):
     network = load(model([node(kind, "x", "a"), node("Flatten", "a", "b"), node("Identity", "b")], [1, 2]))
     assert (network.set_aside, network([3, -4])) == (kind, (3, -4))
     assert f"{kind} is set aside" in network.notes[0]
-    with pytest.raises(pspace.NetworkError, match=f"node 1, a 'Neg'.* from a {kind}"):
-        load(model([node(kind, "x", "a"), node("Neg", "a")], [1, 2]))
+    with pytest.raises(pspace.NetworkError, match=f"node 1, a 'Relu'.* from a {kind}"):
+        load(model([node(kind, "x", "a"), node("Relu", "a")], [1, 2]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "after", "set_aside", "values"),
+    [
+        ("Tanh", [node("Mul", "as")], "scaled Tanh", (3, -4)),
+        ("Tanh", [node("Add", "ao", "b"), node("Div", "bs", "c"), node("Sub", "sc")], "scaled Tanh", (3, -4)),
+        ("Tanh", [node("Gemm", "ads")], "scaled Tanh", (-4, 3)),
+        ("Tanh", [node("Sub", "oa")], "scaled Tanh", (3, -4)),
+        ("Sigmoid", [node("Sub", "oa")], "Sigmoid", (-3, 4)),
+        ("Sigmoid", [node("Sub", "sa")], "scaled Sigmoid", (3, -4)),
+        ("Softmax", [node("Mul", "as")], "scaled Softmax", (3, -4)),
+        (
+            "Tanh",
+            [node("Concat", "xa", "b", axis=0), node("Mul", "bs")],
+            "scaled Tanh on outputs [2, 3]",
+            (6, 20, 3, -4),
+        ),
+    ],
+)
+def test_a_scale_and_shift_are_set_aside_with_the_function(kind, after, set_aside, values, load):
+    network = load(model([node(kind, "x", "a"), *after], [1, 2], s=[2.0, -5.0], o=1.0, d=[[0, 2.0], [3, 0]]))
+    assert (network.set_aside, network([3, -4])) == (set_aside, values)
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        [node("MatMul", "aw")],
+        [node("Add", "ax")],
+        [node("Sub", "aa")],
+        [node("Mul", "az")],
+        [node("Mul", "aw", "b"), node("Relu", "b")],
+        [node("Neg", "a", "b"), node("Tanh", "b")],
+        [node("Neg", "a", "b"), node("ReduceSum", "b")],
+    ],
+)
+def test_nothing_else_may_follow_a_squashing_function(after, load):
+    with pytest.raises(pspace.NetworkError, match="from a Tanh"):
+        load(model([node("Tanh", "x", "a"), *after], [1, 2], w=floats(2, 2), z=[1.0, 0.0]))
+
+
+@pytest.mark.parametrize("outputs", ["y", "ya"])
+def test_a_label_is_set_aside(outputs, load):
+    nodes = [node("Neg", "x", "a"), node("ArgMax", "a", "b"), node("Gather", "cb")]
+    network = load(model(nodes, [2], outputs=outputs, c=[5.0, 7.0]))
+    assert (network.set_aside, network([3, -4])) == ("ArgMax", (-3, 4))
 
 
 def test_a_squashed_head_is_named(load):
@@ -233,6 +378,16 @@ def test_a_fixed_batch_is_pointed_out(load):
         (model(node("Relu", "x", leak=1), [2]), "'leak' is not supported"),
         (model(node("MaxPool", "x", kernel_shape=[1], novel=1), [1, 1, 2]), "'novel' is not supported"),
         (model(node("Pad", "xp", mode="mirror"), [2], p=[1, 1]), "'mirror' is not supported"),
+        (model(node("CumSum", "xi"), [2], i=0), "not supported(?!.*linear)"),
+        (model(node("Conv", "wx"), [1, 1, 2], w=floats(1, 1, 3)), "not supported(?!.*linear)"),
+        (model(node("Einsum", "xx", equation="i,i"), [2]), "not piecewise linear"),
+        (model([node("ArgMax", "x", "a"), node("Gather", "xa")], [2]), "from a label"),
+        (model([node("Relu", "y", "a"), node("Add", "xa")], [2]), "'y' is no input"),
+        (model(node("Floor", "x"), [2]), "jump"),
+        (model([node("Mul", "ab", "c"), node("Floor", "c")], [2], a=0.7, b=10.0), "precision of floats"),
+        (model(node("Resize", "x"), [2]), "either scales or sizes"),
+        (model(node("Resize", "x__s"), [2], s=[10**12]), "past the limit"),
+        (model(node("ConvTranspose", "xw", strides=[10**12]), [1, 1, 2], w=floats(1, 1, 1)), "past the limit"),
         (model(node("Mul", "xx"), [2]), "not piecewise linear"),
         (model(node("Div", "cx"), [2], c=1.0), "not piecewise linear"),
         (model(node("Div", "xc"), [2], c=0.0), "divides by zero"),
@@ -265,6 +420,52 @@ def test_every_way_to_store_a_tensor(kind, raw, load):
     proto = model([node("Cast", "w", "c", to=TensorProto.FLOAT), node("Mul", "xc")], [2])
     proto.graph.initializer.append(numpy_helper.from_array(numpy_helper.to_array(tensor), "w") if raw else tensor)
     assert load(proto)([1, 1]) == tuple(values)
+
+
+TINY = np.array([3, 2**31 + 5], np.uint32).view(np.float32)
+
+
+def with_tensor(proto, *arguments, **options):
+    proto.graph.initializer.append(helper.make_tensor("w", *arguments, **options))
+    return proto
+
+
+@pytest.mark.parametrize(
+    "proto",
+    [
+        model(node("Mul", "xw"), [2], w=TINY),
+        with_tensor(model(node("Mul", "xw"), [2]), TensorProto.FLOAT, [2], TINY.tolist()),
+        with_tensor(model(node("Mul", "xw"), [2]), TensorProto.DOUBLE, [2], [5e-324, -1e-310]),
+        with_tensor(model(node("Mul", "xw"), [2]), TensorProto.BFLOAT16, [2], b"\x01\0\x02\x80", raw=True),
+        with_tensor(
+            model([node("Cast", "w", "c", to=1), node("Mul", "xc")], [2]), TensorProto.DOUBLE, [2], [1e-40, -2e-45]
+        ),
+        model([node("Cast", "w", "c", to=TensorProto.DOUBLE), node("Mul", "xc")], [2], w=TINY),
+        model([node("Constant", "", "c", value_floats=TINY.tolist()), node("Mul", "xc")], [2]),
+        model([node("Abs", "w", "c"), node("Mul", "xc")], [2], w=TINY),
+        model([node("Pad", "wp", "c"), node("Mul", "xc")], [2], w=TINY, p=[0, 0]),
+        model([node("Pad", "wpv", "c"), node("Mul", "xc")], [2], w=TINY[:1], v=TINY[1], p=[0, 1]),
+        model([node("Neg", "w", "a"), node("Concat", "aw", "c", axis=0), node("Mul", "xc")], [2], w=TINY[:1]),
+        model(node("LeakyRelu", "x", alpha=1e-40), [2]),
+        model(node("PRelu", "xw"), [2], w=TINY),
+    ],
+)
+def test_subnormals_survive_a_processor_that_flushes_them(proto, load):
+    torch, right = pytest.importorskip("torch"), load(proto)([-1, -1])
+    torch.set_flush_denormal(True)
+    try:
+        network = load(proto)
+    finally:
+        torch.set_flush_denormal(False)
+    assert all(right)
+    assert network([-1, -1]) == right
+
+
+def test_floats_are_converted_as_numpy_converts_them():
+    wide = np.arange(-40, 40) * 2.0**-151 + [[0], [2.0**-126], [2.0**-200], [1]]
+    narrow = wide.astype(np.float32)
+    for values, dtype in (wide, np.float32), (narrow, np.float64), (narrow, np.float16), (wide, bool), (narrow, int):
+        assert np.array_equal(converted(values, dtype), values.astype(dtype))
 
 
 def test_a_local_function(load):

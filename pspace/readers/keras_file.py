@@ -5,7 +5,8 @@ import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -13,17 +14,24 @@ import numpy as np
 from pspace.errors import InputError
 from pspace.network import Network
 from pspace.readers.files import damaged, failing_as, import_extra, open_zip, read_bytes, reading, shown
-from pspace.readers.keras_layers import Weights, apply_layer
+from pspace.readers.keras_layers import Weights, apply_layer, decoded
+from pspace.readers.keras_operations import apply_operation, is_operation
 from pspace.readers.limits import check_weights
 from pspace.readers.operations import Value
 from pspace.readers.tracer import Tracer
 
 Config = dict[str, Any]
-# The way to a layer through nested models: at each level its name, and its folder in a .keras file.
-Trail = tuple[tuple[str, str], ...]
+# The way to a layer through nested models: at each level its name, its class, and how many of that class precede it.
+Place = tuple[str, str, int]
+Trail = tuple[Place, ...]
 
 _MODELS = ("Sequential", "Functional", "Model")
+_OLD_FOLDER = "_layer_checkpoint_dependencies"  # what Keras 2.13 has for "layers"
 _DAMAGED = damaged("a Keras model")
+
+
+class _NotRunYet(Exception):
+    """A call reads a layer that has yet to run."""
 
 
 def read_keras(path: Path) -> Network:
@@ -32,19 +40,50 @@ def read_keras(path: Path) -> Network:
     with failing_as(_DAMAGED):
         if content.startswith(b"PK"):
             with open_zip(content, "a Keras model") as archive:
-                config, content = json.loads(archive.read("config.json")), archive.read("model.weights.h5")
+                metadata = json.loads(archive.read("metadata.json")) if "metadata.json" in archive.namelist() else {}
+                config, content = _config(archive.read("config.json"), metadata), archive.read("model.weights.h5")
             with h5py.File(io.BytesIO(content)) as file:
-                return _network(config, lambda trail: _archive_weights(h5py, file, trail))
+                return _network(config, _archive_weights(h5py, file))
         with h5py.File(io.BytesIO(content)) as file:
             if "model_config" not in file.attrs:
                 raise InputError("it holds no architecture; save the whole model, with `model.save('model.keras')`")
-            return _network(json.loads(file.attrs["model_config"]), lambda trail: _h5_weights(h5py, file, trail))
+            config = _config(file.attrs["model_config"], file.attrs)
+            return _network(config, lambda trail: _h5_weights(h5py, file, trail))
 
 
-def _archive_weights(h5py: Any, file: Any, trail: Trail) -> Weights:
-    folder = "".join(f"layers/{place}/" for _, place in trail) + "vars"
-    count = len(_member(h5py, file, folder)) if folder in file else 0
-    return [_array(_member(h5py, file, f"{folder}/{k}")) for k in range(count)]
+def _config(text: str | bytes, metadata: Any) -> Any:
+    """The architecture, with `hard_sigmoid` marked by its version: Keras 3 changed its slope."""
+    version = metadata.get("keras_version", "?")
+    marked = f"hard_sigmoid of Keras {(version.decode() if isinstance(version, bytes) else str(version))[:1]}"
+    return json.loads(
+        text,
+        object_hook=lambda found: (
+            found | {"activation": marked} if found.get("activation") == "hard_sigmoid" else found
+        ),
+    )
+
+
+def _archive_weights(h5py: Any, file: Any) -> Callable[[Trail], Weights]:
+    """A .keras file numbers its folders by class, whatever the layers' names: dense, dense_1, p_re_lu."""
+    names: list[str] = []
+    file.visit(names.append)  # which follows no link to another file
+    datasets = {name.replace("\\", "/"): name for name in names if isinstance(file[name], h5py.Dataset)}  # from Windows
+    counts = Counter(str(folder) for path in datasets for folder in PurePosixPath(path).parents)
+
+    def weights(trail: Trail) -> Weights:
+        folder = ""
+        for _, kind, earlier in trail:
+            old = folder + _OLD_FOLDER in counts
+            words = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", kind).lower()
+            folder = first = f"{folder}{_OLD_FOLDER if old else 'layers'}/{words}"
+            number = 0
+            for _ in range(earlier):
+                number += 2 if old and folder in counts else 1  # Keras 2.13 counts a layer with weights twice
+                folder = f"{first}_{number}"
+            folder += "/"
+        return [_array(file[datasets[f"{folder}vars/{k}"]]) for k in range(counts[f"{folder}vars"])]
+
+    return weights
 
 
 def _h5_weights(h5py: Any, file: Any, trail: Trail) -> Weights:
@@ -77,7 +116,7 @@ def _network(model: Config, weights: Callable[[Trail], Weights]) -> Network:
     shapes = _input_shapes(model)
     if not all(shape and all(shape[1:]) for shape in shapes):
         raise InputError("its input has no fixed shape; build it with `keras.Input(shape)`")
-    tracer = Tracer([(1, *shape[1:]) for shape in shapes])
+    tracer = Tracer([(1, *shape[1:]) for shape in shapes], scaled_ends=True)
     return tracer.network(_run_model(model, list(tracer.inputs), weights, ()))
 
 
@@ -97,18 +136,20 @@ def _input_shapes(model: Config) -> list[Any]:
 
 
 def _run_model(model: Config, inputs: list[Value], weights: Callable[[Trail], Weights], trail: Trail) -> list[Value]:
-    def run(layer: Config, folder: str, xs: list[Value]) -> list[Value]:
-        name, kind = layer["config"]["name"], layer["class_name"]
+    def run(layer: Config, place: Place, xs: list[Any], keywords: Config | None = None) -> list[Value]:
+        name, kind, _ = place
         with reading(f"layer {shown(name)}, a {shown(kind)}"), failing_as("its input, weights or options do not fit"):
-            here = (*trail, (name, folder))
+            here = (*trail, place)
+            if keywords is not None:
+                return [apply_operation(layer, xs, keywords)]
             if kind in _MODELS:
                 return _run_model(layer, xs, weights, here)
             return xs if kind == "InputLayer" else [apply_layer(layer, xs if len(xs) > 1 else xs[0], weights(here))]
 
-    layers = list(_with_folders(_layers(model)))
+    layers = list(_with_places(_layers(model)))
     if model["class_name"] == "Sequential":
-        for layer, folder in layers:
-            inputs = run(layer, folder, inputs)
+        for layer, place in layers:
+            inputs = run(layer, place, inputs)
         return inputs
 
     # Each call of a layer is a node, and is run once those that it reads have been.
@@ -117,31 +158,53 @@ def _run_model(model: Config, inputs: list[Value], weights: Callable[[Trail], We
         (name, 0): [x] for (name, _, _), x in zip(_references(model["config"]["input_layers"]), inputs, strict=True)
     }
 
-    def results(references: Any) -> list[Value] | None:
-        places = [((name, node if calls[name] > 1 else 0), k) for name, node, k in _references(references)]
-        return [done[call][k] for call, k in places] if all(call in done for call, _ in places) else None
+    def result(name: str, node: int, output: int) -> Value:
+        if (call := (name, node if calls[name] > 1 else 0)) not in done:
+            raise _NotRunYet
+        return done[call][output]
 
-    while (outputs := results(model["config"]["output_layers"])) is None:
+    while True:
+        with suppress(_NotRunYet):
+            return [result(*reference) for reference in _references(model["config"]["output_layers"])]
         before = len(done)
-        for layer, folder in layers:
+        for layer, place in layers:
             name = layer["config"]["name"]
             if calls[name] > 1 and layer["class_name"] in _MODELS:
                 raise InputError(f"the inner model {shown(name)} is called twice, which is not supported")
             for index, node in enumerate(layer["inbound_nodes"]):
-                if (name, index) not in done and (xs := results(node)) is not None:
-                    done[name, index] = run(layer, folder, xs)
+                if (name, index) in done:
+                    continue
+                with suppress(_NotRunYet):
+                    if is_operation(layer):
+                        done[name, index] = run(layer, place, *_arguments(node, result))
+                    else:
+                        done[name, index] = run(layer, place, [result(*reference) for reference in _references(node)])
         if len(done) == before:
             raise InputError(_DAMAGED)
-    return outputs
 
 
-def _with_folders(layers: list[Config]) -> Iterator[tuple[Config, str]]:
-    """A .keras file numbers its folders by class, whatever the layers' names: dense, dense_1, p_re_lu."""
+def _with_places(layers: list[Config]) -> Iterator[tuple[Config, Place]]:
     seen: Counter[str] = Counter()
     for layer in layers:
-        words = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
-        yield layer, f"{words}_{seen[words]}" if seen[words] else words
-        seen[words] += 1
+        yield layer, (layer["config"]["name"], layer["class_name"], seen[layer["class_name"]])
+        seen[layer["class_name"]] += 1
+
+
+def _arguments(node: Any, result: Callable[[str, int, int], Value]) -> tuple[list[Any], Config]:
+    """What an operation is called with. Keras 2 writes the first argument apart, with the keywords after each part."""
+
+    def first(part: Any) -> tuple[Any, Config]:
+        if not isinstance(part[0], str):
+            parts = [*map(first, part)]
+            return [value for value, _ in parts], parts[0][1]
+        return decoded(part[2]) if part[0] == "_CONSTANT_VALUE" else result(*part[:3]), dict(*part[3:])
+
+    if isinstance(node, dict):
+        arguments, keywords = decoded(node["args"], result), node["kwargs"]
+    else:
+        value, keywords = first(node)
+        arguments = [value]
+    return arguments, {key: decoded(value, result) for key, value in keywords.items()}
 
 
 def _references(value: Any) -> Iterator[tuple[str, int, int]]:

@@ -1,23 +1,27 @@
 """ONNX models: the file, and the walk through its graph."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from onnx import ModelProto, inliner
+from onnx import ModelProto, TensorProto, inliner
 
 from pspace.errors import InputError
 from pspace.network import Network
 from pspace.readers.files import call_strictly, damaged, failing_as, read_bytes, reading, shown
 from pspace.readers.limits import check_weights
-from pspace.readers.onnx_operators import EARLY_OPERATORS, OPERATORS
+from pspace.readers.onnx_extensions import EXTENSIONS
+from pspace.readers.onnx_operators import operators_of
+from pspace.readers.onnx_options import attribute_value
 from pspace.readers.onnx_tensors import REAL_TYPES, to_array
 from pspace.readers.operations import Value
-from pspace.readers.tracer import Tracer
+from pspace.readers.tracer import Tensor, Tracer
 
 _OWN_DOMAINS = ("", "ai.onnx")
+# These turn scores into a label. What is computed from a label and constants alone is a label too.
+_DECISIONS = {("ai.onnx", "ArgMax"), ("ai.onnx", "ArgMin"), ("ai.onnx.ml", "Binarizer")}
 
 
 def read_onnx(path: Path) -> Network:
@@ -26,12 +30,14 @@ def read_onnx(path: Path) -> Network:
     opsets = [entry.version for entry in model.opset_import if entry.domain in _OWN_DOMAINS]
     if not graph.output or not opsets:
         raise InputError(damaged("an ONNX model"))
-    operators = OPERATORS | (EARLY_OPERATORS if opsets[0] < 7 else {})
+    operators = EXTENSIONS | dict.fromkeys(_OWN_DOMAINS, operators_of(opsets[0]))
 
     check_weights(sum(math.prod(tensor.dims) for tensor in graph.initializer))
-    values: dict[str, Value] = {tensor.name: to_array(tensor, path.parent) for tensor in graph.initializer}
-    inputs = [entry for entry in graph.input if entry.name not in values]  # old models list their weights here too
-    tracer = Tracer([_input_shape(entry) for entry in inputs])
+    weights = (tensor for tensor in graph.initializer if tensor.data_type != TensorProto.STRING)  # no class names
+    values: dict[str, Value] = {tensor.name: to_array(tensor, path.parent) for tensor in weights}
+    stored = {tensor.name for tensor in graph.initializer}
+    inputs = [entry for entry in graph.input if entry.name not in stored]  # old models list their weights here too
+    tracer = Tracer([_input_shape(entry) for entry in inputs], scaled_ends=True)
     for entry, tensor in zip(inputs, tracer.inputs, strict=True):
         values[entry.name] = tensor
         if tensor.ndim > 1 and 1 < tensor.shape[0] < tensor.size:
@@ -39,20 +45,65 @@ def read_onnx(path: Path) -> Network:
                 f"all {tensor.size} entries of {shown(entry.name)}, of shape {tensor.shape}, are inputs; "
                 f"if {tensor.shape[0]} is a batch size, export the model with a batch of one"
             )
-    for role, entries in ("inputs", inputs), ("outputs", graph.output):
-        if len(entries) > 1:
-            tracer.note(f"the {role} are joined in the order {', '.join(shown(entry.name) for entry in entries)}")
+    _note_order(tracer, "inputs", [entry.name for entry in inputs])
 
-    for index, node in enumerate(graph.node):
+    labels: dict[str, Any] = {}  # for each label, the node that decided it
+    for index, node in _in_order(graph.node, {*stored, *values}):
         with reading(f"node {shown(node.name) if node.name else index}, a {shown(node.op_type)}"):
-            if node.domain not in _OWN_DOMAINS or node.op_type not in operators:
-                raise InputError(
-                    "this operator is not supported; pspace reads those that are piecewise linear, "
-                    "as listed in docs/networks.md"
-                )
-            results = _run(node, operators[node.op_type], values, path.parent)
-            values.update(zip(node.output, results, strict=False))
-    return tracer.network([_named(values, entry.name) for entry in graph.output])
+            if (decision := _decision(node, values, labels)) is not None:
+                labels.update(dict.fromkeys(node.output, decision))
+            elif operator := operators.get(node.domain, {}).get(node.op_type):
+                values.update(zip(node.output, _run(node, operator, values, path.parent), strict=False))
+            else:
+                domain = "" if node.domain in _OWN_DOMAINS else f" of the domain {shown(node.domain)}"
+                raise InputError(f"this operator{domain} is not supported; docs/operators.md lists those that are")
+    return _network(tracer, [entry.name for entry in graph.output], values, labels)
+
+
+def _in_order(nodes: Iterable[Any], given: set[str]) -> Iterator[tuple[int, Any]]:
+    """The numbered nodes in the file's order, which is that of the layers, but each after those that it reads."""
+    known = {"", *given}
+    waiting: dict[str, list[tuple[int, Any]]] = {}
+    for entry in enumerate(nodes):
+        queue = [entry]
+        for index, node in queue:
+            if missing := next((name for name in node.input if name not in known), None):
+                waiting.setdefault(missing, []).append((index, node))
+                continue
+            yield index, node
+            known.update(node.output)
+            queue.extend(freed for name in node.output for freed in waiting.pop(name, ()))
+    for stuck in waiting.values():  # to be refused, with the name that they lack
+        yield from stuck
+
+
+def _decision(node: Any, values: dict[str, Value], labels: dict[str, Any]) -> Any:
+    """The node that decided this one's result, if that is a label."""
+    traced = any(isinstance(values.get(name), Tensor) for name in node.input)
+    decision = next((labels[name] for name in node.input if name in labels), None)
+    if decision is None:
+        return node if traced and (node.domain or "ai.onnx", node.op_type) in _DECISIONS else None
+    if traced or any(attribute.HasField("g") for attribute in node.attribute):  # a branch may read anything
+        raise InputError("it goes on from a label, which jumps; cut the model off before it")
+    return decision
+
+
+def _network(tracer: Tracer, outputs: list[str], values: dict[str, Value], labels: dict[str, Any]) -> Network:
+    """Labels are left out of the outputs. If there are no others, the scores take their place."""
+    decisions = {name: labels[name] for name in outputs if name in labels}
+    for name, decision in decisions.items():
+        tracer.note(f"the output {shown(name)} is a label, so it is set aside with its {decision.op_type}")
+    kept = [name for name in outputs if name not in labels] or [*{node.input[0]: 0 for node in decisions.values()}]
+    _note_order(tracer, "outputs", kept)
+    network = tracer.network([_named(values, name) for name in kept])
+    if decisions and not network.set_aside:
+        return replace(network, set_aside=" and ".join(sorted({node.op_type for node in decisions.values()})))
+    return network
+
+
+def _note_order(tracer: Tracer, role: str, names: list[str]) -> None:
+    if len(names) > 1:
+        tracer.note(f"the {role} are joined in the order {', '.join(map(shown, names))}")
 
 
 def _parsed(content: bytes) -> Any:
@@ -64,7 +115,7 @@ def _parsed(content: bytes) -> Any:
 def _run(node: Any, operator: Callable[..., Any], values: dict[str, Value], folder: Path) -> list[Value]:
     operands = [_named(values, name) if name else None for name in node.input]
     with failing_as("its operands or attributes do not fit"):
-        attributes = {attribute.name: _attribute(attribute, folder) for attribute in node.attribute}
+        attributes = {attribute.name: attribute_value(attribute, folder) for attribute in node.attribute}
         attributes.pop("consumed_inputs", None)  # opset 1's hint on memory
         if node.op_type == "Split":
             attributes["num_outputs"] = len(node.output)
@@ -76,7 +127,7 @@ def _run(node: Any, operator: Callable[..., Any], values: dict[str, Value], fold
 
 def _named(values: dict[str, Value], name: str) -> Value:
     if name not in values:
-        raise InputError(f"{shown(name)} is no input, dense weight or supported result of an earlier node")
+        raise InputError(f"{shown(name)} is no input, dense weight or supported result of a node that can run before")
     return values[name]
 
 
@@ -89,20 +140,3 @@ def _input_shape(entry: Any) -> list[int]:
     if not kind.HasField("shape") or not all(lengths[1:]):
         raise InputError(f"the input {shown(entry.name)} has no fixed shape; export it with only the batch size open")
     return [length or 1 for length in lengths]
-
-
-def _attribute(attribute: Any, folder: Path) -> Any:
-    match attribute.type:
-        case attribute.INT:
-            return attribute.i
-        case attribute.INTS:
-            return list(attribute.ints)
-        case attribute.FLOAT:
-            return np.array(attribute.f, np.float32)
-        case attribute.FLOATS:
-            return np.array(attribute.floats, np.float32)
-        case attribute.STRING:
-            return attribute.s.decode()
-        case attribute.TENSOR:
-            return to_array(attribute.t, folder)
-    raise InputError(f"its option {shown(attribute.name)} is not supported")

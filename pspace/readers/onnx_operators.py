@@ -14,24 +14,17 @@ import numpy as np
 from pspace.errors import InputError
 from pspace.rationals import Array
 from pspace.readers import operations as ops
-from pspace.readers.files import shown
+from pspace.readers.einsum import einsum
+from pspace.readers.floats import converted
 from pspace.readers.limits import check_weights
+from pspace.readers.onnx_images import IMAGE_OPERATORS, upsample
+from pspace.readers.onnx_options import integers, only
 from pspace.readers.onnx_tensors import REAL_TYPES, numpy_type
-from pspace.readers.operations import Value, constant, moved
+from pspace.readers.operations import UNIT, Value, constant, moved
 from pspace.readers.tracer import Tensor
-from pspace.readers.windows import Window, average_pool, convolve, max_pool
 
-_UNIT, _DEFAULT_SLOPE, _DEFAULT_EPSILON = np.array(1), np.array(0.01, np.float32), np.array(1e-5, np.float32)
-_FLOAT_ZERO = np.zeros(1, np.float32)
-
-
-def _integers(values: Any) -> list[int]:
-    return [] if values is None else [int(value) for value in constant(values).ravel()]
-
-
-def _only(name: str, value: object, *supported: object) -> None:
-    if value not in supported:
-        raise InputError(f"{name} = {shown(value)} is not supported")
+_DEFAULT_SLOPE, _DEFAULT_EPSILON = np.array(0.01, np.float32), np.array(1e-5, np.float32)
+_DEFAULT_HARD_SLOPE, _FLOAT_ZERO = np.array(0.2, np.float32), np.zeros(1, np.float32)
 
 
 def _binary(operation: Callable[[Value, Value], Value]) -> Callable[..., Value]:
@@ -54,8 +47,8 @@ def _gemm(
     b: Value,
     c: Value | None = None,
     *,
-    alpha: Array = _UNIT,
-    beta: Array = _UNIT,
+    alpha: Array = UNIT,
+    beta: Array = UNIT,
     transA: int = 0,
     transB: int = 0,
     broadcast: int = 0,
@@ -66,35 +59,6 @@ def _gemm(
         raise InputError(f"it needs two matrices, but has the shapes {a.shape} and {b.shape}")
     product = ops.multiply(ops.matmul(ops.transpose(a) if transA else a, ops.transpose(b) if transB else b), alpha)
     return product if c is None else ops.add(product, ops.multiply(c, beta))
-
-
-def _window(
-    kernel_shape: Sequence[int],
-    strides: Sequence[int] | None = None,
-    dilations: Sequence[int] | None = None,
-    pads: Sequence[int] = (),
-    auto_pad: str = "NOTSET",
-    ceil_mode: int = 0,
-) -> Window:
-    _only("auto_pad", auto_pad, "NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER")
-    if auto_pad not in ("NOTSET", "") and any(pads):
-        raise InputError("it has both pads and auto_pad, which ONNX forbids")
-    ends = list(zip(pads[: len(kernel_shape)], pads[len(kernel_shape) :], strict=True))
-    if auto_pad == "VALID":
-        _only("with auto_pad = 'VALID', ceil_mode", ceil_mode, 0)  # runtimes and the specification disagree on it
-    return Window(kernel_shape, strides, dilations, auto_pad if "SAME" in auto_pad else ends, bool(ceil_mode))
-
-
-def _conv(x: Value, w: Value, b: Value | None = None, *, group: int = 1, **window: Any) -> Value:
-    return convolve(x, w, b, _window(**{"kernel_shape": w.shape[2:], **window}), group)
-
-
-def _max_pool(x: Value, *, storage_order: int = 0, **window: Any) -> Value:
-    return max_pool(x, _window(**window))
-
-
-def _average_pool(x: Value, *, count_include_pad: int = 0, **window: Any) -> Value:
-    return average_pool(x, _window(**window), bool(count_include_pad))
 
 
 def _batch_normalization(
@@ -135,8 +99,8 @@ def _clip(x: Value, min: Value | None = None, max: Value | None = None) -> Value
 
 
 def _pad(x: Value, pads: Any, value: Value | None = None, axes: Any = None, *, mode: str = "constant") -> Value:
-    _only("mode", mode, "constant", "reflect", "edge", "wrap")
-    chosen, amounts = range(x.ndim) if axes is None else _integers(axes), _integers(pads)
+    only("mode", mode, "constant", "reflect", "edge", "wrap")
+    chosen, amounts = range(x.ndim) if axes is None else integers(axes), integers(pads)
     ends = [(0, 0)] * x.ndim
     for axis, before, after in zip(chosen, amounts[: len(chosen)], amounts[len(chosen) :], strict=True):
         ends[axis] = before, after
@@ -148,16 +112,16 @@ def _flatten(x: Value, *, axis: int = 1) -> Value:
 
 
 def _reshape(x: Value, shape: Any, *, allowzero: int = 0) -> Value:
-    return ops.reshape(x, [n if n or allowzero else x.shape[axis] for axis, n in enumerate(_integers(shape))])
+    return ops.reshape(x, [n if n or allowzero else x.shape[axis] for axis, n in enumerate(integers(shape))])
 
 
 def _slice(x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Value:
-    firsts, index = _integers(starts), [slice(None)] * x.ndim
+    firsts, index = integers(starts), [slice(None)] * x.ndim
     for axis, start, end, step in zip(
-        _integers(axes) or range(len(firsts)),
+        integers(axes) or range(len(firsts)),
         firsts,
-        _integers(ends),
-        _integers(steps) or [1] * len(firsts),
+        integers(ends),
+        integers(steps) or [1] * len(firsts),
         strict=True,
     ):
         index[axis] = slice(max(start, -x.shape[axis]), end, step)  # unlike Python, ONNX clamps a backward start
@@ -171,18 +135,18 @@ def _gather(x: Value, indices: Value, *, axis: int = 0) -> Value:
 
 def _split(x: Value, split: Any = None, *, axis: int = 0, num_outputs: int) -> list[Value]:
     length = x.shape[axis]
-    sizes = _integers(split) or [-(-length // num_outputs)] * num_outputs
+    sizes = integers(split) or [-(-length // num_outputs)] * num_outputs
     parts = np.split(np.arange(length), np.cumsum(sizes[:-1], dtype=np.int64))
     return [_gather(x, part, axis=axis) for part in parts]
 
 
 def _expand(x: Value, shape: Any) -> Value:
-    return moved(lambda entries: np.broadcast_to(entries, np.broadcast_shapes(x.shape, _integers(shape))), x)
+    return moved(lambda entries: np.broadcast_to(entries, np.broadcast_shapes(x.shape, integers(shape))), x)
 
 
 def _tile(x: Value, repeats: Any) -> Value:
-    check_weights(x.size * math.prod(_integers(repeats)))
-    return moved(lambda entries: np.tile(entries, _integers(repeats)), x)
+    check_weights(x.size * math.prod(integers(repeats)))
+    return moved(lambda entries: np.tile(entries, integers(repeats)), x)
 
 
 def _cast(x: Value, *, to: int, saturate: int = 1, round_mode: str = "up") -> Value:
@@ -202,8 +166,21 @@ def _converted(x: Value, dtype: np.dtype[Any]) -> Value:
     if _is_computed(x) and dtype.kind == "f":
         return x
     if isinstance(x, Tensor) or (_is_computed(x) and np.any(x % 1)):
-        raise InputError(f"rounding to {dtype.name} is not piecewise linear")
-    return x.astype(dtype)
+        raise InputError(f"rounding to {dtype.name} is not supported")
+    return converted(x, dtype)
+
+
+def _rounding(direction: Callable[[Any], int]) -> Callable[[Value], Value]:
+    def operator(x: Value) -> Value:
+        """As in shape arithmetic, where a runtime's float32 must not have passed a whole number."""
+        if isinstance(x, Tensor):
+            raise InputError("rounding makes it jump, and pspace reads only continuous networks")
+        whole = [int(direction(value)) for value in ops.exact(x).flat]
+        if x.dtype == object and whole != [direction(np.float32(float(value))) for value in x.flat]:
+            raise InputError("its result depends on the precision of floats; fold the model's constants first")
+        return np.array(whole, object).reshape(x.shape)
+
+    return operator
 
 
 def _constant(
@@ -221,7 +198,7 @@ def _constant(
 def _range(start: Value, limit: Value, delta: Value) -> Value:
     if constant(start).dtype.kind != "i":
         raise InputError("a range of floats is not supported")
-    numbers = range(*_integers(start), *_integers(limit), *_integers(delta))
+    numbers = range(*integers(start), *integers(limit), *integers(delta))
     check_weights(len(numbers))
     return np.array(numbers, np.int64)
 
@@ -248,38 +225,40 @@ def _product(x: Value, axes: Sequence[int] | None, keep: bool) -> Value:
 
 def _reduction(reduce: Callable[[Value, Sequence[int] | None, bool], Value]) -> Callable[..., Value]:
     def operator(x: Value, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Value:
-        return x if noop_with_empty_axes and not _integers(axes) else reduce(x, _integers(axes), bool(keepdims))
+        return x if noop_with_empty_axes and not integers(axes) else reduce(x, integers(axes), bool(keepdims))
 
     return operator
 
 
 OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
+    **IMAGE_OPERATORS,
     "Abs": lambda x: ops.rectify(x, ops.MINUS_ONE),
     "Add": _binary(ops.add),
-    "AveragePool": _average_pool,
     "BatchNormalization": _batch_normalization,
     "Cast": _cast,
     "CastLike": _cast_like,
+    "Ceil": _rounding(math.ceil),
     "Clip": _clip,
     "Concat": lambda *values, axis=1: ops.concatenate(values, axis),
     "Constant": _constant,
     "ConstantOfShape": lambda shape, *, value=_FLOAT_ZERO: _expand(value.reshape(()), shape),
-    "Conv": _conv,
     "Div": _binary(_divide),
     "Dropout": _dropout,
+    "Einsum": lambda *operands, equation: einsum(equation, *operands),
     "Equal": _on_integers(np.equal),
     "Expand": _expand,
     "Flatten": _flatten,
+    "Floor": _rounding(math.floor),
     "Gather": _gather,
     "Gemm": _gemm,
     "GlobalAveragePool": lambda x: ops.mean(x, range(2, x.ndim), keep=True),
     "GlobalMaxPool": lambda x: ops.largest(x, range(2, x.ndim), keep=True),
+    "HardSigmoid": lambda x, *, alpha=_DEFAULT_HARD_SLOPE, beta=ops.HALF: ops.hard_sigmoid(x, alpha, beta),
     "Identity": lambda x: x,
     "LeakyRelu": lambda x, *, alpha=_DEFAULT_SLOPE: ops.rectify(x, alpha),
     "LogSoftmax": lambda x, *, axis=None: ops.squash(x, "LogSoftmax"),
     "MatMul": ops.matmul,
     "Max": ops.maximum,
-    "MaxPool": _max_pool,
     "Mean": lambda *values: ops.divide(ops.add(*values), np.array(len(values))),
     "Min": ops.minimum,
     "Mod": lambda a, b, *, fmod=0: _on_integers(np.fmod if fmod else np.mod)(a, b),
@@ -301,17 +280,22 @@ OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     "Slice": _slice,
     "Softmax": lambda x, *, axis=None: ops.squash(x, "Softmax"),
     "Split": _split,
-    "Squeeze": lambda x, axes=None: moved(lambda entries: entries.squeeze(tuple(_integers(axes)) or None), x),
+    "Squeeze": lambda x, axes=None: moved(lambda entries: entries.squeeze(tuple(integers(axes)) or None), x),
     "Sub": _binary(ops.subtract),
     "Sum": ops.add,
     "Tanh": lambda x: ops.squash(x, "Tanh"),
     "Tile": _tile,
     "Transpose": lambda x, *, perm=None: ops.transpose(x, perm),
-    "Unsqueeze": lambda x, axes: moved(lambda entries: np.expand_dims(entries, _integers(axes)), x),
+    "Unsqueeze": lambda x, axes: moved(lambda entries: np.expand_dims(entries, integers(axes)), x),
     "Where": _where,
 }
 
-# What differs before opset 7, beyond attributes.
-EARLY_OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
-    "PRelu": lambda x, slope: ops.rectify(x, ops.along(slope, 1, x.ndim) if slope.ndim == 1 else slope),
-}
+
+def operators_of(opset: int) -> dict[str, Callable[..., Value | list[Value]]]:
+    """With what differs in old opsets, beyond attributes."""
+    operators = dict(OPERATORS)
+    if opset < 11:
+        operators["Resize"] = upsample
+    if opset < 7:
+        operators["PRelu"] = lambda x, slope: ops.rectify(x, ops.along(slope, 1, x.ndim) if slope.ndim == 1 else slope)
+    return operators

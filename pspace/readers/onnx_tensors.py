@@ -36,8 +36,26 @@ def to_array(tensor: Any, folder: Path) -> Array:
         if tensor.data_location == TensorProto.EXTERNAL:
             content = _external_bytes(tensor, folder, math.prod(shape) * dtype.itemsize)
             tensor = TensorProto(data_type=tensor.data_type, dims=shape, raw_data=content)
+        if tensor.data_type == TensorProto.FLOAT and not tensor.HasField("raw_data"):
+            return stored_floats(tensor, "float_data", len(tensor.float_data)).reshape(shape)
         values = numpy_helper.to_array(tensor)
         return values.astype(np.float32) if halved else values
+
+
+def stored_floats(message: Any, name: str, count: int) -> Array:
+    """A field of float32s, taken from its bytes: protobuf widens them in a way that may flush subnormals to zero."""
+    alone = type(message)()
+    alone.CopyFrom(message)
+    alone.DiscardUnknownFields()
+    for field, _ in alone.ListFields():
+        if field.name != name:
+            alone.ClearField(field.name)
+    content = np.frombuffer(alone.SerializeToString(), np.uint8)
+    if not content.size:
+        return np.zeros(count, np.float32)
+    # A tensor packs its numbers after one header, and an attribute puts a byte before each.
+    numbers = content[-4 * count :] if isinstance(message, TensorProto) else content.reshape(count, 5)[:, 1:]
+    return np.frombuffer(numbers.tobytes(), "<f4")
 
 
 def _external_bytes(tensor: Any, folder: Path, size: int) -> bytes:

@@ -11,13 +11,14 @@ from gmpy2 import mpq
 from pspace.errors import InputError
 from pspace.matrix import common_denominator
 from pspace.rationals import Array
+from pspace.readers.floats import converted
 from pspace.readers.limits import check_weights
 from pspace.readers.tracer import Tensor, Tracer, finite
 
 Value: TypeAlias = Tensor | Array
 Pads: TypeAlias = Sequence[Sequence[int]]  # (before, after) for each axis
 
-ZERO, MINUS_ONE = np.array(0), np.array(-1)
+ZERO, UNIT, MINUS_ONE = np.array(0), np.array(1), np.array(-1)
 HALF, SIXTH = np.array(mpq(1, 2), object), np.array(mpq(1, 6), object)
 
 
@@ -46,7 +47,7 @@ def moved(move: Callable[..., Any], *values: Value) -> Value:
     """The result of a NumPy function that only moves, copies or drops entries."""
     check_weights(sum(value.size for value in values))
     tracer = _tracer_of(values)
-    result = np.asarray(move(*(values if tracer is None else map(tracer.ids_of, values))))
+    result = np.asarray(move(*(_joinable(values) if tracer is None else map(tracer.ids_of, values))))
     check_weights(result.size)
     return result if tracer is None else Tensor(tracer, result)
 
@@ -95,7 +96,7 @@ def pad(x: Value, pads: Pads, value: Value = ZERO, mode: str = "constant") -> Va
     def padded(entries: Array, filler: Array) -> Any:
         if mode != "constant":
             return np.pad(entries[kept], added, mode)  # type: ignore[call-overload]
-        return np.pad(entries[kept].astype(np.result_type(entries, filler)), added, constant_values=filler.item())
+        return np.pad(entries[kept].astype(np.result_type(entries, filler)), added, constant_values=filler.reshape(()))
 
     return moved(padded, x, value)
 
@@ -183,7 +184,7 @@ def rectify(x: Value, slopes: Value = ZERO) -> Value:
     """`x` where it is positive, and ``slopes * x`` elsewhere: one neuron for each entry."""
     if isinstance(x, Tensor):
         return x.tracer.neurons(x, constant(slopes))
-    return np.where(x > 0, exact(x), constant(multiply(x, slopes)))
+    return np.where(exact(x) > 0, exact(x), constant(multiply(x, slopes)))
 
 
 def maximum(*values: Value) -> Value:
@@ -215,7 +216,7 @@ def clip(x: Value, lo: Value | None, hi: Value | None) -> Value:
 
 def hard_sigmoid(x: Value, slope: Value = SIXTH, offset: Value = HALF) -> Value:
     """``slope * x + offset``, clipped to lie between 0 and 1."""
-    return clip(add(multiply(x, slope), offset), ZERO, np.array(1))
+    return clip(add(multiply(x, slope), offset), ZERO, UNIT)
 
 
 def knockout(tracer: Tracer, taps: Array) -> Tensor:
@@ -241,17 +242,17 @@ def batch_normalization(
 ) -> Value:
     traced(x).tracer.note("BatchNormalization: each 1 / sqrt(variance + epsilon) is rounded once, to float64")
     spread = constant(add(variance, epsilon))
-    gain: Value = np.array([_reciprocal_root(mpq(square)) for square in spread.flat]).reshape(spread.shape)
+    if (spread <= 0).any():
+        raise InputError(f"a variance plus epsilon is {float(spread.min())}, and must be positive")
+    gain: Value = np.array([nearest_root(1 / mpq(square)) for square in spread.flat]).reshape(spread.shape)
     gain = gain if scale is None else multiply(gain, scale)
     offset = subtract(ZERO if shift is None else shift, multiply(center, gain))
     return add(multiply(x, along(gain, axis, x.ndim)), along(offset, axis, x.ndim))
 
 
-def _reciprocal_root(square: mpq) -> float:
-    """The float nearest to ``1 / sqrt(square)``."""
-    if square <= 0:
-        raise InputError(f"a variance plus epsilon is {float(square)}, and must be positive")
-    top, bottom = int(square.denominator), int(square.numerator)
+def nearest_root(square: mpq) -> float:
+    """The float nearest to the square root."""
+    top, bottom = int(square.numerator), int(square.denominator)
     shift = 64 + bottom.bit_length()
     root = math.isqrt((top << 2 * shift) // bottom)
     # The root has over 64 bits, so half a unit rounds as any other remainder would.
@@ -270,6 +271,14 @@ def _gathered(x: Value, axes: Sequence[int] | None, keep: bool) -> Value:
     others = [axis for axis in range(x.ndim) if axis not in chosen]
     shape = [x.shape[axis] if axis in others else 1 for axis in (range(x.ndim) if keep else others)]
     return reshape(transpose(x, others + chosen), [*shape, -1])
+
+
+def _joinable(constants: Sequence[Value]) -> list[Array]:
+    """Constants that NumPy can join without widening a float32 itself, which may flush a subnormal to zero."""
+    arrays = [*map(constant, constants)]
+    if np.result_type(*arrays) == np.float32:
+        return arrays
+    return [converted(array, float) if array.dtype == np.float32 else array for array in arrays]
 
 
 def _tracer_of(values: Sequence[Value]) -> Tracer | None:

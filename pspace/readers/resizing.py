@@ -41,15 +41,19 @@ class Interpolation:
     cubic: mpq = _USUAL_CUBIC  # the slope of the cubic kernel at 1
     antialias: bool = False  # whether the kernel widens as the tensor shrinks
     exclude_outside: bool = False  # whether entries past an end are left out, or repeat that end
+    picks_in_float32: bool = False  # whether "nearest" finds its entries as ONNX runtimes do
 
     def along(self, x: Value, axis: int, length: int, scale: mpq) -> Value:
         old = x.shape[axis]
-        places = COORDINATES[self.coordinates](np.arange(length) * mpq(1), scale, old, length)
+        if self.mode == "nearest" and self.picks_in_float32:
+            places = COORDINATES[self.coordinates](np.arange(length, dtype="f4"), np.float32(float(scale)), old, length)
+        else:
+            places = COORDINATES[self.coordinates](np.array([*map(mpq, range(length))]), scale, old, length)
         if self.mode == "nearest":
             picks = ROUNDINGS[self.rounding](places).astype(np.int64)
             return moved(lambda entries: entries.take(picks, axis, mode="clip"), x)
         narrowing = min(scale, mpq(1)) if self.antialias else mpq(1)
-        reach = -int(-{"linear": 1, "cubic": 2}[self.mode] // narrowing)
+        reach = -((-1 if self.mode == "linear" else -2) * int(narrowing.denominator) // int(narrowing.numerator))
         check_weights(x.size // old * length * 2 * reach)
         near = (places // 1).astype(np.int64)[:, None] + np.arange(1 - reach, 1 + reach)
         weights = np.frompyfunc(self._kernel, 1, 1)(abs(near - places[:, None]) * narrowing)
@@ -74,7 +78,7 @@ def resize(x: Value, lengths: Sequence[int], how: Interpolation, scales: Sequenc
     axes = range(x.ndim - len(lengths), x.ndim)
     for axis, length, given in zip(axes, lengths, scales or [None] * len(lengths), strict=True):
         scale = given or mpq(length, x.shape[axis])
-        if (length, scale) != (x.shape[axis], 1):
+        if length != x.shape[axis] or scale != mpq(1):
             check_weights(x.size // x.shape[axis] * length)
             x = how.along(x, axis, length, scale)
     return x

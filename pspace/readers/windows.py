@@ -91,7 +91,7 @@ def convolve_transposed(
     shape = [*x.shape[:2], *((length - 1) * stride + 1 for length, stride in zip(x.shape[2:], strides, strict=True))]
     check_weights(math.prod(shape))
     spread = np.full(shape, _PADDING)
-    spread[(..., *(slice(None, None, stride) for stride in strides))] = source.ids
+    spread[tuple(slice(None, None, step) for step in (1, 1, *strides))] = source.ids
     cuts, extras = window.pads or [(0, 0)] * len(spans), output_padding or [0] * len(spans)
     ends = [(0, 0), (0, 0)]
     ends += [(span - 1 - a, span - 1 - b + extra) for span, (a, b), extra in zip(spans, cuts, extras, strict=True)]
