@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pspace.errors import PluginError as PluginError
     from pspace.errors import PluginLoadError as PluginLoadError
     from pspace.errors import PspaceError as PspaceError
+    from pspace.errors import PspaceWarning as PspaceWarning
     from pspace.errors import WriteError as WriteError
     from pspace.hookspecs import hookimpl as hookimpl
     from pspace.network import Network as Network
@@ -64,6 +65,7 @@ _EXPORTS = {
         "PluginError",
         "PluginLoadError",
         "PspaceError",
+        "PspaceWarning",
         "WriteError",
     ],
     "pspace.hookspecs": ["hookimpl"],

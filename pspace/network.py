@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,6 +10,9 @@ from gmpy2 import mpq
 from pspace.errors import InputError, NetworkError
 from pspace.matrix import Matrix
 from pspace.rationals import Vector, vector
+
+if TYPE_CHECKING:
+    from pspace.input_ranges import InputRanges
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Network:
     output: Layer
     notes: tuple[str, ...] = ()
     set_aside: str | None = None  # the name of a last Softmax, Sigmoid or Tanh that is not part of this model
+    input_ranges: "InputRanges | None" = None  # inputs are clamped to these, so a domain must lie within them
 
     def __post_init__(self) -> None:
         nodes = self.inputs
@@ -104,10 +108,12 @@ class Network:
         return replace(self, hidden=(*self.hidden, self.output), output=Layer(copy, (mpq(0),) * self.outputs))
 
     def __call__(self, point: Sequence[object]) -> Vector:
-        """The exact outputs at a point."""
+        """The exact outputs at a point, which is first clamped to any `input_ranges`."""
         nodes = list(vector(point))
         if len(nodes) != self.inputs:
             raise InputError(f"the point has {len(nodes)} coordinates, but the network has {self.inputs} inputs")
+        if self.input_ranges:
+            nodes = list(self.input_ranges.clamp(tuple(nodes)))
 
         def before_activation(layer: Layer) -> Vector:
             sums = layer.weights.numerators_times(np.array(nodes, object)[:, None])[:, 0]

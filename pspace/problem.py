@@ -32,6 +32,8 @@ class Problem:
             raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
         if not isinstance(domain, Domain | None):
             raise DomainError(f"expected a Domain, not {type(domain).__name__}; get one from pspace.box")
+        if network.input_ranges:
+            domain = network.input_ranges.admit(domain)
         self.network = network
         self.domain = (domain or Domain()).fitted(network.inputs)
         self.hull = Hull.of(self.domain, network.inputs)

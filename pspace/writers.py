@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.errors import InputError, NetworkError
+from pspace.errors import InputError, NetworkError, warn
 from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.rationals import MAX_DIGITS, Array
@@ -35,6 +35,10 @@ def save(network: Network, path: str | os.PathLike[str]) -> None:
         check_bytes(len(content))  # what is written must open again
     with whole_file(path) as stream:
         stream.write(content)
+    if network.input_ranges:
+        warn(
+            f"{os.fspath(path)}: it does not clamp its inputs, so it is the network only within the .nnet file's ranges"
+        )
 
 
 def _blocks(network: Network) -> list[dict[int, Matrix]]:

@@ -192,7 +192,7 @@ def test_bare_weights(naming, tmp_path):
     np.savez_compressed(tmp_path / "n.npz", **arrays)
     save_file(arrays, tmp_path / "n.safetensors")
     for source in (tmp_path / "n.npz", tmp_path / "n.safetensors", arrays):
-        network = pspace.load(source)
+        network = pspace.load(source, activation="relu")
         assert network(POINT) == expected(LAYERS)
         assert naming == "own" or "assumed 3-4-5-2, with ReLU" in network.notes[0]
 
@@ -201,16 +201,16 @@ def test_lists_of_arrays():
     flat = [array for layer in LAYERS for array in layer]
     plain = json.loads(json.dumps(LAYERS, default=np.ndarray.tolist))
     for source in (LAYERS, TURNED, flat, plain, [array.tolist() for array in flat]):
-        assert pspace.load(source)(POINT) == expected(LAYERS)
+        assert pspace.load(source, activation="relu")(POINT) == expected(LAYERS)
     unbiased = [(weights, 0 * biases) for weights, biases in LAYERS]
     for source in ([weights for weights, _ in LAYERS], [(weights, None) for weights, _ in LAYERS]):
-        assert pspace.load(source)(POINT) == expected(unbiased)
+        assert pspace.load(source, activation="relu")(POINT) == expected(unbiased)
 
 
 def test_an_ambiguous_order_is_said_or_refused(tmp_path):
     layers = random_layers((3, 4, 4, 4, 1), seed=1)
     arrays = named("{name}.{word}", ("first", "zig", "alpha", "last"), layers)
-    network = pspace.load(arrays)
+    network = pspace.load(arrays, activation="relu")
     assert network(POINT) == expected(layers)
     assert "leave the order open" in network.notes[0]
     save_file(arrays, tmp_path / "n.safetensors")
@@ -220,12 +220,12 @@ def test_an_ambiguous_order_is_said_or_refused(tmp_path):
 
 def test_unbiased_columns_are_not_read_backwards():
     (first, _), (last, _) = layers = random_layers((3, 4, 2), seed=3, kind="zero-bias")
-    assert pspace.load({"W_in": first.T, "W_out": last.T})(POINT) == expected(layers)
+    assert pspace.load({"W_in": first.T, "W_out": last.T}, activation="relu")(POINT) == expected(layers)
 
 
 def test_square_weights_say_which_way_they_were_taken():
     layers = random_layers((3, 3, 3), seed=2)
-    network = pspace.load(layers)
+    network = pspace.load(layers, activation="relu")
     assert network(POINT) == expected(layers)
     assert "columns would fit too" in network.notes[0]
 
@@ -240,14 +240,14 @@ def test_square_weights_say_which_way_they_were_taken():
         (NAMINGS["past-nine"] | {"log_std": np.ones(2)}, "'log_std' is not the weights"),
         (NAMINGS["past-nine"] | {"net.9.weight": np.ones(4)}, "'net.9.weight' has the shape"),
         (NAMINGS["past-nine"] | {"net.9.bias": np.ones(4)}, "'net.9.bias' have no weights"),
-        (NAMINGS["by-shape"] | {"critic.weight": np.ones((1, 5))}, "layer 3 has 5 weights in a row"),
+        (NAMINGS["by-shape"] | {"critic.weight": np.ones((1, 5))}, "'critic' cannot follow 'head'.*two heads"),
         ({}, "no arrays"),
     ],
 )
 def test_arrays_that_are_no_chain(arrays, message, tmp_path):
     np.savez(tmp_path / "n.npz", **arrays)
     with pytest.raises(pspace.NetworkError, match=f"n.npz: .*{message}"):
-        pspace.load(tmp_path / "n.npz")
+        pspace.load(tmp_path / "n.npz", activation="relu")
 
 
 def test_a_checkpoint_of_two_models_is_refused():

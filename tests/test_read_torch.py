@@ -200,7 +200,7 @@ def test_state_dicts_and_checkpoints(dtype, tmp_path):
     save_file(state, tmp_path / "weights.safetensors")
     expected = pspace.load(module)([1, -2, 3])
     for source in (*tmp_path.iterdir(), state, list(module.parameters())):
-        network = pspace.load(source)
+        network = pspace.load(source, activation="relu")
         assert network([1, -2, 3]) == expected
         assert "assumed 3-4-4-2, with ReLU" in network.notes[0]
 

@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from pspace.arguments import whole
 from pspace.build.chain import MAX_DEPTH, MAX_WIDTH, Neuron, chain, check_shape
 from pspace.errors import InputError, NetworkError
+from pspace.input_ranges import InputRanges
 from pspace.matrix import Matrix
 from pspace.network import Layer, Network
 
@@ -38,7 +39,8 @@ def power(network: Network, k: int) -> Network:
 
     hidden = (Layer(copied(layer.weights, layer.width), layer.biases * k, layer.slopes * k) for layer in network.hidden)
     output = Layer(copied(network.output.weights, 0), tuple(k * bias for bias in network.output.biases))
-    return Network(k * network.inputs, tuple(hidden), output)
+    ranges = InputRanges(network.input_ranges.sides * k) if network.input_ranges else None
+    return Network(k * network.inputs, tuple(hidden), output, input_ranges=ranges)
 
 
 def sawtooth(depth: int) -> Network:

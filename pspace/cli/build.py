@@ -79,7 +79,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     network = options.make(options)
-    save(network, options.output)
+    with inputs.warnings_as_notes():
+        save(network, options.output)
     if options.json:
         output.json_line({"file": options.output, "kind": options.kind, "shape": network.shape})
     else:

@@ -3,6 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
+from dataclasses import replace
 from decimal import MAX_EMAX, MIN_EMIN, Context
 
 from gmpy2 import mpq
@@ -11,7 +12,8 @@ from pspace.cli import answers, inputs
 from pspace.cli.counting import preparing
 from pspace.cli.subjects import Subject, load_subjects
 from pspace.cli.viewing import add_engine_option
-from pspace.decide.equivalence import Equivalence, check_comparable, compare
+from pspace.decide.equivalence import Equivalence, check_comparable, common_ranges, compare
+from pspace.domain import Domain
 from pspace.rationals import Vector
 from pspace.support.stopping import Stop, handling
 from pspace.writers import spelled
@@ -40,6 +42,8 @@ def run(options: Namespace) -> int:
     with preparing(stop), redirect_stdout(sys.stderr):
         subjects = load_subjects(options)
     check_comparable(subjects[0].network, subjects[-1].network, options.before_last_activation, options.networks)
+    if not inputs.names_a_domain(options) and (ranges := common_ranges(subjects[0].network, subjects[1].network)):
+        subjects[0] = replace(subjects[0], domain=Domain(ranges.sides))
     parts = len(subjects) // 2
     with handling(stop.request, politely=False):
         for first, second in zip(subjects[:parts], subjects[parts:], strict=True):

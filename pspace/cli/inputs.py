@@ -1,25 +1,35 @@
 """The options that say how to read a network and name a domain, shared by all commands."""
 
+import warnings
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pspace.cli.output import note
 from pspace.domain import Domain, ball, box, through
-from pspace.errors import DomainError
+from pspace.errors import DomainError, PspaceWarning
 from pspace.network import Network
-from pspace.readers import load, load_domains
+from pspace.readers import holds_bare_weights, load, load_domains
 from pspace.readers.files import reading, shown
 from pspace.readers.points import read_points as read_points
 
 
 def add_network_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("network")
+    group.add_argument(
+        "--activation",
+        metavar="relu|leaky:SLOPE",
+        help="what lies between the layers of bare weights, as in a .pt file",
+    )
     group.add_argument("--output-relu", action="store_true", help="add a ReLU to each output")
     group.add_argument("--normalized", action="store_true", help="read a .nnet file in its normalized units")
 
 
 def add_domain_options(parser: ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "domain", "All of R^n by default. POINTS are typed as in '1,2;3,4', or are in a .npy or .json file."
+        "domain",
+        "All of R^n by default, or a .nnet file's input ranges. "
+        "POINTS are typed as in '1,2;3,4', or are in a .npy or .json file.",
     )
     group.add_argument(
         "--box",
@@ -39,13 +49,32 @@ def add_domain_options(parser: ArgumentParser) -> None:
     group.add_argument("--radius", metavar="R", help="the radius of --ball")
 
 
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print each of pspace's warnings once, as a note, whatever Python's own filters say."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", PspaceWarning)
+        yield
+    for warning in caught:
+        if warning.category is PspaceWarning:
+            note(str(warning.message))
+        else:
+            warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
+
+
 def load_network(path: str, options: Namespace) -> Network:
     """The network in a file. Its notes go to stderr."""
-    plugins = getattr(options, "plugin", None) or ()
-    network = load(path, output_relu=options.output_relu, normalized=options.normalized, plugins=plugins)
-    for text in network.notes:
-        note(f"{path}: {text}")
-    return network
+    plugins, activation = getattr(options, "plugin", None) or (), options.activation
+    if not holds_bare_weights(path) and any(map(holds_bare_weights, getattr(options, "networks", ()))):
+        activation = None  # it is meant for the others
+    with warnings_as_notes():
+        return load(
+            path, activation=activation, output_relu=options.output_relu, normalized=options.normalized, plugins=plugins
+        )
+
+
+def names_a_domain(options: Namespace) -> bool:
+    return any(given is not None for given in (options.box, options.domain, options.ball, options.through))
 
 
 def domains(options: Namespace, network: Network) -> list[Domain]:
@@ -67,11 +96,16 @@ def domains(options: Namespace, network: Network) -> list[Domain]:
         with reading(place := "--through", DomainError):
             points = [point for text in options.through for point in read_points(text, network.inputs)]
             found = [through(points, within.sides if within else None)]
+    elif within:
+        place, found = "--box", [within]
     else:
-        place, found = "--box", [within or Domain()]
+        with warnings_as_notes():
+            return [network.input_ranges.admit(None) if network.input_ranges else Domain()]
     with reading(place, DomainError):
         for domain in found:
             domain.fitted(network.inputs)
+            if network.input_ranges:
+                network.input_ranges.admit(domain)
     return found
 
 

@@ -26,7 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     parts = problems(options)
-    points = inputs.read_points(options.at, next(iter(parts.values())).network.inputs)
+    network = next(iter(parts.values())).network
+    points = inputs.read_points(options.at, network.inputs)
     found: list[tuple[int | None, Region]] = []
     for number, point in enumerate(points):
         before = len(found)
@@ -35,6 +36,8 @@ def run(options: Namespace) -> int:
                 found.append((part, locate(problem, point)))
         if len(found) == before:
             which = f"point {number}" if len(points) > 1 else "the point"
+            if network.input_ranges:
+                network.input_ranges.check_point(point, f"--at: {which}")
             raise DomainError(f"--at: {which} lies outside the domain; choose another, or leave the domain out")
     records = {
         part: Records(problem, options.fields, floats=options.floats, part=part) for part, problem in parts.items()

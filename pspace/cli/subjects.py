@@ -24,7 +24,11 @@ class Subject:
     sha256: str | None
     network: Network
     domain: Domain
-    title: str
+    part: str  # which part of a union the domain is, as the end of the title
+
+    @property
+    def title(self) -> str:
+        return f"{self.path} ({_shape_text(self.network)}) on {domain_text(self.domain)}{self.part}"
 
     def data(self) -> dict[str, Any]:
         """The fields of a JSON line that say what was counted."""
@@ -55,8 +59,7 @@ def load_subjects(options: Namespace) -> list[Subject]:
             found = [domain.fitted(network.inputs) for domain in domains(options, network)]
         for number, domain in enumerate(found, 1):
             part = f" ({number} of {len(found)})" if len(found) > 1 else ""
-            title = f"{path} ({_shape_text(network)}) on {domain_text(domain)}{part}"
-            subjects.append(Subject(path, digest, network, domain, title))
+            subjects.append(Subject(path, digest, network, domain, part))
     return subjects
 
 

@@ -22,8 +22,9 @@ from pspace.decide.parts import parts
 from pspace.decide.points import between, center, clamped, scattered
 from pspace.decide.sketch import one_thread
 from pspace.domain import Domain
-from pspace.errors import NetworkError
+from pspace.errors import DomainError, NetworkError
 from pspace.hull import Hull, value_at
+from pspace.input_ranges import InputRanges
 from pspace.intervals import Intervals
 from pspace.matrix import Matrix
 from pspace.network import Network
@@ -67,7 +68,9 @@ def equivalent(
 
 def check_comparable(first: Network, second: Network, before_last_activation: bool, names: list[str]) -> None:
     for name, network in zip(names, (first, second), strict=True):
-        if Problem(network).network.set_aside and not before_last_activation:
+        if not isinstance(network, Network):
+            raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
+        if network.set_aside and not before_last_activation:
             raise NetworkError(
                 f"{name} ends in a {network.set_aside}, which is not piecewise linear; to compare what comes before "
                 "it, use --before-last-activation, or in Python before_last_activation=True"
@@ -79,8 +82,20 @@ def check_comparable(first: Network, second: Network, before_last_activation: bo
             )
 
 
+def common_ranges(first: Network, second: Network) -> InputRanges | None:
+    """The input ranges on which to compare two networks if no domain is given."""
+    ours, theirs = first.input_ranges, second.input_ranges
+    if ours and theirs and ours.sides != theirs.sides:
+        raise DomainError("the two .nnet files clamp their inputs to different ranges; give a domain within both")
+    return ours or theirs
+
+
 def compare(first: Network, second: Network, domain: Domain | None, stop: Stop, engine: str) -> Equivalence:
+    if domain is None and (ranges := common_ranges(first, second)):
+        domain = ranges.admit(None)
     hull = Problem(first, domain).hull
+    if second.input_ranges:
+        second.input_ranges.admit(domain)
     proof = _Proof(first, second, hull, engine)
     with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
         for point in proof.points():

@@ -7,25 +7,31 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from gmpy2 import mpq
+
 from pspace.domain import Domain
-from pspace.errors import DomainError, InputError, NetworkError, PluginError
+from pspace.errors import DomainError, InputError, NetworkError, PluginError, warn
 from pspace.network import Network
+from pspace.readers.activation import check_stated, slope_of
 from pspace.readers.files import reading, suffix_of
 
 _NETWORK_READERS = {
     ".json": "own_json.read_json_network",
     ".onnx": "onnx_file.read_onnx",
     ".nnet": "nnet.read_nnet",
+    **dict.fromkeys((".h5", ".hdf5", ".keras"), "keras_file.read_keras"),
+}
+_WEIGHT_READERS = {
     ".npz": "weight_files.read_npz",
     ".safetensors": "weight_files.read_safetensors",
-    **dict.fromkeys((".pt", ".pth", ".ckpt"), "weight_files.read_torch"),
-    **dict.fromkeys((".h5", ".hdf5", ".keras"), "keras_file.read_keras"),
+    **dict.fromkeys((".pt", ".pth", ".ckpt", ".bin", ".pth.tar", ".pt.tar", ".ckpt.tar"), "weight_files.read_torch"),
 }
 
 
 def load(
     source: object,
     *,
+    activation: str | None = None,
     output_relu: bool = False,
     normalized: bool = False,
     input_shape: Sequence[int] | None = None,
@@ -33,26 +39,37 @@ def load(
 ) -> Network:
     """The exact network in a file, a ``torch.nn.Module``, a scikit-learn MLP, a state dict or a list of arrays.
 
-    `output_relu` adds a ReLU to each output. `normalized` reads a .nnet file in its normalized units, and
-    `input_shape` is that of one sample for a module. `plugins` are Python files that add formats.
-    What was assumed, rounded or set aside is in the network's ``notes``.
+    Bare weights need an `activation`, "relu" or "leaky:SLOPE". `output_relu` adds a ReLU to each output. `normalized`
+    reads a .nnet file in its normalized units, and `input_shape` is that of one sample for a module. `plugins` are
+    Python files that add formats. What was assumed, rounded or set aside is in the network's ``notes``, and each note
+    is also a `PspaceWarning`.
 
-    >>> load([[[1], [-1]], [0, 0], [[1, 1]], [0]])
+    >>> load({"W0": [[1], [-1]], "b0": [0, 0], "W1": [[1, 1]], "b1": [0]})
     <Network 1-2-1>
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
+    slope = None if activation is None else slope_of(activation)
     added = _added_readers(plugins) if path else {}
     with reading(path or f"the {type(source).__name__}", NetworkError):
         if input_shape is not None and not _is_a(source, "torch.nn", "Module"):
             raise InputError("only a torch.nn.Module takes an input_shape; leave that option out")
-        network = _from_file(path, normalized, added) if path else _from_object(source, input_shape)
+        network = _from_file(path, slope, normalized, added) if path else _from_object(source, slope, input_shape)
+        if slope is not None:
+            check_stated(network, slope)
         if normalized and not (path and suffix_of(path) == ".nnet"):  # no error: it may be compared with such a file
             network = replace(network, notes=(*network.notes, "read as it is: only a .nnet file has normalized units"))
-        if not output_relu:
-            return network
-        if network.set_aside:
+        if output_relu and network.set_aside:
             raise InputError(f"it ends in {network.set_aside}, so a ReLU cannot be added; leave that option out")
-        return replace(network.with_output_relu(), notes=(*network.notes, "a ReLU is added to each output"))
+        if output_relu:
+            network = replace(network.with_output_relu(), notes=(*network.notes, "a ReLU is added to each output"))
+    for text in network.notes:
+        warn(f"{source}: {text}" if path else text)
+    return network
+
+
+def holds_bare_weights(path: str | os.PathLike[str]) -> bool:
+    """Whether a file's name is that of a format with arrays and no architecture."""
+    return suffix_of(Path(path)) in _WEIGHT_READERS
 
 
 def load_domains(path: str | os.PathLike[str]) -> list[Domain]:
@@ -83,20 +100,22 @@ def _from_plugin(read: Callable[[Path], Network], path: Path) -> Network:
     return network
 
 
-def _from_file(path: Path, normalized: bool, added: dict[str, Callable[[Path], Network]]) -> Network:
+def _from_file(path: Path, slope: mpq | None, normalized: bool, added: dict[str, Callable[[Path], Network]]) -> Network:
     path.stat()  # a missing file is the user's to mend, whatever its name and whoever reads it
     if endings := [ending for ending in added if path.name.lower().endswith(ending)]:
         return _from_plugin(added[max(endings, key=len)], path)
-    suffix = suffix_of(path)
-    if suffix not in _NETWORK_READERS:
-        known = ", ".join([*_NETWORK_READERS, *added])
+    suffix, readers = suffix_of(path), _NETWORK_READERS | _WEIGHT_READERS
+    if suffix not in readers:
+        known = ", ".join([*readers, *added])
         raise InputError(f"the name does not tell its format; it must end in one of {known}")
-    module, _, name = _NETWORK_READERS[suffix].partition(".")
+    module, _, name = readers[suffix].partition(".")
     read: Callable[..., Network] = getattr(import_module(f"pspace.readers.{module}"), name)
+    if suffix in _WEIGHT_READERS:
+        return read(path, slope)
     return read(path, normalized) if suffix == ".nnet" else read(path)
 
 
-def _from_object(source: object, input_shape: Sequence[int] | None) -> Network:
+def _from_object(source: object, slope: mpq | None, input_shape: Sequence[int] | None) -> Network:
     from pspace.readers.bare_weights import from_list, from_names
 
     if isinstance(source, Network):
@@ -105,15 +124,17 @@ def _from_object(source: object, input_shape: Sequence[int] | None) -> Network:
         from pspace.readers.torch_module import from_module
 
         return from_module(source, input_shape)
-    if _is_a(source, "sklearn.neural_network", "MLPRegressor", "MLPClassifier"):
+    if _is_a(source, "sklearn.neural_network", "MLPRegressor", "MLPClassifier") or _is_a(
+        source, "sklearn.pipeline", "Pipeline"
+    ):
         from pspace.readers.sklearn_model import from_sklearn
 
         return from_sklearn(source)
     if isinstance(source, Mapping):
-        return from_names(source)
+        return from_names(source, slope)
     if isinstance(source, list | tuple):
-        return from_list(source)
-    raise InputError("give a path, a torch.nn.Module, a scikit-learn MLP, a state dict or a list of arrays")
+        return from_list(source, slope)
+    raise InputError("give a path, a torch.nn.Module, a scikit-learn MLP or Pipeline, a state dict or a list of arrays")
 
 
 def _is_a(source: object, module: str, *classes: str) -> bool:

@@ -58,8 +58,9 @@ def damaged(kind: str) -> str:
 
 
 def suffix_of(path: Path) -> str:
-    """The ending that names the format, in lower case and without any ``.gz``."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The ending that names the format, in lower case and without any ``.gz``. That of a ``.pth.tar`` is both."""
+    name = Path(path.name.lower().removesuffix(".gz"))
+    return "".join(name.suffixes[-2:]) if name.suffix == ".tar" else name.suffix
 
 
 def read_bytes(path: Path) -> bytes:

@@ -1,9 +1,11 @@
 """pspace's own JSON, for networks and for domains."""
 
+from dataclasses import replace
+from operator import add
 from pathlib import Path
 from typing import Any
 
-from pspace.domain import Domain, box, polyhedron
+from pspace.domain import Domain, box, polyhedron, through
 from pspace.errors import InputError
 from pspace.hull import Hull
 from pspace.network import Network
@@ -39,13 +41,24 @@ def read_json_domains(path: Path) -> list[Domain]:
 
 
 def _domain(entry: Any) -> Domain:
-    fields = json_object(entry, optional=("box", "A", "b"))
+    fields = json_object(entry, optional=("box", "A", "b", "origin", "directions"))
     if not fields or ("A" in fields) != ("b" in fields):
         raise InputError('give a "box" of [lo, hi] pairs, or "A" and "b" for A x <= b, or all three')
-    within = box(json_list(side, "a side") for side in json_list(fields["box"], '"box"')) if "box" in fields else None
+    if ("origin" in fields) != ("directions" in fields):
+        raise InputError('a slice needs both an "origin" and "directions"')
+    sides = [json_list(side, "a side") for side in json_list(fields.get("box", []), '"box"')]
+    is_point = fields.get("directions") == []  # it has no parameters, and so no sides
+    within = box(sides) if "box" in fields and (sides or not is_point) else None
     domain = polyhedron(_rows(fields.get("A", []), '"A"'), _numbers(fields.get("b", []), '"b"'), within=within)
-    if domain.rows:
-        Hull.of(domain, len(domain.rows[0]) - 1)  # refuses an empty one, while the file can still be named
+    if "origin" in fields:
+        origin, directions = _numbers(fields["origin"], '"origin"'), _rows(fields["directions"], '"directions"')
+        if directions and len(directions[0]) != len(origin):
+            raise InputError(f'"origin" has {len(origin)} numbers, but a direction has {len(directions[0])}')
+        with reading('"directions"'):
+            through([origin, *(map(add, origin, direction) for direction in directions)])  # refuses dependent ones
+        domain = replace(domain, origin=origin, directions=tuple(directions))
+    if domain.rows:  # refuses an empty one, while the file can still be named
+        Hull.of(domain, len(domain.rows[0]) - 1 if domain.origin is None else len(domain.origin))
     return domain
 
 

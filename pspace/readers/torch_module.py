@@ -10,10 +10,10 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 from pspace.errors import InputError
 from pspace.network import Network
-from pspace.rationals import Array
 from pspace.readers.files import failing_as, reading
 from pspace.readers.operations import Value
 from pspace.readers.torch_operators import JOINS, MOVES, OPERATORS
+from pspace.readers.torch_tensors import to_array
 from pspace.readers.tracer import Tensor, Tracer
 
 _READ_ONLY_THE_SHAPE = (
@@ -96,11 +96,6 @@ class _Recorder(torch.Tensor):  # type: ignore[misc]
     def _ids(self, value: Value) -> Any:
         """As float64, which holds them exactly and which every torch function takes."""
         return torch.from_numpy(np.array(self.tracer.ids_of(value), np.float64, order="C"))
-
-
-def to_array(tensor: Any) -> Array:
-    """A copy of a tensor's exact values."""
-    return np.array(tensor.detach().cpu().to(torch.float64 if tensor.is_floating_point() else torch.int64).numpy())
 
 
 def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:

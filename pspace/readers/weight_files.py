@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
 from pspace.errors import InputError
 from pspace.network import Network
@@ -15,25 +16,31 @@ from pspace.readers.bare_weights import from_list, from_names
 from pspace.readers.files import damaged, failing_as, import_extra, open_zip, read_bytes, reading, shown
 
 _SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"}
+# What checkpoints often hold beside the weights. None of it is called: see `_stand_in`.
+_BYSTANDERS = (
+    *("argparse.Namespace", "types.SimpleNamespace", "numpy.dtype", "numpy.ndarray"),
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
+    *(f"{module}.{name}" for module in ("pathlib", "pathlib._local") for name in ("PosixPath", "WindowsPath")),
+)
 
 
-def read_npz(path: Path) -> Network:
+def read_npz(path: Path, slope: mpq | None) -> Network:
     arrays = {}
     with open_zip(read_bytes(path), "a .npz archive") as archive:
         for name in archive.namelist():
             with reading(shown(name)), failing_as("it is not an array of numbers"), archive.open(name) as member:
                 arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member)
-    return from_names(arrays)
+    return from_names(arrays, slope)
 
 
-def read_safetensors(path: Path) -> Network:
+def read_safetensors(path: Path, slope: mpq | None) -> Network:
     from safetensors import deserialize
 
     content = read_bytes(path)
     with failing_as(damaged("a safetensors file")):
         tensors = dict(deserialize(content))  # type: ignore[no-untyped-call]
         arrays = {name: _safetensor(name, tensors[name]) for name in sorted(tensors)}
-    return from_names(arrays, ordered=False)
+    return from_names(arrays, slope, ordered=False)
 
 
 def _safetensor(name: str, tensor: dict[str, Any]) -> Array:
@@ -45,7 +52,16 @@ def _safetensor(name: str, tensor: dict[str, Any]) -> Array:
     return np.frombuffer(tensor["data"], _SAFETENSORS_TYPES[tensor["dtype"]]).reshape(tensor["shape"])
 
 
-def read_torch(path: Path) -> Network:
+def _stand_in(name: str) -> type:
+    """A class to unpickle in place of another, which drops all that it is given."""
+
+    def ignore(*_: object) -> None:
+        pass
+
+    return type(name, (), {"__init__": ignore, "__setstate__": ignore})
+
+
+def read_torch(path: Path, slope: mpq | None) -> Network:
     content = read_bytes(path)
     advice = "save `model.state_dict()`, export the model to ONNX, or pass it to `pspace.load` in Python"
     if content.startswith(b"PK"):
@@ -55,9 +71,10 @@ def read_torch(path: Path) -> Network:
     torch = import_extra("torch", "torch")
     with failing_as(damaged("a PyTorch file")):
         try:
-            saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
+            with torch.serialization.safe_globals([(_stand_in(name), name) for name in _BYSTANDERS]):
+                saved = torch.load(io.BytesIO(content), map_location="cpu", weights_only=True)
         except pickle.UnpicklingError:
             raise InputError(f"it is damaged, or holds more than weights, and could then run code; {advice}") from None
     if isinstance(saved, Mapping):
-        return from_names(saved)
-    return from_list(saved if isinstance(saved, list | tuple) else [saved])
+        return from_names(saved, slope)
+    return from_list(saved if isinstance(saved, list | tuple) else [saved], slope)

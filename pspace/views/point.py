@@ -19,7 +19,10 @@ def region_at(network: Network, point: Iterable[object], *, domain: Domain | Non
     >>> region_at(Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])]), [0])
     <Region 00 of dimension 0>
     """
-    return locate(Problem(network, domain), vector(point))
+    problem, coordinates = Problem(network, domain), vector(point)
+    if network.input_ranges and len(coordinates) == network.inputs:
+        network.input_ranges.check_point(coordinates, "the point")
+    return locate(problem, coordinates)
 
 
 def locate(problem: Problem, point: Vector) -> Region:
