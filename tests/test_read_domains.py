@@ -303,3 +303,43 @@ def test_an_empty_polyhedron_names_its_file(tmp_path):
 def test_a_typed_point_of_the_wrong_length():
     with pytest.raises(pspace.DomainError, match=r"needs 2 numbers, one for each input, but this has 3$"):
         read_points("1,2,3", 2)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "",
+        "--box -1:1/3,0:inf",
+        "--ball 0,0 --radius 0.1",
+        "--through 1,-2;-1,1",
+        "--through 1,2",
+        "--through 0,0;1,2;3,1 --box -1:1,-inf:inf",
+        "--domain cut.json",
+    ],
+)
+def test_a_printed_domain_is_a_domain_file(words, tmp_path, monkeypatch, capsys):
+    def counted(*words):
+        assert main(["count", "n.npz", "--json", "--engine", "reference", *words]) == 0
+        found = json.loads(capsys.readouterr().out)
+        return found["domain"], found["counts"]
+
+    monkeypatch.chdir(tmp_path)
+    np.savez("n.npz", W0=np.identity(2), b0=np.zeros(2), W1=np.ones((1, 2)), b1=np.zeros(1))
+    (tmp_path / "cut.json").write_text('{"origin": [1, -2], "directions": [[-2, 3]], "A": [[1]], "b": [0.6]}')
+    domain, counts = counted(*words.split())
+    (tmp_path / "printed.json").write_text(json.dumps(domain))
+    assert counted("--domain", "printed.json") == (domain, counts)
+    assert "cut" not in words or counts == {"proper": 2}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"origin": [0, 0]}', "needs both"),
+        ('{"origin": [0, 0], "directions": [[1]]}', "a direction has 1"),
+        ('{"origin": [0, 0], "directions": [[1, 2], [2, 4]]}', "leave it out"),
+    ],
+)
+def test_bad_slices(text, message, load):
+    with pytest.raises(pspace.DomainError, match=message):
+        load(text, "d.json")

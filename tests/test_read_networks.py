@@ -18,6 +18,8 @@ from safetensors.numpy import save_file
 import pspace
 from pspace.readers import limits
 
+pytestmark = pytest.mark.filterwarnings("ignore::pspace.PspaceWarning")
+
 JSON = """{"layers": [
   {"weights": [[0.1, "1/3"], [-2, 1e-2]], "biases": [0, -0.5]},
   {"weights": [[1, 3]], "biases": [7]}
@@ -272,6 +274,34 @@ def test_scikit_learn():
     assert [np.argmax(network(row)) for row in x] == model.predict(x).tolist()
     with pytest.raises(pspace.NetworkError, match="'tanh' is not piecewise linear"):
         pspace.load(model.set_params(activation="tanh"))
+
+
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+def test_scikit_learn_pipelines():
+    scalers = pytest.importorskip("sklearn.preprocessing")
+    from sklearn.decomposition import PCA
+    from sklearn.neural_network import MLPRegressor
+    from sklearn.pipeline import make_pipeline
+
+    def fitted(*steps):
+        model = MLPRegressor(hidden_layer_sizes=4, max_iter=3, random_state=0)
+        return make_pipeline(*steps, model).fit(x[:10], x[:10, 0])
+
+    x = np.random.default_rng(0).normal([3, -1, 7], [2, 5, 0], size=(30, 3))
+    for steps in (
+        [scalers.StandardScaler()],
+        [scalers.StandardScaler(with_mean=False), "passthrough", scalers.RobustScaler(with_scaling=False)],
+        [make_pipeline(scalers.StandardScaler(with_std=False), scalers.MaxAbsScaler())],
+        [scalers.MinMaxScaler((-1, 2))],
+        [scalers.MinMaxScaler((-1, 0.5), clip=True)],
+        [scalers.RobustScaler()],
+    ):
+        network = pspace.load(pipeline := fitted(*steps))
+        np.testing.assert_allclose([float(*network(row)) for row in x], pipeline.predict(x))
+    with pytest.raises(pspace.NetworkError, match="its PCA: this step is not supported"):
+        pspace.load(fitted(PCA()))
+    with pytest.raises(pspace.NetworkError, match="last step is a StandardScaler"):
+        pspace.load(make_pipeline(scalers.StandardScaler()))
 
 
 PLUGIN = """

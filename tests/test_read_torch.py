@@ -1,5 +1,7 @@
 """torch modules, as objects, as ONNX exports and as state dicts, held against torch's own forward pass."""
 
+import argparse
+
 import numpy as np
 import pytest
 
@@ -214,6 +216,17 @@ def test_state_dicts_and_checkpoints(dtype, tmp_path):
         assert "assumed 3-4-4-2, with ReLU" in network.notes[0]
 
 
+@pytest.mark.parametrize("name", ["best.pth.tar", "pytorch_model.bin", "epoch.3.PT"])
+@pytest.mark.parametrize("zipped", [True, False])
+def test_a_checkpoint_with_numpy_numbers_and_arguments(name, zipped, tmp_path):
+    module, arguments = mlp(), argparse.Namespace(rate=np.float32(0.1), folder=tmp_path)
+    others = {"loss": np.float64(0.5), "epoch": np.int64(3), "curve": np.ones((2, 2)), "args": arguments}
+    torch.save({**others, "state_dict": module.state_dict()}, tmp_path / name, _use_new_zipfile_serialization=zipped)
+    allowed = torch.serialization.get_safe_globals()
+    assert pspace.load(tmp_path / name, activation="relu")([1, 2, 3]) == pspace.load(module)([1, 2, 3])
+    assert set(torch.serialization.get_safe_globals()) == set(allowed)
+
+
 def test_a_file_never_runs_code(tmp_path):
     class Touch:
         def __reduce__(self):
@@ -222,7 +235,8 @@ def test_a_file_never_runs_code(tmp_path):
     torch.save({"weight": Touch()}, tmp_path / "code.pt")
     torch.save(mlp(), tmp_path / "whole.pt")
     torch.jit.script(mlp()).save(tmp_path / "script.pt")
-    for name in ("code.pt", "whole.pt", "script.pt"):
+    torch.save({"args": argparse.Namespace(a=Touch()), "b": np.array([Touch()])}, tmp_path / "inside.pt")
+    for name in ("code.pt", "inside.pt", "whole.pt", "script.pt"):
         with pytest.raises(pspace.NetworkError, match=r"state_dict\(\)"):
             pspace.load(tmp_path / name)
     assert not (tmp_path / "ran").exists()

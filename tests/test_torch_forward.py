@@ -171,6 +171,12 @@ def test_rounding_is_no_cause_for_refusal(depth, gain, dtype):
     assert pspace.load(module.to(dtype)).neurons == 8 * depth
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
+def test_a_clip_of_huge_numbers_is_no_cause_for_refusal(dtype):
+    module = nn.Sequential(nn.Linear(2, 8), Own(lambda x: (1e20 * x).clamp(0.1, 6)))
+    assert pspace.load(module.to(dtype)).shape == (2, 16, 8)
+
+
 class LowRank(nn.Linear):
     """It merges its update into its weight for evaluation, and takes it out again, not exactly, for training."""
 

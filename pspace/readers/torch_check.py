@@ -86,7 +86,7 @@ def _agrees(network: Network, module: Any, argument: Any, ours: Array, noise: np
     theirs, _ = forward(None)
     if theirs.shape != ours.shape:
         return False
-    gap, slack = abs(ours - theirs), _MARGIN * _precision(argument) * abs(ours)
+    gap, slack = abs(ours - theirs), _MARGIN * _precision(argument) * np.minimum(abs(ours), abs(theirs))
     if not np.isfinite(ours).all():
         return None
     if (gap <= slack).all():
@@ -101,7 +101,11 @@ def _agrees(network: Network, module: Any, argument: Any, ours: Array, noise: np
         spread = np.maximum(spread, abs(disturbed - theirs))
         if (gap <= slack + _MARGIN * spread).all():
             return True
-    return False if np.isfinite(theirs).all() else None
+    if not np.isfinite(theirs).all():
+        return None
+    # The floats may be at fault on our side: a clip or a maximum is a difference of neurons, which can be huge.
+    exact = np.array(network(to_array(argument)), float)
+    return bool((abs(exact - theirs) <= slack + _MARGIN * spread).all())
 
 
 def _disturb(tensor: Any, noise: np.random.Generator) -> None:

@@ -62,7 +62,7 @@ class Recorder(Interceptor):
 
     def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = operator_name(function), kwargs or {}
-        if torch.Tag.nondeterministic_seeded in function.tags and "attention" not in name:
+        if kwargs.get("generator") is not None:  # `evaluating` watches the global ones
             raise InputError(RANDOM)
         first = next(filter(self.follows, tree_leaves((args, kwargs))), None)
         if first is None or name in READ_ONLY_THE_SHAPE or only_views(function):

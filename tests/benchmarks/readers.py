@@ -27,7 +27,9 @@ def in_a_fresh_process(code, *arguments):
 
 def samples(paths):
     """The slowest file of each format."""
-    seconds = {path: in_a_fresh_process("import sys, pspace; pspace.load(sys.argv[1])", path) for path in paths}
+    code = "import sys, pspace.readers as r; p = sys.argv[1]; "
+    code += "r.load(p, activation='relu' if r.holds_bare_weights(p) else None)"
+    seconds = {path: in_a_fresh_process(code, path) for path in paths}
     for suffix in sorted({path.suffix for path in paths}):
         slowest = max((path for path in paths if path.suffix == suffix), key=seconds.get)
         detail = f"`import torch` alone takes {in_a_fresh_process('import torch'):.2f}" if suffix == ".pt" else ""
