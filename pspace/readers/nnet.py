@@ -106,7 +106,7 @@ def read_nnet(path: Path, normalized: bool) -> Network:
     if text[-1] in "0123456789.":
         notes.append("nothing follows its last digit; check that it is not cut off")
     # Writers that have no ranges fill both lines with zeros.
-    clamps = set(sides) - {(None, None)} and any(end != 0 for side in sides for end in side)
+    clamps = set(sides) - {(None, None)} and set(sides) != {(mpq(0), mpq(0))}
     return replace(
         Network.from_layers(zip(weights, biases, strict=True)),
         notes=tuple(notes),

@@ -104,7 +104,7 @@ def _agrees(network: Network, module: Any, argument: Any, ours: Array, noise: np
     if not np.isfinite(theirs).all():
         return None
     # The floats may be at fault on our side: a clip or a maximum is a difference of neurons, which can be huge.
-    exact = np.array(network(to_array(argument)), float)
+    exact = np.array(network(list(to_array(argument).flat)), np.float64)
     return bool((abs(exact - theirs) <= slack + _MARGIN * spread).all())
 
 
