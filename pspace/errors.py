@@ -1,9 +1,5 @@
 """The exceptions that pspace raises. Each carries the exit status that the command gives for it."""
 
-import os
-import sys
-import warnings
-
 
 class PspaceError(Exception):
     """The base of all of pspace's exceptions."""
@@ -55,11 +51,3 @@ class BudgetError(PspaceError):
 
 class PspaceWarning(UserWarning):
     """Something that pspace assumed, rounded or set aside. A command prints it on stderr."""
-
-
-def warn(text: str) -> None:
-    """Issue a PspaceWarning from the caller's line outside pspace."""
-    frame, level, package = sys._getframe(), 1, os.path.dirname(__file__) + os.sep
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(text, PspaceWarning, stacklevel=level)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from gmpy2 import mpq
 
 from pspace.domain import Domain, Side
-from pspace.errors import DomainError, warn
+from pspace.errors import DomainError
 from pspace.hull import Hull
 from pspace.rationals import Vector
+from pspace.support.notes import warn
 
 
 @dataclass(frozen=True)

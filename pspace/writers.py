@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.errors import InputError, NetworkError, warn
+from pspace.errors import InputError, NetworkError
 from pspace.matrix import Matrix
 from pspace.network import Network
 from pspace.rationals import MAX_DIGITS, Array
 from pspace.readers.files import reading
 from pspace.readers.limits import check_bytes, check_weights
 from pspace.support.files import whole_file
+from pspace.support.notes import warn
 from pspace.version import __version__
 
 _SHORT_DECIMALS = decimal.Context(prec=80, traps=[decimal.Inexact])

@@ -79,8 +79,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     network = options.make(options)
-    with inputs.warnings_as_notes():
-        save(network, options.output)
+    save(network, options.output)
     if options.json:
         output.json_line({"file": options.output, "kind": options.kind, "shape": network.shape})
     else:

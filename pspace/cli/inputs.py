@@ -1,13 +1,9 @@
 """The options that say how to read a network and name a domain, shared by all commands."""
 
-import warnings
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-from pspace.cli.output import note
 from pspace.domain import Domain, ball, box, through
-from pspace.errors import DomainError, PspaceWarning
+from pspace.errors import DomainError
 from pspace.network import Network
 from pspace.readers import holds_bare_weights, load, load_domains
 from pspace.readers.files import reading, shown
@@ -49,28 +45,14 @@ def add_domain_options(parser: ArgumentParser) -> None:
     group.add_argument("--radius", metavar="R", help="the radius of --ball")
 
 
-@contextmanager
-def warnings_as_notes() -> Iterator[None]:
-    """Print each of pspace's warnings once, as a note, whatever Python's own filters say."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", PspaceWarning)
-        yield
-    for warning in caught:
-        if warning.category is PspaceWarning:
-            note(str(warning.message))
-        else:
-            warnings.showwarning(warning.message, warning.category, warning.filename, warning.lineno)
-
-
 def load_network(path: str, options: Namespace) -> Network:
     """The network in a file. Its notes go to stderr."""
     plugins, activation = getattr(options, "plugin", None) or (), options.activation
     if not holds_bare_weights(path) and any(map(holds_bare_weights, getattr(options, "networks", ()))):
         activation = None  # it is meant for the others
-    with warnings_as_notes():
-        return load(
-            path, activation=activation, output_relu=options.output_relu, normalized=options.normalized, plugins=plugins
-        )
+    return load(
+        path, activation=activation, output_relu=options.output_relu, normalized=options.normalized, plugins=plugins
+    )
 
 
 def names_a_domain(options: Namespace) -> bool:
@@ -99,8 +81,7 @@ def domains(options: Namespace, network: Network) -> list[Domain]:
     elif within:
         place, found = "--box", [within]
     else:
-        with warnings_as_notes():
-            return [network.input_ranges.admit(None) if network.input_ranges else Domain()]
+        return [network.input_ranges.admit(None) if network.input_ranges else Domain()]
     with reading(place, DomainError):
         for domain in found:
             domain.fitted(network.inputs)

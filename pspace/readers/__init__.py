@@ -10,10 +10,11 @@ from pathlib import Path
 from gmpy2 import mpq
 
 from pspace.domain import Domain
-from pspace.errors import DomainError, InputError, NetworkError, PluginError, warn
+from pspace.errors import DomainError, InputError, NetworkError, PluginError
 from pspace.network import Network
 from pspace.readers.activation import check_stated, slope_of
 from pspace.readers.files import reading, suffix_of
+from pspace.support.notes import warn
 
 _NETWORK_READERS = {
     ".json": "own_json.read_json_network",

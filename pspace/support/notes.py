@@ -1,7 +1,12 @@
 """What pspace has to say while it works. It goes to the logger ``pspace``, unless a command is listening."""
 
+import os
+import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from pspace.errors import PspaceWarning
 
 _listeners: list[Callable[[str], None]] = []
 
@@ -10,6 +15,17 @@ def note(text: str) -> None:
     """Tell the user something, from any thread."""
     for listener in _listeners[-1:] or [_log]:
         listener(text)
+
+
+def warn(text: str) -> None:
+    """Tell the user what a result rests on. In the library, it is a warning from the caller's line outside pspace."""
+    if _listeners:
+        note(text)
+        return
+    frame, level, package = sys._getframe(), 1, os.path.dirname(os.path.dirname(__file__)) + os.sep
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(text, PspaceWarning, stacklevel=level)
 
 
 @contextmanager
