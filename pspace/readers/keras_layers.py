@@ -90,23 +90,38 @@ def _window(kernel: Sequence[int], strides: Any, padding: str, dilations: Any = 
     return Window(kernel, strides or kernel, dilations, {"valid": None, "same": "SAME_UPPER"}[padding])
 
 
+def _transposed_window(kernel: Sequence[int], strides: Any, padding: str, dilations: Any, extra: Any) -> Window:
+    spans, same = np.subtract(kernel, 1) * dilations + 1, {"valid": False, "same": True}[padding]
+    if extra is None:
+        surplus = spans - strides if same else np.minimum(spans - strides, 0)
+    else:
+        surplus = spans // 2 * 2 * same - extra
+    before = np.maximum(surplus, 0) // 2
+    return Window(kernel, strides, dilations, np.stack([before, surplus - before], 1).tolist())
+
+
 def _conv(
     x: Value,
     weights: Weights,
+    transposed: bool = False,
+    /,
     *,
     filters: int,
     kernel_size: Sequence[int],
     strides: Sequence[int],
     padding: str,
     dilation_rate: Sequence[int],
+    output_padding: Any = None,
     data_format: str = _LAST,
     groups: int = 1,
     activation: Any = None,
     use_bias: bool = True,
 ) -> Value:
     kernel, bias = np.moveaxis(weights.pop(0), (-1, -2), (0, 1)), weights.pop(0) if use_bias else None
-    window = _window(kernel_size, strides, padding, dilation_rate)
-    return _activate(_channels_first(lambda t: convolve(t, kernel, bias, window, groups), x, data_format), activation)
+    sliding = kernel_size, strides, padding, dilation_rate
+    window = _transposed_window(*sliding, output_padding) if transposed else _window(*sliding)
+    apply = convolve_transposed if transposed else convolve
+    return _activate(_channels_first(lambda t: apply(t, kernel, bias, window, groups), x, data_format), activation)
 
 
 def _depthwise_conv(x: Value, weights: Weights, *, depth_multiplier: int, **options: Any) -> Value:
@@ -122,33 +137,6 @@ def _separable_conv(
     pointwise = dict.fromkeys(("kernel_size", "strides", "dilation_rate"), [1] * (x.ndim - 2))
     options = pointwise | {"padding": "valid", "data_format": options.get("data_format", _LAST)}
     return _conv(x, weights, filters=filters, activation=activation, use_bias=use_bias, **options)
-
-
-def _conv_transpose(
-    x: Value,
-    weights: Weights,
-    *,
-    filters: int,
-    kernel_size: Sequence[int],
-    strides: Sequence[int],
-    padding: str,
-    dilation_rate: Sequence[int],
-    output_padding: Any = None,
-    data_format: str = _LAST,
-    groups: int = 1,
-    activation: Any = None,
-    use_bias: bool = True,
-) -> Value:
-    kernel, bias = np.moveaxis(weights.pop(0), (-1, -2), (0, 1)), weights.pop(0) if use_bias else None
-    spans, same = np.subtract(kernel_size, 1) * dilation_rate + 1, {"valid": False, "same": True}[padding]
-    if output_padding is None:
-        surplus = spans - strides if same else np.minimum(spans - strides, 0)
-    else:
-        surplus = spans // 2 * 2 * same - output_padding
-    before = np.maximum(surplus, 0) // 2
-    window = Window(kernel_size, strides, dilation_rate, np.stack([before, surplus - before], 1).tolist())
-    sums = _channels_first(lambda t: convolve_transposed(t, kernel, bias, window, groups), x, data_format)
-    return _activate(sums, activation)
 
 
 def _up_sampling(x: Value, _: Weights, *, size: Any, interpolation: str = "nearest", data_format: str = _LAST) -> Value:
@@ -263,7 +251,7 @@ _IN_EACH_RANK: dict[str, Callable[..., Value]] = {
 }
 _LAYERS: dict[str, Callable[..., Value]] = {
     **{f"{name}{rank}D": layer for name, layer in _IN_EACH_RANK.items() for rank in (1, 2, 3)},
-    **{f"Conv{rank}DTranspose": _conv_transpose for rank in (1, 2, 3)},
+    **{f"Conv{rank}DTranspose": lambda x, weights, **options: _conv(x, weights, True, **options) for rank in (1, 2, 3)},
     **dict.fromkeys(("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", "Identity"), _unchanged),
     "Activation": lambda x, _, *, activation: _activate(x, activation),
     "Add": _merging(ops.add),
