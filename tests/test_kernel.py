@@ -134,22 +134,6 @@ def test_the_kernel_proves_nearly_everything_itself(kind, domain):
     assert unproved <= len(packed) / 50
 
 
-def test_the_error_bound_is_what_keeps_near_ties_right(monkeypatch):
-    def disagreements():
-        problems = [Problem(random_network((2, 6, 5, 1), seed, "one-ulp"), CUBE) for seed in range(12)]
-        return sum(safely(problem) != listed(Stream(problem, engine="reference")) for problem in problems)
-
-    def safely(problem):
-        try:
-            return listed(Stream(problem, engine="compiled"))
-        except AssertionError:  # the exact simplex was handed an empty cell
-            return None
-
-    assert disagreements() == 0
-    monkeypatch.setattr(plan, "rounding_slack", lambda terms: 0.0)
-    assert disagreements() > 0
-
-
 @pytest.mark.parametrize("gap", [8388593, 8388593 * 2**60])
 def test_a_near_tie_is_not_taken_for_a_tie(gap):
     """Three lines that miss a common point by far less than floats can see."""

@@ -174,6 +174,7 @@ def enter_layer(w: Walk, cell: Cell) -> None:
             inherited = load(forms + (8 * size + layer.precise))
             if layer.precise:
                 store(forms + (8 * size + layer.precise), with_slack(inherited, norm, w.slack * w.slack))
+                inherited = multiply_add(norm, splat(2.0**-52), inherited)  # a row is the high part, rounded again
             error = with_slack(inherited, norm, w.slack)
             store(forms + 8 * size, error)
             on |= lanes(value > zero) << lane

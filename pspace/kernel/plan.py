@@ -11,8 +11,7 @@ from pspace.matrix import Matrix
 from pspace.problem import Problem
 from pspace.rationals import Array
 
-SMALLEST_POWER = -500
-SMALLEST_WEIGHT = 2.0**SMALLEST_POWER  # smaller ones are raised to this, which the least error covers
+SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
 LARGEST_FORM = 2.0**300
 SLOPE_RANGE = 60  # in bits
 TOLERABLE_ERROR = 1e-6
@@ -43,6 +42,7 @@ class Plan:
     slack: float
     layers: list[FloatLayer]
     slopes: Array
+    exponents: Array  # a neuron's integer sum is its float form times 2 ** this
     other_rows: Array  # the frame's, with their error bounds
 
 
@@ -70,7 +70,7 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
     precise_layers = len(reads) if precise else 0
     if not precise and errors_at_the_end[0] > TOLERABLE_ERROR:
         precise_layers = int((errors_at_the_end > TOLERABLE_ERROR / 1000).sum())
-    exponents = np.zeros(problem.neurons, np.int64)  # a neuron's integer sum is its float form times 2 ** this
+    exponents = np.zeros(problem.neurons, np.int64)
     gains, leaky = np.ones(problem.neurons, object), any(stage.on_gain != 1 for stage in circuit.hidden)
     slopes, largest = np.zeros((2, problem.neurons)), np.zeros(problem.neurons)
     layers: list[FloatLayer] = []
@@ -95,7 +95,7 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
         largest[here] = (norms + np.abs(weights[0]) @ largest[sources]) * np.maximum(1, np.abs(slopes[0, here]))
         if largest[here].max() > LARGEST_FORM:
             return None
-        errors = np.where(norms > 0, np.outer([slack, slack**2][: len(forms)], norms) + SMALLEST_WEIGHT, 0)
+        errors = np.outer([slack, slack**2][: len(forms)], norms)
         layers.append(
             FloatLayer(
                 stage.first, stage.width, first_source, _by_eights(np.dstack([forms, errors])), _by_eights(weights)
@@ -103,7 +103,7 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
         )
     ((others,),), _ = _normalised([(Matrix.of(frame.other_rows) @ frame.change, unscaled)], False)
     errors = 2 * slack * np.abs(others).sum(axis=1)
-    return Plan(frame, precise, slack, layers, slopes, np.column_stack([others, -errors]))
+    return Plan(frame, precise, slack, layers, slopes, exponents, np.column_stack([others, -errors]))
 
 
 def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list[Array], Array]:

@@ -25,6 +25,8 @@ from pspace.kernel.machine import (
 from pspace.kernel.routines import inline, routine
 
 LARGEST_MULTIPLIER = 2.0**100  # so that nothing overflows
+UNDERFLOW = 2.0**-200  # covers it where a zero form has no error to spare, and any multiple of ALWAYS_VALUE
+ALWAYS_VALUE = 2.0**-400  # positive at a witness, but of no weight in a combination of walls
 
 
 @inline
@@ -81,7 +83,8 @@ def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
     for k in range(0, w.pitch, 4):
         remainder = multiply_add(load(sums + k), load(w.negated + k), load(row + k))
         store(sums + k, multiply_add(splat(-constant), load(cell.chart + k), remainder))
-    return constant + (least_on_box(w, cell, sums) - abs(constant) * (w.slack * (w.size + 1)))
+    rounding = abs(constant) * (w.slack * (w.size + 1)) + UNDERFLOW
+    return constant + (least_on_box(w, cell, sums) - rounding)
 
 
 @routine

@@ -82,12 +82,12 @@ def _primes(count: int) -> Array:
 
 
 def _residues(integers: Array, primes: Array) -> Array:
-    """The residues nearest to zero, for each group, integer and prime of the group."""
+    """For each group, integer and prime of the group. The kernel reduces them again before it sums them."""
     rest: Array = abs(integers)
     power = np.ones_like(primes)
     sums = np.zeros((len(integers), len(primes)), np.int64)
     while len(primes) and rest.any():
         sums = (sums + (rest & (2**_LIMB - 1)).astype(np.int64)[:, None] * power) % primes
         rest, power = rest >> _LIMB, (power << _LIMB) % primes
-    sums = np.where(2 * sums > primes, sums - primes, sums) * np.where(integers < 0, -1, 1)[:, None]
+    sums = sums * np.where(integers < 0, -1, 1)[:, None]
     return np.ascontiguousarray(sums.reshape(len(integers), len(primes) // 4, 4).transpose(1, 0, 2), float)

@@ -106,8 +106,10 @@ def last_is_dependent(w: Walk, lines: Ints, count: int, group: int) -> bool:
 def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
     """Whether these columns' walls are independent, and any combination of them that equals `wall` is positive.
 
-    Along the columns' directions the walls are nearly the identity, and `wall` nearly its multipliers. If no direction
-    is off by more than `defect` < 1/4 in all, each multiplier is within ``2 * defect * largest`` of that estimate.
+    Along the columns' directions the walls are within `defect` of the identity, so each value of `wall` is within
+    ``defect * M`` of its multiplier, where M is the largest multiplier in size. If the last test passes, the values
+    lie between ``2 * defect * largest`` and ``2 * (1 - defect) * largest``. Then M < ``2 * largest``,
+    and every multiplier is positive.
     """
     direction, target = w.scratch, w.rows + wall * w.pitch
     smallest, largest, defect = 1e300, 0.0, 0.0
@@ -124,7 +126,7 @@ def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wal
         if not off < 0.25:
             return False
         estimate, error = dot(w, target, direction), -target[w.size] * length
-        smallest, largest, defect = min(smallest, estimate - error), max(largest, estimate + error), max(defect, off)
+        smallest, largest, defect = min(smallest, estimate - error), max(largest, estimate), max(defect, off)
     return smallest > 2.0 * defect * largest
 
 
@@ -151,7 +153,7 @@ def is_tie(w: Walk, cell: Cell, lane: int, wall: int) -> bool:
         lines[index] = line_of(w, cell.columns[columns[index]])
         w.touches &= 1 - w.strict[cell.columns[columns[index]]]
     lines[count] = line_of(w, wall)
-    bits, deepest = 1.0, 0
+    bits, deepest = 0.0, 0
     for index in range(count + 1):
         keep_loop()
         bits += residues.bits[lines[index]]

@@ -10,7 +10,7 @@ import math
 from pspace.kernel.dictionary import listed_wall
 from pspace.kernel.layout import BOTH, NO_FACET, UNKNOWN, Cell, Walk
 from pspace.kernel.machine import Floats, Ints, load, multiply_add, splat, square_root, store, total
-from pspace.kernel.proofs import dot, four_dots, is_inside, least_on_box
+from pspace.kernel.proofs import LARGEST_MULTIPLIER, dot, four_dots, is_inside, least_on_box
 from pspace.kernel.routines import inline, routine
 
 WIDE = 64  # the least size that counts as wide
@@ -39,6 +39,18 @@ def combine(w: Walk, walls: Ints, count: int, multipliers: Floats, sums: Floats)
         row, multiplier = w.rows + walls[index] * pitch, splat(multipliers[index])
         for k in range(0, pitch, 4):
             store(sums + k, multiply_add(multiplier, load(row + k), load(sums + k)))
+
+
+@inline
+def least_by_multipliers(w: Walk, cell: Cell, walls: Ints, multipliers: Floats, wall: int) -> float:
+    """A lower bound of a wall on the cell, from any multipliers for the cell's `walls`. Unsafe ones are dropped."""
+    sums, row = w.registers, w.rows + wall * w.pitch
+    for i in range(cell.rows):
+        multipliers[i] = multipliers[i] if 1.0 / LARGEST_MULTIPLIER < multipliers[i] < LARGEST_MULTIPLIER else 0.0
+    combine(w, walls, cell.rows, multipliers, sums)
+    for k in range(0, w.pitch, 4):
+        store(sums + k, multiply_add(load(sums + k), load(w.negated + k), load(row + k)))
+    return least_on_box(w, cell, sums)
 
 
 @routine
@@ -108,13 +120,8 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
         for i in range(count):
             trial[i] = max(multipliers[i] + length * step[i], multipliers[i] / 5.0)
     for i in range(cell.rows):
-        ratio = trial[i] / trial[cell.rows]
-        multipliers[i] = ratio if 0.0 < ratio < 1e30 else 0.0
-    combine(w, walls, cell.rows, multipliers, sums)
-    opposite = w.rows + (wall ^ 1) * w.pitch
-    for k in range(0, w.pitch, 4):
-        store(sums + k, multiply_add(load(sums + k), load(w.negated + k), load(opposite + k)))
-    return (wall ^ 1) & 1 if least_on_box(w, cell, sums) > 0.0 else UNKNOWN
+        multipliers[i] = trial[i] / trial[cell.rows]
+    return (wall ^ 1) & 1 if least_by_multipliers(w, cell, walls, multipliers, wall ^ 1) > 0.0 else UNKNOWN
 
 
 @routine

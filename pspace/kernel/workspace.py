@@ -7,6 +7,7 @@ import numpy as np
 from pspace.kernel import layout
 from pspace.kernel.machine import Struct
 from pspace.kernel.plan import Plan, aligned_zeros
+from pspace.kernel.proofs import ALWAYS_VALUE
 from pspace.kernel.walk import compiled_walk, dimensions
 from pspace.patterns import packed_width
 from pspace.rationals import Array
@@ -85,7 +86,7 @@ class Workspace:
         rows[range(size), :, range(size)] = 1, -1
         rows[:size, :, 0] += frame.is_box
         rows[:size, :, size] = -4 * self.plan.slack
-        rows[size, :, size] = 1  # ALWAYS
+        rows[size, :, size] = ALWAYS_VALUE
         rows[size + 1 : self.first_neuron, :, : size + 1] = self.plan.other_rows[:, None]
         rows[size + 1 : self.first_neuron, 1, :size] *= -1
         openers = np.full(size + 1, -1)

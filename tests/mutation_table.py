@@ -1,0 +1,274 @@
+"""A mutation for each term of each proof: its text, what replaces it, and the tests of test_proofs.py that notice."""
+
+FORMS, RANGE, DECLINES = "any_pattern and unfused", "ends_of_the_range", "declines and unfused"
+BOUNDS, WITNESS, POSITIVE = "lower_bounds", "a_witness and unfused", "proved_positive and unfused"
+HADAMARD, RESIDUES, ELIMINATION = "hadamards_bound", "residues_are_those", "elimination and unfused"
+WALK, MISLED, WIDE = "emulated_walk", "misled_walk", "of_the_wide_method"
+CONE, NEAR, TERNARY = f"{WALK} and cone", f"{WALK} and near", f"{WALK} and (ternary or leaky)"
+DEEP, JUDGED, RUINED = f"{WALK} and deep", "judges_ties", "ruined and unfused"
+
+_ROUNDING_THE_NETWORK = {
+    "slack-terms": ("(terms + 8) * 2.0**-52", "8 * 2.0**-52", FORMS),
+    "slack-rounded-weights": ("(terms + 8) * 2.0**-52", "terms * 2.0**-52", FORMS),
+    "slack-doubled": ("(terms + 8) * 2.0**-52", "(terms + 8) * 2.0**-53", FORMS),
+    "slack-sources": ("max(*spans, 2 * size)", "2 * size", FORMS),
+    "slack-coordinates": ("max(*spans, 2 * size)", "max(*spans, size)", FORMS),
+    "direct-error": ("[slack, slack**2]", "[slack**2, slack**2]", FORMS),
+    "direct-low-error": ("[slack, slack**2]", "[slack, slack**3]", FORMS),
+    "domain-row-error": ("errors = 2 * slack * np.abs(others)", "errors = slack * np.abs(others)", WALK),
+    "coordinate-row-error": ("= -4 * self.plan.slack", "= -self.plan.slack", FORMS),
+    "smallest-weight": ("np.maximum(powers - tops[matrix.rows], SMALLEST_POWER)", "powers - tops[matrix.rows]", RANGE),
+    "normal-weights": ("SMALLEST_POWER = -500", "SMALLEST_POWER = -900", RANGE),
+    "raised-weights": ("SMALLEST_POWER = -500", "SMALLEST_POWER = -100", RANGE),
+    "slope-range": ("SLOPE_RANGE = 60", "SLOPE_RANGE = 6000", DECLINES),
+    "largest-form": ("largest[here].max() > LARGEST_FORM", "False", DECLINES),
+    "largest-form-sources": ("(norms + np.abs(weights[0]) @ largest[sources])", "(norms + 1)", DECLINES),
+    "largest-form-slopes": (" * np.maximum(1, np.abs(slopes[0, here]))", "", DECLINES),
+    "low-weights": ("(quotients - _whole(high)).astype(np.float64)", "0 * high", FORMS),
+    "low-slopes": ("splat(w.slopes[w.neurons + source])", "splat(0.0)", FORMS),
+}
+
+_FORMS = {
+    "inflation": ("INFLATION = 1.0 + 2.0**-20", "INFLATION = 1.0", "slack_covers"),
+    "least-error": ("splat(INFLATION), splat(LEAST_ERROR))", "splat(INFLATION), splat(0.0))", RANGE),
+    "spare-slack": ("multiply_add(norm, splat(slack), error)", "error", FORMS),
+    "spare-low-slack": ("with_slack(inherited, norm, w.slack * w.slack)", "with_slack(inherited, norm, 0.0)", FORMS),
+    "missing-low-part": ("multiply_add(norm, splat(2.0**-52), inherited)", "inherited", FORMS),
+    "zero-needs-no-terms": ("where(error > splat(0.0), grown", "where(norm > splat(0.0), grown", RANGE),
+    "absolute-weights": ("left, right = abs(left), abs(right)", "pass", FORMS),
+    "absolute-weights-right": ("left, right = abs(left), abs(right)", "left = abs(left)", FORMS),
+    "inherited-error": ("entry = splat(form[8 * k])", "entry = splat(form[8 * k] if k < size else 2.0**-160)", FORMS),
+    "precise-absolute-weights": ("multiply_add(abs(weight), splat(form", "multiply_add(weight, splat(form", FORMS),
+    "precise-inherited-error": ("splat(form[8 * size + low]), error)", "splat(2.0**-160), error)", FORMS),
+    "precise-base-error": ("error = load(before + (place + 8 * size + low))", "error = splat(2.0**-160)", FORMS),
+    "two-sum-first": ("(a - (rounded - part)) + (b - part)", "b - part", FORMS),
+    "two-sum-second": ("(a - (rounded - part)) + (b - part)", "a - (rounded - part)", FORMS),
+    "two-product-fused": ("fused_multiply_add(a, b, -rounded)", "multiply_add(a, b, -rounded)", FORMS),
+    "two-product-first-low": ("multiply_add(a_low, b,", "multiply_add(splat(0.0), b,", FORMS),
+    "two-product-second-low": ("multiply_add(a, b_low,", "multiply_add(a, splat(0.0),", FORMS),
+    "precise-product-missed": ("(missed + lost)", "lost", FORMS),
+    "precise-sum-lost": ("(missed + lost)", "missed", FORMS),
+    "stale-base": ("if layer.base_stamp != previous.stamp:", "if layer.base_stamp < 0:", DEEP),
+    "queued-sources": ("w.queued[neuron] != previous.stamp", "True", DEEP),
+    "row-error": ("-scale * error if norm > error", "0.0 if norm > error", FORMS),
+    "row-of-a-blurred-form": ("-1.0 if error > 0.0 else 0.0", "0.0", RANGE),
+    "row-scale": ("1.0 / norm if norm > error else 0.0", "1.0 / norm if norm > 0.0 else 0.0", RANGE),
+}
+
+_BOXES = {
+    "layer-spread": ("< spread + error + margin", "< error + margin", WALK),
+    "layer-error": ("< spread + error + margin", "< spread + margin", NEAR),
+    "layer-zero-forms": ("< spread + error + margin", "< spread + error", WALK),
+    "layer-absolute-entries": ("multiply_add(abs(entries), splat(cell.r", "multiply_add(entries, splat(cell.r", WALK),
+    "box-rounding": ("(high - low) / 2 + 2.0**-50", "(high - low) / 2", WALK),
+    "box-size": ("bound if bound > -1.0 else -1.0", "bound", WALK),
+    "box-offset": ("+ side) - offset", "+ side)", WALK),
+    "box-is-proved": (
+        "least_on_cell(w, cell, lane, 2 * (first + lane) + side) - offset",
+        "(1 - 2 * side) * cell.table[lane]",
+        WALK,
+    ),
+    "box-after-opening": ("cell.opened == w.size and not is_wide(w)", "not is_wide(w)", f"{WALK} and late"),
+    "box-radius": ("-abs(entries) * load(cell.radius + k)", "splat(0.0)", BOUNDS),
+    "box-absolute-entries": ("-abs(entries) * load(cell.radius + k)", "-entries * load(cell.radius + k)", BOUNDS),
+    "box-error": (
+        'middle[:], radius[:] = self.walk["fixed"],',
+        "middle[:], radius[:] = (np.arange(self.pitch) < frame.is_box),",
+        BOUNDS,
+    ),
+    "retired-walls": (
+        "(least_on_box(w, cell, w.rows + wall * w.pitch) > 0.0)",
+        "(least_on_box(w, cell, w.rows + wall * w.pitch) > -1e-9)",
+        WALK,
+    ),
+    "coordinates-never-retire": (" & (wall > 2 * w.size)", "", WALK),
+    "retired-wall-is-unlisted": ("place = other if listed_wall(w, cell, other)[0] == listed else place", "pass", WALK),
+    "thinned-on": ("w.rows + 2 * item * w.pitch) > 0.0", "w.rows + 2 * item * w.pitch) > -1e-9", NEAR),
+    "thinned-off": ("w.rows + (2 * item + 1) * w.pitch) > 0.0", "w.rows + (2 * item + 1) * w.pitch) > -1e-9", NEAR),
+}
+
+_MULTIPLIERS = {
+    "constant-rounding": ("abs(constant) * (w.slack * (w.size + 1)) + UNDERFLOW", "UNDERFLOW", BOUNDS),
+    "underflow": ("(w.size + 1)) + UNDERFLOW", "(w.size + 1))", BOUNDS),
+    "always-has-no-weight": ("ALWAYS_VALUE = 2.0**-400", "ALWAYS_VALUE = 1.0", BOUNDS),
+    "multiplier-sign": ("larger(sign * splat(objective[4 * j]), splat(0.0))", "sign * splat(objective[4 * j])", BOUNDS),
+    "multiplier-size": ("splat(LARGEST_MULTIPLIER))", "splat(1e999))", BOUNDS),
+    "constant-size": ("constant if abs(constant) < LARGEST_MULTIPLIER else 0.0", "constant", BOUNDS),
+    "errors-of-walls": ("negated[size] = frame.is_box, 1, 1", "negated[size] = frame.is_box, 1, 0", BOUNDS),
+    "opposite-wall": (" & (w.reach[wall] == 2.0)", "", RUINED),
+    "pivot-is-blocked": ("if not step < FAR:", "if False:", RUINED),
+    "facet-pivot-is-blocked": ("if not blocked < FAR:", "if False:", RUINED),
+    "remainder": ("(least_on_box(w, cell, sums) - rounding)", "(sums[w.size] - rounding)", BOUNDS),
+    "chart-equation": ("cell.chart[k] = cell.orthant[k] = sign", "cell.chart[k], cell.orthant[k] = 1.0, sign", WALK),
+    "sign-is-proved": (
+        "if least_on_cell(w, cell, lane, wall) > 0.0",
+        "if least_on_cell(w, cell, lane, wall) > -1e-9",
+        NEAR,
+    ),
+    "wide-multiplier-sign": ("1.0 / LARGEST_MULTIPLIER < multipliers[i]", "1e-30 < abs(multipliers[i])", BOUNDS),
+    "wide-underflow": ("1.0 / LARGEST_MULTIPLIER < multipliers[i]", "0.0 < multipliers[i]", BOUNDS),
+    "wide-overflow": ("multipliers[i] < LARGEST_MULTIPLIER", "multipliers[i]", BOUNDS),
+    "wide-sign-is-proved": ("multipliers, wall ^ 1) > 0.0", "multipliers, wall ^ 1) > -1e-9", WIDE),
+    "wide-rows": ("if cell.rows >= 2 * w.size:", "if False:", "no_more_rows"),
+}
+
+_WITNESSES = {
+    "witness-size": ("wrong |= 15 & ~lanes(abs(varied) < splat(1.0))", "pass", WITNESS),
+    "witness-orthant": ("wrong |= lanes(abs(orthant) > zero) & ~lanes(varied * orthant > zero)", "pass", WITNESS),
+    "witness-orthant-strict": ("~lanes(varied * orthant > zero)", "lanes(varied * orthant < zero)", WITNESS),
+    "witness-fixed-entries": ("store(point + k, varied + load(w.fixed + k))", "pass", WITNESS),
+    "witness-errors": ("negated[size] = frame.is_box, 1, 1", "negated[size] = frame.is_box, 1e-9, 1", WITNESS),
+    "witness-walls": ("for row in range(0, cell.rows, 4):", "for row in range(0, cell.rows - 1, 4):", WITNESS),
+    "witness-fences": ("wrong |= not dot(w, w.rows + 2 * fence * w.pitch, point) > 0.0", "pass", WITNESS),
+    "witness-side": (" & (dot(w, w.rows + wall * w.pitch, point) > 0.0)", "", WITNESS),
+    "parent-witness": ("elif height > 0.0:", "elif height > -1.0:", "through_the_witness"),
+    "new-witness": (
+        "if is_inside(w, cell, point, 2 * item + 1 - side):",
+        "if is_inside(w, cell, point, 2 * item + 1 - side) | True:",
+        MISLED,
+    ),
+    "centre-witness": (
+        "return is_inside(w, cell, point, wall)",
+        "return is_inside(w, cell, point, wall) | True",
+        MISLED,
+    ),
+    "reused-witness": ("if not dot(w, w.rows + (2 * item + side) * w.pitch, point) > 0.0:", "if False:", NEAR),
+    "no-witness": (
+        "                point[k] = 0.0\n    return verdict",
+        "                pass\n    return verdict",
+        NEAR,
+    ),
+    "opened-witness": (
+        "if not is_inside(w, cell, witness, 2 * w.size):",
+        "if not is_inside(w, cell, witness, 2 * w.size) | True:",
+        WALK,
+    ),
+    "fence-before-opening": (
+        "w.first_fence and not is_inside(w, cell, cell.witness, 2 * w.size)",
+        "w.first_fence and False",
+        WALK,
+    ),
+    "wide-witness": ("BOTH if is_inside(w, cell, point, wall) else UNKNOWN", "BOTH", WIDE),
+    "wide-parent-witness": ("w.pitch, cell.witness) > 0.0:", "w.pitch, cell.witness) > -1e-9:", "through_the_witness"),
+    "unproved-domain-row": (
+        "verdict = ON if verdict == ON else BOTH",
+        "verdict = BOTH if verdict == BOTH else ON",
+        WALK,
+    ),
+}
+
+_TIES = {
+    "positive-multipliers": ("or not multipliers_are_positive(w, cell, columns, count, wall)", "", HADAMARD),
+    "independent-walls": ("if not off < 0.25:", "if False:", POSITIVE),
+    "defect": ("smallest > 2.0 * defect * largest", "smallest > 0.0", POSITIVE),
+    "defect-doubled": ("smallest > 2.0 * defect * largest", "smallest > defect * largest", POSITIVE),
+    "strictly-positive": ("smallest > 2.0 * defect * largest", "smallest >= 2.0 * defect * largest", POSITIVE),
+    "defect-of-errors": (" - row[w.size] * length", "", POSITIVE),
+    "absolute-defect": (
+        "abs(dot(w, row, direction) - (other == index))",
+        "dot(w, row, direction) - (other == index)",
+        POSITIVE,
+    ),
+    "worst-defect": ("max(defect, off)", "off", POSITIVE),
+    "largest-estimate": ("max(largest, estimate)", "estimate", POSITIVE),
+    "absolute-length": ("length += abs(direction[k])", "length += direction[k]", POSITIVE),
+    "estimate-error": ("min(smallest, estimate - error)", "min(smallest, estimate)", POSITIVE),
+    "direction-length": ("-target[w.size] * length", "-target[w.size]", POSITIVE),
+    "zero-form": ("count == 0 and w.rows[wall * w.pitch + w.size] == 0.0", "count == 0", WALK),
+    "most-walls": ("count > MOST_WALLS", "False", "too_many_walls"),
+    "one-group": ("groups = int(bits / (4 * PRIME_BITS)) + 1", "groups = 1", "three_lines"),
+    "groups-round-up": ("int(bits / (4 * PRIME_BITS)) + 1", "max(int(bits / (4 * PRIME_BITS)), 1)", HADAMARD),
+    "bits-of-every-line": (
+        "bits += residues.bits[lines[index]]",
+        "bits += residues.bits[lines[index]] * (index < count)",
+        HADAMARD,
+    ),
+    "enough-tables": (
+        "        residues.wanted_groups = groups\n        return False",
+        "        return True",
+        "three_lines",
+    ),
+    "every-group": ("return group == groups", "return group > 0", "three_lines"),
+    "every-prime": ("return nonzero == 0", "return nonzero != 15", ELIMINATION),
+    "pivot-for-every-prime": ("> zero) == 15 else column", "> zero) != 0 else column", ELIMINATION),
+    "no-pivot": ("if column < 0:\n            return False", "if column < 0:\n            return True", ELIMINATION),
+    "elimination-is-reduced": (
+        "store(row + 4 * k, reduced(combined, primes, inverses))",
+        "store(row + 4 * k, combined)",
+        ELIMINATION,
+    ),
+    "prime-size": ("int(2**PRIME_BITS) + 1", "int(2**PRIME_BITS) // 2", "primes_are_as_large"),
+    "distinct-primes": ("next_prime(primes[-1])", "next_prime(primes[0])", "primes_are_as_large"),
+    "norm-absolute-weights": ("block.columns, abs(block.numerators))", "block.columns, block.numerators)", RESIDUES),
+    "norm-gains": ("norms * abs(self._gains[here]).max(axis=1)", "norms", RESIDUES),
+    "norm-absolute-gains": ("abs(self._gains[here])", "self._gains[here]", RESIDUES),
+    "residue-signs": ("np.where(integers < 0, -1, 1)[:, None]", "1", RESIDUES),
+    "residue-limbs": ("rest >> _LIMB, (power << _LIMB) % primes", "rest * 0, power", RESIDUES),
+    "residue-sums-are-exact": ("if added & 127 == 0:", "if False:", RESIDUES),
+    "residue-products-are-exact": (
+        "reduced(weight * load(gains + 4 * (2 * source + is_on(w.pattern, source))), primes, inverses)",
+        "weight * load(gains + 4 * (2 * source + is_on(w.pattern, source)))",
+        RESIDUES,
+    ),
+    "residues-of-leaks": (
+        "elif is_on(w.pattern, source) or w.slopes[source] != 0.0",
+        "elif is_on(w.pattern, source)",
+        RESIDUES,
+    ),
+    "stale-line": (" if residues.stamps[2 * line] == stamp else 0", "", TERNARY),
+    "stale-source": ("(residues.stamps[2 * line] != stamp) | ", "", DEEP),
+    "short-source": (" | (residues.stamps[2 * line + 1] < groups)", "", DEEP),
+    "stale-leak": (
+        "((is_on(w.pattern, neuron) == 1) | (w.slopes[neuron] != 0.0))",
+        "(is_on(w.pattern, neuron) == 1)",
+        TERNARY,
+    ),
+    "deepest-line": ("deepest = max(deepest, lines[index] - 2 * w.first_neuron)", "pass", TERNARY),
+    "zero-is-off": ("OFF if w.tie == EVERYWHERE else wall & 1", "wall & 1", DEEP),
+}
+
+_FACES = {
+    "tie-touches": ("w.touches &= 1 - w.strict[cell.columns[columns[index]]]", "w.touches = 0", WALK),
+    "off-walls-are-weak": ("strict[self.first_neuron :, 0] = 1", "strict[self.first_neuron :] = 1", WALK),
+    "sides-are-weak": ("strict[:size, 0] = openers[:size] >= self.first_neuron", "strict[:size, 0] = 1", WALK),
+    "cones-have-no-infinity": ("|= not (frame.is_box or frame.conic)", "|= True", CONE),
+    "rim-of-a-chart": ("if w.conic and cell.opened < w.size:", "if False:", CONE),
+    "facet-on-the-rim": (
+        "(1 if cell.orthant[0] < 0.0 else 0) if cell.opened == 1 else NO_FACET, 1",
+        "NO_FACET, 1",
+        CONE,
+    ),
+    "judged-neuron-touches": (
+        'if self._judge() == layout.ON and self.walk["lower_dimensional"]',
+        "if self._judge() < 0",
+        JUDGED,
+    ),
+    "origin-of-a-cone": ("driver.plan.frame.conic and self.position == 0", "False", CONE),
+    "strict-sign-is-no-tie": ("w.tie, w.touches = NO_FACET, 0\n        if w.conic", "pass\n        if w.conic", WALK),
+    "wide-sign-is-no-tie": ("w.tie, w.touches = NO_FACET, 0\n    if cell.rows", "pass\n    if cell.rows", WIDE),
+    "tie-of-one-wall": ("cell.columns[columns[0]] if count == 1 else NO_FACET", "cell.columns[columns[0]]", WALK),
+    "facet-ties": ("w.ties[2 * tie + 1] == wall or ", "", DEEP),
+    "facet-zero-forms": (" or w.ties[2 * tie + 1] == EVERYWHERE", "", DEEP),
+    "facet-judged-twins": ("next(twins, layout.NO_FACET)", "layout.NO_FACET", JUDGED),
+    "facet-judged-zero": (" if any(form) else layout.EVERYWHERE", "", JUDGED),
+    "facet-is-proved": ("return decide(w, rest, 0, wall >> 1)[0]", "return BOTH", WALK),
+    "unproved-facet": ("elif verdict != wall & 1:", "elif False:", NEAR),
+    "unproved-facets-are-withdrawn": ("w.count = first_record", "pass", NEAR),
+    "facet-leaves-its-orthant": (
+        "if cell.missing >= 0:\n        return UNKNOWN",
+        "if False:\n        return UNKNOWN",
+        MISLED,
+    ),
+}
+
+_COORDINATES = {
+    "cone-needs-no-biases": ("if not biased and (rows", "if (rows", WALK),
+    "cone-needs-the-origin": (" and (rows[:, -1] >= 0).all():", ":", CONE),
+    "cone-keeps-its-rows": ("rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]", "rows[:0]", CONE),
+    "apex-is-inside": ("shift.dense()) > 0).all())", "shift.dense()) >= 0).all())", CONE),
+    "cone-is-no-line": ("if cone and cone.size > 1:", "if cone:", WALK),
+    "openers-are-first": (" or chosen[-1] >= len(rows) + problem.circuit.hidden[0].width", "", f"{WALK} and skip"),
+    "fences-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
+}
+
+MUTATIONS = _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
