@@ -138,7 +138,7 @@ class Emulator:
         def copy(function):
             fresh = function.__module__ not in modules
             names = modules.setdefault(function.__module__, dict(function.__globals__))
-            copies.setdefault(function, FunctionType(function.__code__, names))
+            copies.setdefault(function, FunctionType(function.__code__, names, closure=function.__closure__))
             for name, value in function.__globals__.items() if fresh else ():
                 if name in primitives:
                     names[name] = primitives[name]

@@ -43,7 +43,8 @@ class Kernel:
         routines.deserves_box = lambda w, cell, questions: deserves_box(w, cell, 10**4 * questions)  # small cells too
         if not compiled:
             as_walk = pointer_to(layout.Walk)
-            monkeypatch.setattr(workspace, "compiled_walk", lambda size: lambda at: routines.advance(as_walk(at)))
+            for module in (walk, workspace):
+                monkeypatch.setattr(module, "compiled_walk", lambda size: lambda at: routines.advance(as_walk(at)))
 
     def start(self, problem, *, precise=False):
         """The state at the root, or None if the kernel declines the problem."""

@@ -49,7 +49,7 @@ _FORMS = {
     "precise-product-missed": ("(missed + lost)", "lost", FORMS),
     "precise-sum-lost": ("(missed + lost)", "missed", FORMS),
     "stale-base": ("if layer.base_stamp != previous.stamp:", "if layer.base_stamp < 0:", DEEP),
-    "queued-sources": ("w.queued[neuron] != previous.stamp", "True", DEEP),
+    "queued-sources": ("w.queued[neuron] != previous.stamp", "True", TERNARY),
     "row-error": ("-scale * error if norm > error", "0.0 if norm > error", FORMS),
     "row-of-a-blurred-form": ("-1.0 if error > 0.0 else 0.0", "0.0", RANGE),
     "row-scale": ("1.0 / norm if norm > error else 0.0", "1.0 / norm if norm > 0.0 else 0.0", RANGE),
