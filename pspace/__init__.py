@@ -27,11 +27,12 @@ if TYPE_CHECKING:
     from pspace.errors import PspaceWarning as PspaceWarning
     from pspace.errors import WriteError as WriteError
     from pspace.hookspecs import hookimpl as hookimpl
+    from pspace.inequalities import Inequality as Inequality
     from pspace.network import Network as Network
     from pspace.readers import load as load
     from pspace.readers import load_domains as load_domains
+    from pspace.region import Facet as Facet
     from pspace.region import Function as Function
-    from pspace.region import Inequality as Inequality
     from pspace.region import Region as Region
     from pspace.runs import Estimate as Estimate
     from pspace.runs import Progress as Progress
@@ -43,6 +44,8 @@ if TYPE_CHECKING:
     from pspace.shapes import Count as Count
     from pspace.shapes import Definition as Definition
     from pspace.shapes import Distinct as Distinct
+    from pspace.shapes import Group as Group
+    from pspace.shapes import Groups as Groups
     from pspace.stream import regions as regions
     from pspace.version import __version__ as __version__
     from pspace.views.graph import adjacency as adjacency
@@ -71,9 +74,10 @@ _EXPORTS = {
     "pspace.hookspecs": ["hookimpl"],
     "pspace.network": ["Network"],
     "pspace.readers": ["load", "load_domains"],
-    "pspace.region": ["Function", "Inequality", "Region"],
+    "pspace.inequalities": ["Inequality"],
+    "pspace.region": ["Facet", "Function", "Region"],
     "pspace.runs": ["Estimate", "Progress", "Result", "count", "estimate"],
-    "pspace.shapes": ["Census", "Components", "Count", "Definition", "Distinct"],
+    "pspace.shapes": ["Census", "Components", "Count", "Definition", "Distinct", "Group", "Groups"],
     "pspace.stream": ["regions"],
     "pspace.version": ["__version__"],
     "pspace.views.graph": ["adjacency"],

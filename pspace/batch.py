@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pspace.patterns import bit_rows
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.region import Region
@@ -36,7 +37,11 @@ class Batch:
     @cached_property
     def patterns(self) -> Array:
         """A uint8 array of 0 and 1, with one column for each neuron."""
-        return np.unpackbits(self.packed, axis=1, count=self.problem.neurons)
+        return bit_rows(self.packed, self.problem.neurons)
+
+    def signs(self, rows: Array, neurons: Array) -> Array:
+        """A column of 1 for the neurons that are on in those regions, and -1 for the others."""
+        return 2 * self.patterns[rows, neurons, None].astype(np.int64) - 1
 
     def proper(self) -> "Batch":
         """The regions of full dimension."""

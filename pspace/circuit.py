@@ -30,9 +30,10 @@ class Stage:
     def width(self) -> int:
         return self.weights.shape[0]
 
-    def fire(self, nodes: Array, sums: Array, bits: Sequence[int]) -> Array:
-        """`nodes` followed by this stage's, whose neurons are on where `bits` says."""
-        return np.concatenate([nodes, sums * np.where(bits, np.array(self.on_gain, object), self.off_gains)[:, None]])
+    def fire(self, nodes: Array, sums: Array, bits: Sequence[int] | Array) -> Array:
+        """`nodes` followed by this stage's, whose neurons are on where `bits` says: for all columns, or for each."""
+        on = np.asarray(bits).reshape(self.width, -1)
+        return np.concatenate([nodes, sums * np.where(on, np.array(self.on_gain, object), self.off_gains[:, None])])
 
 
 class Circuit:

@@ -1,40 +1,69 @@
-"""The choice between the reference search and the compiled walk."""
+"""The only door to the kernel: when a problem's work passes to it, and what happens where it cannot be used."""
 
 import math
 import sys
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from pspace.errors import InputError, KernelError
+from pspace.errors import KernelError
 from pspace.problem import Problem
 from pspace.support.notes import note
 
 if TYPE_CHECKING:
-    from pspace.kernel.driver import Driver
     from pspace.kernel.plan import Plan
+    from pspace.kernel.tasks import Kernel
 
-ENGINES = ("auto", "reference", "compiled")
+T = TypeVar("T")
+
 PATIENCE = 0.15  # seconds of exact work on a problem after which loading numba is likely to pay
 # Beyond these, a single exact step can take longer than that.
 MANY_AXES, MANY_NEURONS = 24, 1000
 
-T = TypeVar("T")
-
 _failure: list[str] = []  # why the kernel is unusable in this process, once that is known
 
 
-def with_kernel(load: Callable[[], T], engine: str) -> T | None:
-    """What loading some compiled code gives. If that fails, `auto` says so once and gets None."""
-    if not _failure or engine == "compiled":
+def filtered(
+    problem: Problem,
+    unfinished: Callable[[], bool],
+    exact_step: Callable[[], T],
+    kernel_steps: Callable[["Kernel"], Iterator[T]],
+) -> Iterator[T]:
+    """The results of some work: from exact steps, until the problem's engine lets the kernel do the rest."""
+    engine = problem.derived(Engine)
+    while unfinished() and not engine.uses_kernel():
+        began = time.monotonic()
+        result = exact_step()
+        engine.exact_seconds += time.monotonic() - began
+        yield result
+    if unfinished():
+        kernel = engine.borrow()
         try:
-            return load()
+            yield from kernel_steps(kernel)
+        except GeneratorExit:  # abandoned between steps. Any other exception may have left the kernel anywhere
+            engine.idle.append(kernel)
+            raise
+        engine.idle.append(kernel)
+
+
+def expect_much_work(problem: Problem) -> None:
+    """Let the engine `auto` turn to the kernel at once."""
+    problem.derived(Engine).exact_seconds = math.inf
+
+
+def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:
+    """What `load` makes of a module of the kernel, or None under the reference engine.
+
+    If that fails, as where numba cannot compile, the engine `auto` says so once and gets None too.
+    """
+    if engine == "compiled" or (engine == "auto" and not _failure):
+        try:
+            return load(import_module(f"pspace.kernel.{module}"))
         except Exception as error:
-            reason = f"the kernel cannot be compiled here ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+            first_line = str(error).partition("\n")[0]
+            reason = f"the kernel cannot be compiled here ({type(error).__name__}: {first_line})"
             if engine == "compiled":
                 raise KernelError(f"{reason}; choose the engine auto or reference") from error
             _failure.append(reason)
@@ -42,78 +71,35 @@ def with_kernel(load: Callable[[], T], engine: str) -> T | None:
     return None
 
 
-def _load_walk(plan: "Plan") -> object:
-    from pspace.kernel.walk import compiled_walk
+class Engine:
+    """What all work on one problem shares. An `idle` kernel keeps its memory and tables for the next borrower."""
 
-    return compiled_walk(plan.frame.size)
+    def __init__(self, problem: Problem) -> None:
+        self._problem: Problem = weakref.proxy(problem)  # a cycle would put off the freeing of the kernels
+        self.exact_seconds, self._decided = 0.0, False
+        self.plan: Plan | None = None
+        self.idle: list[Kernel] = []
 
-
-@dataclass
-class _State:
-    """What all work on one problem shares."""
-
-    exact_seconds: float = 0.0
-    planned: bool = False
-    plan: "Plan | None" = None
-    idle: "list[Driver]" = field(default_factory=list)
-
-
-class Choice:
-    """Decides when work on a problem passes to the kernel."""
-
-    def __init__(self, problem: Problem, engine: str) -> None:
-        if engine not in ENGINES:
-            raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
-        problem.engine_state = problem.engine_state or _State()
-        self._problem, self._engine = problem, engine
-        self._state: _State = problem.engine_state
-
-    @contextmanager
-    def exact_work(self) -> Iterator[None]:
-        """Count a stretch of work that the kernel could have done."""
-        began = time.monotonic()
-        yield
-        self._state.exact_seconds += time.monotonic() - began
-
-    def expect_much_work(self) -> None:
-        """Let `auto` turn to the kernel at once."""
-        self._state.exact_seconds = math.inf
-
-    def compiled(self) -> bool:
+    def uses_kernel(self) -> bool:
         """Whether the kernel should take over now, and can."""
-        problem, state = self._problem, self._state
-        if self._engine == "reference" or (self._engine == "auto" and not self._worthwhile()):
-            return False
-        if not state.planned:
-            from pspace.kernel.frame import frame_of
-            from pspace.kernel.plan import plan_of
+        problem = self._problem
+        if not self._decided and problem.engine != "reference" and (problem.engine == "compiled" or self._worthwhile()):
+            self.plan = from_kernel(problem.engine, "tasks", lambda tasks: tasks.prepare(problem))
+            self._decided = True
+        return self.plan is not None
 
-            frame = frame_of(problem)
-            plan = plan_of(problem, frame) if frame else None
-            state.plan = plan if plan and with_kernel(partial(_load_walk, plan), self._engine) else None
-            state.planned = True
-        return state.plan is not None
+    def borrow(self) -> "Kernel":
+        from pspace.kernel.tasks import Kernel
 
-    @contextmanager
-    def driver(self) -> "Iterator[Driver]":
-        """Borrow a compiled walk, which keeps its memory and tables for the next borrower."""
-        from pspace.kernel.driver import Driver
-
-        assert self._state.plan
+        assert self.plan
         try:
-            driver = self._state.idle.pop()
+            return self.idle.pop()
         except IndexError:
-            driver = Driver(weakref.proxy(self._problem), self._state.plan)  # a cycle would delay the freeing
-        try:
-            yield driver
-        except GeneratorExit:  # an abandoned stream. Any other exception may have left the driver anywhere
-            self._state.idle.append(driver)
-            raise
-        self._state.idle.append(driver)
+            return Kernel(self._problem, self.plan)
 
     def _worthwhile(self) -> bool:
-        problem, state = self._problem, self._state
-        if state.planned or len(problem.axes) > MANY_AXES or problem.neurons > MANY_NEURONS:
+        problem = self._problem
+        if len(problem.axes) > MANY_AXES or problem.neurons > MANY_NEURONS:
             return True
         loaded = getattr(sys.modules.get("pspace.kernel.walk"), "loaded_sizes", ())
-        return len(problem.axes) + 1 in loaded or state.exact_seconds > PATIENCE
+        return len(problem.axes) + 1 in loaded or self.exact_seconds > PATIENCE

@@ -6,17 +6,16 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.domain import Domain
-from pspace.engines import Choice
 from pspace.hull import Hull
 from pspace.matrix import Matrix
 from pspace.network import Layer, Network
-from pspace.patterns import pack, position_of
+from pspace.patterns import packed_rows
 from pspace.problem import Problem
 from pspace.rationals import Array
 
 
 class Fence:
-    """A `problem` on a larger domain, where a new first layer has a neuron for each of the domain's inequalities.
+    """A problem on a larger domain, where a new first layer has a neuron for each of the domain's inequalities.
 
     The old regions are those in which all of that layer is on. Their facets on the domain's boundary are now inner.
     """
@@ -24,7 +23,7 @@ class Fence:
     def __init__(self, problem: Problem) -> None:
         hull = problem.hull
         self.sides = domain_walls(hull)
-        self.problem = problem
+        self._problem: Problem | None = None
         if len(self.sides):
             *directions, origin = map(tuple, hull.embedding.dense().T)
             margins = [mpq(1) if lo is None or hi is None else hi - lo for lo, hi in hull.sides]
@@ -33,22 +32,13 @@ class Fence:
                 for (lo, hi), margin in zip(hull.sides, margins, strict=True)
             )
             larger = Domain(wider, origin=origin, directions=tuple(directions))
-            self.problem = Problem(_with_first_layer(problem.network, hull.lift_forms(self.sides)), larger)
+            network = _with_first_layer(problem.network, hull.lift_forms(self.sides))
+            self._problem = Problem(network, larger, problem.engine)
 
-    def proved_facets(self, pattern: tuple[int, ...], engine: str) -> Array | None:
-        """For each facet of a proper region, a row that marks the domain's walls and then the neurons zero on it.
-
-        None if the kernel is not to be used, or abstains.
-        """
-        choice, neurons = Choice(self.problem, engine), self.problem.neurons
-        if not choice.compiled():
-            return None
-        from pspace.kernel.tasks import compiled_facets
-
-        packed = pack([position_of((1,) * len(self.sides) + pattern)], neurons)
-        with choice.driver() as driver:
-            rows, masks = map(np.concatenate, zip(*compiled_facets(driver, packed), strict=True))
-        return None if (rows < 0).any() else np.unpackbits(masks, axis=1, count=neurons).astype(bool)
+    def around(self, problem: Problem, patterns: Array) -> tuple[Problem, Array]:
+        """The fenced problem, and in it the packed patterns of some of the old one's regions."""
+        ones = np.ones((len(patterns), len(self.sides)), np.uint8)
+        return self._problem or problem, packed_rows(np.hstack([ones, patterns]))
 
 
 def domain_walls(hull: Hull) -> Array:

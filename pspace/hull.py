@@ -8,9 +8,10 @@ from gmpy2 import mpq
 
 from pspace.domain import Domain, Side
 from pspace.errors import DomainError
+from pspace.forms import value_at
 from pspace.matrix import Matrix, independent_rows, inverse
 from pspace.rationals import Array, Vector
-from pspace.simplex import Form, Polyhedron
+from pspace.simplex import Polyhedron
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,11 +119,6 @@ class Hull:
         square = _with_constant(change)
         moved = map(tuple, (Matrix.of(rows) @ square).dense() if rows else [])
         return Hull(self.embedding @ square, sides, tuple(row for row in moved if any(row[:-1]) or row[-1] < 0))
-
-
-def value_at(form: Form, point: Vector) -> mpq:
-    """A form's value at a point."""
-    return sum((a * x for a, x in zip(form[:-1], point, strict=True)), mpq(form[-1]))
 
 
 def _with_constant(affine: Matrix) -> Matrix:

@@ -9,6 +9,9 @@ import numpy as np
 
 from pspace.rationals import Array
 
+_DIGITS = bytes.maketrans(b"\0\1", b"01")
+_FIRST_BIT = np.array([8 - byte.bit_length() for byte in range(256)])
+
 
 def packed_width(neurons: int) -> int:
     """The bytes in a packed row."""
@@ -32,4 +35,37 @@ def bits_of(position: int, neurons: int) -> tuple[int, ...]:
 
 
 def position_of(bits: Iterable[int]) -> int:
-    return int("".join("1" if bit else "0" for bit in bits) or "0", 2)
+    return int(bytes(iter(bits)).translate(_DIGITS) or b"0", 2)
+
+
+def bit_rows(packed: Array, neurons: int) -> Array:
+    """Packed rows as a uint8 array with a column for each neuron."""
+    return np.unpackbits(packed, axis=-1, count=neurons)
+
+
+def packed_rows(bits: Array) -> Array:
+    """The opposite of `bit_rows`."""
+    packed = np.zeros((len(bits), packed_width(bits.shape[1])), np.uint8)
+    packed[:, : -(-bits.shape[1] // 8)] = np.packbits(bits, axis=1)
+    return packed
+
+
+def words_of(packed: Array) -> Array:
+    """Packed rows as 64-bit numbers, which also sort alike."""
+    return np.ascontiguousarray(packed).view(">u8").astype(np.uint64)
+
+
+def packed_of(words: Array) -> Array:
+    return words.astype(">u8", order="C").view(np.uint8)
+
+
+def bit_counts(packed: Array) -> Array:
+    counts: Array = np.bitwise_count(packed.view(np.uint64)).sum(axis=1)
+    return counts
+
+
+def first_bits(packed: Array) -> Array:
+    """The first neuron that each row marks."""
+    first_bytes = (packed != 0).argmax(axis=1)
+    bits: Array = 8 * first_bytes + _FIRST_BIT[packed[np.arange(len(packed)), first_bytes]]
+    return bits

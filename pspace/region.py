@@ -1,24 +1,23 @@
 """One activation region, with exact geometry that is worked out when it is asked for."""
 
-import math
-from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.engines import Choice
 from pspace.errors import InputError
-from pspace.fence import Fence
+from pspace.fence import domain_walls
+from pspace.forms import Form, lowest_terms, opposite
+from pspace.inequalities import Inequality, inequalities, needed_walls
 from pspace.matrix import independent_rows
-from pspace.patterns import position_of
+from pspace.patterns import bit_rows, pack, position_of
 from pspace.problem import Problem
-from pspace.rationals import Vector, vector
+from pspace.rationals import Array, Vector, vector
 from pspace.search import cell_of
-from pspace.simplex import Form, Polyhedron
-
-_fence_of = lru_cache(maxsize=2)(Fence)
+from pspace.simplex import Polyhedron
+from pspace.walls import across, walls
 
 
 class Function(NamedTuple):
@@ -26,22 +25,6 @@ class Function(NamedTuple):
 
     weights: tuple[Vector, ...]
     biases: Vector
-
-
-class Inequality(NamedTuple):
-    """``weights . x + bias > 0`` if strict, else ``>= 0``. `neuron` is None for a side of the domain."""
-
-    weights: Vector
-    bias: mpq
-    strict: bool
-    neuron: int | None
-
-
-class Facet(NamedTuple):
-    """A facet of a proper region that is not on the domain's boundary."""
-
-    neurons: tuple[int, ...]  # all those whose pre-activation is zero on it
-    point: Vector  # inside it, in the problem's axes
 
 
 class Region:
@@ -69,8 +52,9 @@ class Region:
         """Whether it has the dimension of the domain."""
         return self.dimension == self.problem.dimension
 
-    @property
+    @cached_property
     def position(self) -> int:
+        """The pattern as a binary number."""
         return position_of(self.pattern)
 
     @cached_property
@@ -96,156 +80,120 @@ class Region:
     @cached_property
     def inequalities(self) -> tuple[Inequality, ...]:
         """Inequalities that cut exactly this set from the domain's affine hull. None follows from the others."""
-        return self.inequalities_from("auto")
-
-    def inequalities_from(self, engine: str) -> tuple[Inequality, ...]:
-        """The `inequalities`, which are the same from every engine."""
-        neurons, fence = self.problem.neurons, _fence_of(self.problem)
-        masks = fence.proved_facets(self.pattern, engine) if self.proper else None
-        with Choice(fence.problem, engine).exact_work():
-            sides = [*range(neurons, len(self._walls))]
-            if masks is not None:
-                facets = [np.flatnonzero(mask).tolist() for mask in np.roll(masks, neurons, axis=1)]
-                kept = self._needed_walls(*self._on_facets(facets, []))
-            elif self.proper:
-                kept = self._needed_walls(*self._on_facets([facet.neurons for facet in self.facets], sides))
-            else:
-                kept = self._needed_walls([*sides, *self._cutting_neurons()], set())
-        forms = np.concatenate(self.problem.circuit.forms(self.pattern))[:neurons]
-        signs = np.array([2 * bit - 1 for bit in self.pattern], object)[:, None]
-        lifted = self.problem.hull.lift_forms(np.concatenate([forms * signs, fence.sides])[kept])
-        return tuple(
-            Inequality(tuple(row[:-1]), row[-1], self._walls[k][1], k if k < neurons else None)
-            for k, row in zip(kept, lifted, strict=True)
-        )
+        return inequalities(self.problem, self.pattern, needed_walls(self.problem, self.pattern, proper=self.proper))
 
     @cached_property
     def bounded(self) -> bool:
-        if self.problem.spare_dimensions:
+        problem = self.problem
+        if problem.spare_dimensions:
             return False
-        if all(None not in side for side in self.problem.hull.sides):
+        if all(None not in side for side in problem.hull.sides):
             return True
-        recession_cone = self._solve([((*form[:-1], 0), False) for form, _ in self._walls])
-        return recession_cone is not None and recession_cone.dimension == 0
+        rays = [(*form[:-1], 0) for form in (*problem.walls(self.pattern), *domain_walls(problem.search_hull))]
+        return Polyhedron([(None, None)] * len(problem.axes)).within(rays).dimension == 0
 
     def reaches(self, weights: Sequence[object], bias: object = 0) -> bool:
         """Whether ``weights . x + bias > 0`` for some input x in the region."""
-        problem, given = self.problem, np.array(vector([*weights, bias]), object)
-        if len(weights) != problem.network.inputs:
-            raise InputError(f"there are {len(weights)} weights, but the network has {problem.network.inputs} inputs")
-        embedding = problem.hull.embedding
-        form = embedding.transposed().numerators_times(given[:-1, None])[:, 0] * mpq(1, embedding.denominator)
-        form[-1] += given[-1]
-        if problem.spare_dimensions:
-            # A form that is no combination of the walls grows without end along some line within the region.
-            neurons = np.concatenate(problem.circuit.forms(self.pattern))[: problem.neurons]
-            rows = np.array([*neurons, *problem.hull.side_forms(), *problem.hull.rows, form], object)[:, :-1]
-            if len(rows) - 1 in independent_rows(rows):
-                return True
-        return self.cell.cut(form[[*problem.axes, -1]].tolist(), strict=True) is not None
+        if len(weights) != (inputs := self.problem.network.inputs):
+            raise InputError(f"there are {len(weights)} weights, but the network has {inputs} inputs")
+        form = self.problem.derived(_restriction)(vector([*weights, bias]))
+        return form is None or (self._closure if self.proper else self.cell).cut(form, strict=True) is not None
 
-    @cached_property
-    def facets(self) -> tuple[Facet, ...]:
-        """The facets that it shares with other regions. A region that is not proper has none."""
-        if not self.proper:
-            return ()
-        vanishing: dict[tuple[int, ...], list[int]] = {}
-        for neuron, (form, _) in enumerate(self._walls[: self.problem.neurons]):
-            divisor = math.gcd(*form) or 1
-            vanishing.setdefault(tuple(a // divisor for a in form), []).append(neuron)
-        always = vanishing.get((0,) * (len(self.problem.axes) + 1), [])
-        found = []
-        for form in self._cutting_forms():
-            face = self.closure.cut([-a for a in form])
-            if face is not None and face.dimension == len(self.problem.axes) - 1:
-                divisor = math.gcd(*form)
-                found.append(Facet(tuple(sorted(vanishing[tuple(a // divisor for a in form)] + always)), face.point()))
-        return tuple(found)
+    @property
+    def facets(self) -> tuple["Facet", ...]:
+        """The facets that it shares with other regions, in the order of their neurons. Only a proper one has any."""
+        return tuple(Facet(self, index) for index in range(len(self._walls.forms) if self.proper else 0))
 
     @cached_property
     def neighbours(self) -> tuple["Region", ...]:
         """The proper region across each of the `facets`."""
-        problem, inside = self.problem, self.cell.point()
-        found = []
-        for facet in self.facets:
-            outward = tuple(x - y for x, y in zip(facet.point, inside, strict=True))
-            pattern = problem.circuit.pattern_at(problem.hull_point(facet.point), problem.hull_point(outward))
-            found.append(Region(problem, pattern, self.dimension))
-        return tuple(found)
+        if not self.proper:
+            return ()
+        patterns = across(self.problem, self.pattern, self._walls.forms, self._walls.masks)
+        return tuple(Region(self.problem, tuple(row.tobytes()), self.dimension) for row in patterns)
 
     @cached_property
-    def closure(self) -> Polyhedron:
-        """The region with its boundary, in the problem's axes."""
-        return self._closure_and_cuts[0]
-
-    def _cutting_forms(self) -> list[Form]:
-        return self._closure_and_cuts[1]
+    def _sums(self) -> list[Array]:
+        """Each stage's integer forms in the axes."""
+        return list(self.problem.circuit.sums(self.problem.seed, self.pattern))
 
     @cached_property
-    def _closure_and_cuts(self) -> tuple[Polyhedron, list[Form]]:
-        """The closure, and the neurons' forms that cut something from the domain and the neurons before them."""
-        closure, cuts = self.problem.root, []
-        for form, _ in self._walls[: self.problem.neurons]:
-            if closure.cut([-a for a in form], strict=True) is not None:
-                smaller = closure.cut(form)
-                assert smaller is not None
-                closure = smaller
-                cuts.append(form)
-        return closure, cuts
+    def _walls(self) -> "_Walls":
+        _, neurons, masks = walls(self.problem, pack([self.position], self.problem.neurons))
+        forms = np.concatenate(self._sums)[neurons] * (2 * np.array(self.pattern, object)[neurons, None] - 1)
+        return _Walls(neurons.tolist(), [list(lowest_terms(form)) for form in forms], masks)
 
     @cached_property
-    def _walls(self) -> list[tuple[Form, bool]]:
-        """Each neuron's inequality and then the domain's, as a form in the axes and whether it is strict."""
-        forms = self.problem.neuron_forms(self.pattern)
-        hull = self.problem.search_hull
-        neurons = [
-            (form if bit else [-a for a in form], bool(bit)) for bit, form in zip(self.pattern, forms, strict=True)
-        ]
-        return [*neurons, *((form, False) for form in (*hull.side_forms(), *hull.rows))]
+    def _inner_inequalities(self) -> tuple[Inequality, ...]:
+        return inequalities(self.problem, self.pattern, self._walls.neurons)
 
-    def _needed_walls(self, candidates: list[int], certain: set[int]) -> list[int]:
-        """Those left if each wall that follows from the rest is dropped, from the last neuron to the first side.
+    @cached_property
+    def _closure(self) -> Polyhedron:
+        return self.problem.root.within(self._walls.forms)
 
-        `candidates` must hold them all, and may hold `certain` ones. The choice of those only spares work.
-        """
-        kept = sorted(candidates, key=lambda wall: (wall < self.problem.neurons, wall))
-        for wall in kept[::-1]:
-            if wall not in certain and self._follows(wall, self._solve([self._walls[k] for k in kept if k != wall])):
-                kept.remove(wall)
-        return sorted(kept)
+    @cached_property
+    def _agreement(self) -> Callable[[tuple[tuple[int, ...], ...]], Polyhedron | None]:
+        """From some forms to the part of the closure where all are zero. The last answer is kept."""
+        return lru_cache(1)(partial(_where_zero, self._closure))
 
-    def _on_facets(self, facets: Sequence[Sequence[int]], sides: list[int]) -> tuple[list[int], set[int]]:
-        """Candidates and certain walls, from those that are zero on each facet. Any other facet is on the `sides`."""
-        groups = [[wall for wall in facet if any(self._walls[wall][0])] for facet in facets]
-        found, cell = {wall for group in groups for wall in group}, self.problem.root
-        # Of the neurons on no facet, only a strict one can take something away, such as a corner.
-        others = [wall for wall, bit in enumerate(self.pattern) if bit and wall not in found]
-        for wall in sorted(found):
-            if others and wall < self.problem.neurons:
-                cell = self._cut(cell, wall)
-        candidates = [*sides, *found, *(wall for wall in others if not self._follows(wall, cell))]
-        return candidates, {group[0] for group in groups if len(group) == 1}
 
-    def _cutting_neurons(self) -> Iterator[int]:
-        """Those that do not follow from the domain and the neurons before them."""
-        cell = self.problem.root
-        for wall in range(self.problem.neurons):
-            if not self._follows(wall, cell):
-                cell = self._cut(cell, wall)
-                yield wall
+class _Walls(NamedTuple):
+    """For each inner facet: the neuron that makes it, its inward form in the axes, and its packed mask."""
 
-    def _follows(self, wall: int, cell: Polyhedron | None) -> bool:
-        form, strict = self._walls[wall]
-        return cell is None or cell.cut([-a for a in form], strict=not strict) is None
+    neurons: list[int]
+    forms: list[list[int]]
+    masks: Array
 
-    def _cut(self, cell: Polyhedron, wall: int) -> Polyhedron:
-        form, strict = self._walls[wall]
-        smaller = cell.cut(form, strict=strict)
-        assert smaller is not None  # it holds the region
-        return smaller
 
-    def _solve(self, walls: Sequence[tuple[Form, bool]]) -> Polyhedron | None:
-        cell: Polyhedron | None = Polyhedron([(None, None)] * len(self.problem.axes))
-        for form, strict in walls:
-            cell = cell and cell.cut(form, strict=strict)
-        return cell
+class Facet:
+    """A closed facet that a proper region shares with another."""
+
+    def __init__(self, region: Region, index: int) -> None:
+        self._region, self._index = region, index
+
+    @property
+    def neighbour(self) -> Region:
+        return self._region.neighbours[self._index]
+
+    @property
+    def inequality(self) -> Inequality:
+        """That of the first neuron to change across it."""
+        return self._region._inner_inequalities[self._index]
+
+    @property
+    def neurons(self) -> tuple[int, ...]:
+        """All those whose pre-activation is zero on it."""
+        mask = bit_rows(self._region._walls.masks[self._index, None], len(self._region.pattern))
+        return tuple(np.flatnonzero(mask).tolist())
+
+    def agrees_with(self, other: Region) -> bool:
+        """Whether the network equals another region's function at some point of this facet."""
+        region = self._region
+        differences = tuple(tuple(form) for form in (region._sums[-1] - other._sums[-1]).tolist() if any(form))
+        if not differences:
+            return True
+        piece = region._agreement(differences)
+        return piece is not None and piece.cut(opposite(region._walls.forms[self._index])) is not None
+
+
+def _where_zero(closure: Polyhedron, forms: Sequence[Form]) -> Polyhedron | None:
+    part: Polyhedron | None = closure
+    for form in (*forms, *map(opposite, forms)):
+        part = part and part.cut(form)
+    return part
+
+
+def _restriction(problem: Problem) -> Callable[[Vector], Form | None]:
+    """From a form in the inputs to one in the axes, or to None if it has no bound along the problem's spare lines."""
+    embedding, columns = problem.hull.embedding.transposed(), [*problem.axes, -1]
+    free, read = problem.unbounded_coordinates, problem.readers_of_unbounded() if problem.spare_dimensions else None
+
+    @lru_cache(max(1, (1 << 16) // (problem.network.inputs + 1)))
+    def restricted(given: Vector) -> Form | None:
+        form = embedding.numerators_times(np.array(given[:-1], object)[:, None])[:, 0] * mpq(1, embedding.denominator)
+        form[-1] += given[-1]
+        if read is not None and len(read) in independent_rows(np.concatenate([read, form[None, free]])):
+            return None
+        return form[columns].tolist()
+
+    return restricted

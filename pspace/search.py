@@ -6,14 +6,14 @@ layers before it, so every cell is a polyhedron. Where a cell is empty, so are t
 search skips them. Its stack holds at most one cell for each neuron.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from pspace.forms import Form, lowest_terms, opposite
 from pspace.patterns import position_of
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.simplex import Form, Polyhedron
+from pspace.simplex import Polyhedron
 
 Halves: TypeAlias = tuple[Polyhedron | None, Polyhedron | None]
 
@@ -23,12 +23,11 @@ def halves(cell: Polyhedron, form: Form) -> Halves:
     sign, constant = cell.sign(form)
     if constant:
         return (None, cell) if sign > 0 else (cell, None)
-    opposite = [-a for a in form]
     if sign > 0:  # one part is not empty, so ask about the other first
-        off = cell.cut(opposite)
+        off = cell.cut(opposite(form))
         return (off, cell.cut(form, strict=True)) if off else (None, cell)
     on = cell.cut(form, strict=True)
-    return (cell.cut(opposite), on) if on else (cell, None)
+    return (cell.cut(opposite(form)), on) if on else (cell, None)
 
 
 def cell_of(problem: Problem, prefix: Sequence[int]) -> Polyhedron | None:
@@ -49,9 +48,8 @@ class Node(NamedTuple):
     stage: int  # the layer of the last neuron in `bits`
     nodes: Array  # the forms of everything that this layer reads
     sums: Array  # the forms of its neurons
-    settled: Mapping[
-        tuple[int, ...], int
-    ] = {}  # forms known to be on or off throughout, which structured networks repeat
+    # Forms that are known to be on or off throughout. Structured networks repeat them.
+    settled: Mapping[tuple[int, ...], int] = {}
 
 
 class Search:
@@ -94,9 +92,7 @@ class Search:
             sums = stages[stage].weights.numerators_times(nodes)
         longer, settled = list(bits), dict(node.settled)
         for row in sums[len(bits) - stages[stage].first :].tolist():
-            divisor = math.gcd(*row) or 1
-            form = tuple(a // divisor for a in row)
-            if form not in settled:
+            if (form := lowest_terms(row)) not in settled:
                 off, on = halves(cell, form)
                 if off and on:
                     parts = [((*longer, 0), off), ((*longer, 1), on)]

@@ -6,15 +6,16 @@ in it either contradict each other, or can only hold as equations. Weak ones are
 What remains is a point of the relative interior. Bland's rule picks every pivot, so the method cannot cycle.
 """
 
-from collections.abc import Sequence
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 from gmpy2 import mpq
 
 from pspace.domain import Side
+from pspace.forms import Form
 from pspace.rationals import Vector
+from pspace.support.stopping import give_up_if_asked
 
-Form: TypeAlias = Any  # a sequence of exact numbers: a coefficient for each coordinate, then a constant
 Value: TypeAlias = tuple[mpq, mpq]  # a + b delta, which tuples order correctly
 
 ZERO, ONE = mpq(0), mpq(1)
@@ -56,6 +57,15 @@ class Polyhedron:
             part._strict |= {new}
         return part if part._solve() else None
 
+    def within(self, forms: Iterable[Form], *, strict: bool = False) -> "Polyhedron":
+        """The `cut` by several forms, which is known not to be empty."""
+        part = self
+        for form in forms:
+            smaller = part.cut(form, strict=strict)
+            assert smaller is not None
+            part = smaller
+        return part
+
     def point(self) -> Vector:
         """A point of the relative interior."""
         delta = ONE
@@ -87,6 +97,7 @@ class Polyhedron:
 
     def _solve(self) -> bool:
         while violated := self._first_violated():
+            give_up_if_asked()
             basic, bound, rise = violated
             slopes = [
                 (variable, rise * slope)

@@ -1,6 +1,5 @@
 """Ranges of patterns as streams of batches, from either engine."""
 
-import random
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -9,16 +8,15 @@ import numpy as np
 
 from pspace.batch import Batch
 from pspace.domain import Domain
-from pspace.engines import Choice
+from pspace.engines import filtered
 from pspace.network import Network
-from pspace.patterns import pack, position_of
+from pspace.patterns import pack
 from pspace.problem import Problem
-from pspace.rationals import Array
 from pspace.region import Region
 from pspace.search import Search
 
 if TYPE_CHECKING:
-    from pspace.kernel.tasks import CompiledSearch
+    from pspace.kernel.tasks import CompiledSearch, Kernel
 
 BATCH_SECONDS = 0.02
 
@@ -36,37 +34,31 @@ class Stream:
         stop: int | None = None,
         *,
         lower_dimensional: bool = False,
-        engine: str = "auto",
     ) -> None:
         self.problem = problem
         self.position = start  # every region before it is in a batch that has been yielded
         self.stop = 1 << problem.neurons if stop is None else stop
         self.decisions = self.abstentions = 0  # the compiled filter's questions, and those that it passed on
-        self._choice, self._lower_dimensional = Choice(problem, engine), lower_dimensional
+        self._lower_dimensional = lower_dimensional
         self._compiled: CompiledSearch | None = None
         self._exact: Search | None = None
 
     def __iter__(self) -> Iterator[Batch]:
-        while self.position < self.stop and not self._choice.compiled():
-            with self._choice.exact_work():
-                self._exact = self._exact or Search(
-                    self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
-                )
-                batch = self._exact_batch(self._exact)
-            yield batch
-        if self.position < self.stop:
-            from pspace.kernel.tasks import CompiledSearch
+        return filtered(self.problem, lambda: self.position < self.stop, self._reference_batch, self._kernel_batches)
 
-            with self._choice.driver() as driver:
-                self._exact = None
-                self._compiled = CompiledSearch(
-                    driver, self.position, self.stop, lower_dimensional=self._lower_dimensional
-                )
-                driver.reset_statistics()
-                for batch in self._gathered(self._compiled_batches(self._compiled)):
-                    self.decisions, self.abstentions = driver.walk["decisions"], driver.abstentions
-                    yield batch
-                self._compiled = None
+    def _reference_batch(self) -> Batch:
+        self._exact = self._exact or Search(
+            self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
+        )
+        return self._exact_batch(self._exact)
+
+    def _kernel_batches(self, kernel: "Kernel") -> Iterator[Batch]:
+        self._exact = None
+        self._compiled = kernel.search(self.position, self.stop, lower_dimensional=self._lower_dimensional)
+        for batch in self._gathered(self._compiled_batches(self._compiled)):
+            self.decisions, self.abstentions = kernel.walk["decisions"], kernel.abstentions
+            yield batch
+        self._compiled = None
 
     def _exact_batch(self, search: Search) -> Batch:
         found, deadline = [], time.monotonic() + BATCH_SECONDS
@@ -119,71 +111,5 @@ def regions(
     network: Network, *, domain: Domain | None = None, lower_dimensional: bool = False, engine: str = "auto"
 ) -> Iterator[Region]:
     """The proper regions, or with `lower_dimensional` all activation regions, lazily and in pattern order."""
-    stream = Stream(Problem(network, domain), lower_dimensional=lower_dimensional, engine=engine)
+    stream = Stream(Problem(network, domain, engine), lower_dimensional=lower_dimensional)
     return (region for batch in stream for region in batch)
-
-
-def facets(batch: Batch, engine: str = "auto") -> tuple[Array, Array]:
-    """The inner facets of distinct proper regions in pattern order: for each, its region's row, and a packed mask.
-
-    The mask marks the neurons that are zero on the facet. Two regions share a facet just when they list the same mask
-    and their patterns agree outside it. The first marked neuron that is not zero on the whole region is its hyperplane.
-    Rows come in order, and a region's masks in any order.
-    """
-    if len(batch.proper()) < len(batch):
-        raise ValueError("only proper regions have facets")
-    problem, choice, done = batch.problem, Choice(batch.problem, engine), 0
-    pieces = [(np.zeros(0, np.int64), pack([], problem.neurons))]
-
-    def exactly(row: int) -> tuple[Array, Array]:
-        (region,) = batch[row : row + 1]
-        masks = [position_of(k in facet.neurons for k in range(problem.neurons)) for facet in region.facets]
-        return np.full(len(masks), row), pack(masks, problem.neurons)
-
-    while done < len(batch) and not choice.compiled():
-        with choice.exact_work():
-            pieces.append(exactly(done))
-        done += 1
-    if done < len(batch):
-        from pspace.kernel.tasks import compiled_facets
-
-        with choice.driver() as driver:
-            for rows, masks in compiled_facets(driver, batch.packed[done:]):
-                pieces += [(rows[rows >= 0] + done, masks[rows >= 0]), *map(exactly, (~rows[rows < 0] + done).tolist())]
-    rows, masks = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
-    order = np.argsort(rows, kind="stable") if (np.diff(rows) < 0).any() else slice(None)
-    return rows[order], masks[order]
-
-
-def descents(problem: Problem, seconds: float, seed: int, engine: str = "auto") -> tuple[Array, Array]:
-    """Independent random probes of the tree, for about `seconds`: for each, a proper region, packed, and a weight.
-
-    The mean of the weights, counting those outside a range as zero, is an unbiased estimate of the proper regions in
-    that range. The time that loading the kernel takes is not counted.
-    """
-    generator, choice = random.Random(seed), Choice(problem, engine)
-    probes: list[tuple[int, float]] = []
-    deadline = time.monotonic() + seconds
-    while (left := deadline - time.monotonic()) > 0 or not probes:
-        if choice.compiled():
-            from pspace.kernel.tasks import compiled_probes
-
-            with choice.driver() as driver:
-                compiled = compiled_probes(driver, generator)
-                probes = [next(compiled)]  # the single descents so far would only add variance
-                deadline = time.monotonic() + left
-                while time.monotonic() < deadline:
-                    probes.append(next(compiled))
-        else:
-            with choice.exact_work():
-                probes.append(_exact_descent(problem, generator))
-    return pack((position for position, _ in probes), problem.neurons), np.array([weight for _, weight in probes])
-
-
-def _exact_descent(problem: Problem, generator: random.Random) -> tuple[int, float]:
-    search = Search(problem, 0, 1 << problem.neurons, lower_dimensional=False)
-    node, weight = search.stack[0], 1.0
-    while len(node.bits) < problem.neurons:
-        children = search.children(node)
-        node, weight = generator.choice(children), weight * len(children)
-    return node.position, weight

@@ -1,14 +1,14 @@
 """All that a run needs to know about definitions: workers fill a `Collector`, and one `Tally` merges their flushes.
 
-    tally = Tally(definitions, problem, memory=..., disk=...)
+    tally = Tally(definitions, problem, memory=..., disk=..., pulse=...)
     while not tally.finished:
         plan = tally.plan()
         for start, stop in ranges that cover every pattern once:    # anywhere, in any order
             collector = Collector(definitions, problem, plan)
             for position in collector.follow(Stream(problem, start, stop, lower_dimensional=plan.lower_dimensional)):
                 tally.merge(collector.flush())                      # now, or after any later position
-                tally.make_room(pulse)
-        tally.end_pass(pulse)
+                tally.make_room()
+        tally.end_pass()
     tally.report()
 
 `pulse` takes no argument, and is called many times a second during long work. It may read `Tally.activity`, call
@@ -29,11 +29,12 @@ from pspace.errors import InputError
 from pspace.patterns import unpack
 from pspace.problem import Problem
 from pspace.rationals import Array
+from pspace.shapes.classifier import Classifier
 from pspace.shapes.definition import Definition, Keyed, blamed
 from pspace.shapes.keys import Window, keys_of
 from pspace.shapes.pace import SLICE_SECONDS, Pace, Pulse
 from pspace.shapes.piles import WORD, Disk
-from pspace.shapes.survey import Survey
+from pspace.shapes.states import States
 from pspace.stream import Stream
 
 DEFAULT_MEMORY = 512 << 20
@@ -70,12 +71,12 @@ class Collector:
 
     def __init__(self, definitions: Mapping[str, Definition], problem: Problem, plan: Plan) -> None:
         self._plan = plan
-        self._sums = _Sums(definitions if plan.sums else {})
+        self._sums = _plain(definitions if plan.sums else {})
         self._keys = {label: keys_of(cast(Keyed, definitions[label]), problem) for label in plan.windows}
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
         self._bytes = self._regions = 0
-        self._pace, self._thinning = Pace(), Pace()
+        self._pace = Pace()
 
     @property
     def full(self) -> bool:
@@ -112,7 +113,7 @@ class Collector:
             window, whole_classes = self._plan.windows[label]
             records = keys.records(accepted, window)
             if not whole_classes:
-                records = keys.thinned(records, self._thinning)
+                records = keys.thinned(records)
             self._accepted[label] += len(accepted)
             self._records[label].append(records)
             self._bytes += records.nbytes
@@ -126,7 +127,7 @@ class Collector:
             "accepted": self._accepted,
             "words": {label: sum(records.size for records in self._records[label]) for label in self._records},
         }
-        self._sums.states, self._records = {}, {label: [] for label in self._records}
+        self._sums.merged, self._records = {}, {label: [] for label in self._records}
         self._accepted = dict.fromkeys(self._accepted, 0)
         self._bytes = self._regions = 0
         text = json.dumps(head).encode()
@@ -153,16 +154,16 @@ class Tally:
         disk: int = DEFAULT_DISK,
         folder: Callable[[], Path] | None = None,
         state: bytes | None = None,
-        engine: str = "auto",
+        pulse: Pulse = lambda: None,
     ) -> None:
         if memory < LEAST_MEMORY or disk < 0:
             raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
         self._definitions, self._flush_bytes = definitions, min(memory // 64, 4 << 20)
         self._disk = Disk(disk, folder)
-        self._sums = _Sums(definitions)
+        self._sums = _plain(definitions)
         groups = _sharing_records(definitions)
-        self._surveys = {
-            min(group): Survey(group, problem, memory, self._disk, 1 / len(groups), engine) for group in groups
+        self._classifiers = {
+            min(group): Classifier(group, problem, memory, self._disk, 1 / len(groups), pulse) for group in groups
         }
         self.passes = 0  # that have ended
         self.regions = 0  # proper ones, merged in the first pass
@@ -177,12 +178,12 @@ class Tally:
     @property
     def finished(self) -> bool:
         """Whether no more passes are needed."""
-        return self._sums_done and all(survey.finished for survey in self._surveys.values())
+        return self._sums_done and all(classifier.finished for classifier in self._classifiers.values())
 
     @property
     def activity(self) -> str:
         """What `make_room` or `end_pass` is doing, for a progress display. It is empty at other times."""
-        return next((survey.activity for survey in self._surveys.values() if survey.activity), "")
+        return next((classifier.activity for classifier in self._classifiers.values() if classifier.activity), "")
 
     @property
     def save_due(self) -> bool:
@@ -191,7 +192,9 @@ class Tally:
 
     def plan(self) -> Plan:
         windows = {
-            label: (survey.window(), survey.joins) for label, survey in self._surveys.items() if not survey.finished
+            label: (classifier.window(), classifier.needs_whole_classes)
+            for label, classifier in self._classifiers.items()
+            if not classifier.finished
         }
         served = [*windows, *([] if self._sums_done else self._sums.definitions)]
         lower_dimensional = any(self._definitions[label].lower_dimensional for label in served)
@@ -204,31 +207,31 @@ class Tally:
         if not self._sums_done:
             self._add_sums(head)
         for label, words in head["words"].items():
-            self._surveys[label].add(np.frombuffer(flush, WORD, words, offset))
+            self._classifiers[label].add(np.frombuffer(flush, WORD, words, offset))
             offset += 8 * words
 
-    def make_room(self, pulse: Pulse = lambda: None) -> None:
+    def make_room(self) -> None:
         """Get back within the budgets: spill, drop repeats, or leave some keys to a later pass."""
-        for survey in self._surveys.values():
-            survey.make_room(pulse)
+        for classifier in self._classifiers.values():
+            classifier.make_room()
 
-    def end_pass(self, pulse: Pulse = lambda: None) -> None:
+    def end_pass(self) -> None:
         """Count what was merged, once every pattern is covered. After a stop, restore the save and call it again.
 
         Forget the covered ranges only after it returns. `passes` has then grown.
         """
         self._sums_done = True
-        for survey in self._surveys.values():
-            survey.settle(pulse)
-        for survey in self._surveys.values():
-            survey.next_pass()
+        for classifier in self._classifiers.values():
+            classifier.settle()
+        for classifier in self._classifiers.values():
+            classifier.next_pass()
         self.passes += 1
 
     def report(self) -> dict[str, Finding]:
         """What is proved so far, by label. It is cheap enough to ask after every merge."""
-        states = {label: (self._sums.states.get(label), self._sums_done) for label in self._sums.definitions}
-        for survey in self._surveys.values():
-            states |= dict.fromkeys(survey.definitions, (survey.census(), survey.finished))
+        states = {label: (self._sums.merged.get(label), self._sums_done) for label in self._sums.definitions}
+        for classifier in self._classifiers.values():
+            states |= {label: (classifier.census(label), classifier.finished) for label in classifier.definitions}
         return {label: _finding(definition, *states[label]) for label, definition in self._definitions.items()}
 
     def save(self) -> Saved:
@@ -236,15 +239,22 @@ class Tally:
 
         Files stay as the last committed state needs them, whenever the process is killed.
         """
-        keeps_pass = self._disk.durable_copy([pile for survey in self._surveys.values() for pile in survey.piles])
+        piles = [pile for classifier in self._classifiers.values() for pile in classifier.piles]
+        scratches = [classifier.scratch for classifier in self._classifiers.values()]
+        size = sum(pile.size for pile in piles) + sum(scratch.size for scratch in scratches)
+        if keeps_scratch := self._disk.can_keep(size):
+            piles += [pile for scratch in scratches for pile in scratch.copy_to_piles()]
+        keeps_pass = self._disk.durable_copy(piles)
         keeps_sums = keeps_pass or self._sums_done
         state = {
             "passes": self.passes,
             "sums_done": self._sums_done,
             "regions": self.regions if keeps_sums else 0,
-            "accepted": {label: survey.regions for label, survey in self._surveys.items() if keeps_sums},
+            "accepted": {label: classifier.regions for label, classifier in self._classifiers.items() if keeps_sums},
             "sums": self._sums.save() if keeps_sums else {},
-            "surveys": {label: survey.save(keeps_pass) for label, survey in self._surveys.items()},
+            "classifiers": {
+                label: classifier.save(keeps_pass, keeps_scratch) for label, classifier in self._classifiers.items()
+            },
         }
         return Saved(json.dumps(state).encode(), keeps_pass)
 
@@ -254,48 +264,27 @@ class Tally:
 
     def close(self) -> None:
         """Close all files, and delete those that the last save does not need. The folder is the caller's to remove."""
+        for classifier in self._classifiers.values():
+            classifier.scratch.clear()
         self._disk.close()
 
     def _add_sums(self, saved: dict[str, Any]) -> None:
         self._sums.add_saved(saved["sums"])
         self.regions += saved["regions"]
         for label, regions in saved["accepted"].items():
-            self._surveys[label].regions += regions
+            self._classifiers[label].regions += regions
 
     def _restore(self, saved: dict[str, Any]) -> None:
         self.passes, self._sums_done = saved["passes"], saved["sums_done"]
         self._add_sums(saved)
-        for label, survey in self._surveys.items():
-            survey.restore(saved["surveys"][label])
+        for label, classifier in self._classifiers.items():
+            classifier.restore(saved["classifiers"][label])
         self._disk.adopt()
 
 
-class _Sums:
+def _plain(definitions: Mapping[str, Definition]) -> States:
     """The states of the definitions on the plain protocol."""
-
-    def __init__(self, definitions: Mapping[str, Definition]) -> None:
-        self.definitions = {label: each for label, each in definitions.items() if not isinstance(each, Keyed)}
-        self.states: dict[str, Any] = {}
-
-    def add(self, label: str, state: Any) -> None:
-        self.states[label] = self._with(label, state)
-
-    def add_saved(self, saved: Mapping[str, str]) -> None:
-        merged = {}
-        for label, text in saved.items():
-            with blamed(self.definitions[label]):
-                merged[label] = self._with(label, self.definitions[label].restore(json.loads(text)))
-        self.states |= merged
-
-    def save(self) -> dict[str, str]:
-        saved = {}
-        for label, state in self.states.items():
-            with blamed(self.definitions[label]):
-                saved[label] = json.dumps(self.definitions[label].save(state))
-        return saved
-
-    def _with(self, label: str, state: Any) -> Any:
-        return self.definitions[label].merge(self.states[label], state) if label in self.states else state
+    return States({label: each for label, each in definitions.items() if not isinstance(each, Keyed)})
 
 
 def _sharing_records(definitions: Mapping[str, Definition]) -> list[dict[str, Keyed]]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import pspace
+from pspace.problem import Problem
 
 SMALL_CASES = json.loads(Path(__file__).with_name("small.json").read_text(), parse_float=str)
 KINDS = ["random", "ternary", "one-ulp", "badly-scaled", "zero-bias", "pruned", "eight-bit", "duplicated"]
@@ -43,6 +44,11 @@ def random_layers(shape, seed, kind="random"):
                 rows[copy] = rows[copy - 1] * generator.choice([1, -1, 2])
         layers.append((rows[:, :-1], rows[:, -1]))
     return layers
+
+
+def using(engine, problem):
+    """The same problem, for another engine."""
+    return problem if problem.engine == engine else Problem(problem.network, problem.domain, engine)
 
 
 def random_network(shape, seed, kind="random"):

@@ -57,7 +57,7 @@ def live_weights(layers, points):
 
 def pruned(layers, domain, engine="auto"):
     """A copy without the neurons that are off on every region of the domain."""
-    stream = Stream(Problem(pspace.Network.from_layers(layers), domain), engine=engine)
+    stream = Stream(Problem(pspace.Network.from_layers(layers), domain, engine=engine))
     ever_on = np.any([batch.patterns.any(axis=0) for batch in stream], axis=0)
     kept = [slice(None), *np.split(ever_on, np.cumsum([len(biases) for _, biases in layers[:-2]])), slice(None)]
     return [(weights[kept[k + 1]][:, kept[k]], biases[kept[k + 1]]) for k, (weights, biases) in enumerate(layers)]

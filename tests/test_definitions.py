@@ -17,7 +17,7 @@ from pspace.problem import Problem
 from pspace.rationals import vector
 from pspace.registry import PAPER, Registry
 from pspace.shapes import keys, shortcuts
-from pspace.shapes.partition import classes
+from pspace.shapes.partition import leaders
 from pspace.shapes.residues import Residues
 
 
@@ -112,7 +112,7 @@ def test_shortcuts_change_no_count(kind, monkeypatch):
     networks = [random_network((2, 6, 3, 1), seed, kind).with_output_relu() for seed in range(3)]
     monkeypatch.setattr(shortcuts, "LARGE_CLASS", 2)
     found = [count(network, "open-connected") for network in networks]
-    monkeypatch.setattr(shortcuts, "may_touch", lambda records, space: np.ones(len(records), bool))
+    monkeypatch.setattr(shortcuts, "may_touch", lambda records, *_: np.ones(len(records), bool))
     monkeypatch.setattr(shortcuts, "join_by_flips", lambda *_: False)
     assert found == [count(network, "open-connected") for network in networks]
 
@@ -153,7 +153,7 @@ def test_residues_agree_with_exact_functions(network):
     bits = np.logical_xor.accumulate(generator.random((60, network.neurons)) < 2 / (network.neurons + 1))
     regions = [pspace.Region(problem, tuple(map(int, row)), 0) for row in bits]
     words = pack([region.position for region in regions], network.neurons).view(">u8").astype(np.uint64)
-    residues = Residues(problem.circuit)
+    residues = Residues(problem)
     fingerprints = residues.plain_fingerprints(words).tolist()
     assert residues._fingerprinter(words).tolist() == fingerprints
     functions, exact = [region.function for region in regions], np.concatenate(list(residues.exact(words))).tolist()
@@ -166,7 +166,7 @@ def test_functions_that_agree_modulo_the_primes_are_told_apart():
     def ramp(slope):
         return pspace.Network.from_layers([([[1], [1]], [0, -1]), ([[slope, -slope]], [0])])
 
-    (p, _, _), (q, _, _) = Residues(Problem(ramp(1)).circuit)._probes
+    (p, _, _), (q, _, _) = Residues(Problem(ramp(1)))._probes
     for slope in (p * q, Fraction(1, p * q)):
         assert count(ramp(slope), ["affine", "closed-connected"]) == {"affine": 3, "closed-connected": 3}
 
@@ -175,7 +175,7 @@ def test_fingerprints_never_change():
     """Checkpoints hold them."""
     network, _ = small_case(SMALL_CASES[0])
     words = pack([region.position for region in pspace.regions(network)], network.neurons).view(">u8")
-    found = Residues(Problem(network).circuit).plain_fingerprints(words.astype(np.uint64))
+    found = Residues(Problem(network)).plain_fingerprints(words.astype(np.uint64))
     assert set(found.tolist()) == {0, 79782983123542043, 226118494066209120}
 
 
@@ -185,9 +185,9 @@ def test_a_partition_has_as_many_sets_as_the_count(name):
     network, domain = small_case(case)
     regions = list(pspace.regions(network, domain=domain, lower_dimensional=True, engine="reference"))
     packed = pack([region.position for region in regions], network.neurons)
-    batch = Batch(Problem(network, domain), packed, np.array([region.dimension for region in regions]))
+    batch = Batch(Problem(network, domain, "reference"), packed, np.array([region.dimension for region in regions]))
     for label, definition in Registry().choose(PAPER).items():
-        firsts = classes(definition, batch, "reference").tolist()
+        firsts = leaders(definition, batch).tolist()
         assert len(set(firsts) - {-1}) == case["counts"].get(label, case["counts"]["proper"])
         assert all(regions[first].function == regions[row].function for row, first in enumerate(firsts) if first >= 0)
 

@@ -16,7 +16,7 @@ SCRIPT = """
 import numba, numpy, pspace
 from pspace.problem import Problem
 from pspace.shapes.residues import Residues
-residues, words = Residues(Problem(pspace.build.random("2-5-5-1")).circuit), numpy.eye(1, dtype="u8") << 60
+residues, words = Residues(Problem(pspace.build.random("2-5-5-1"))), numpy.eye(1, dtype="u8") << 60
 print(residues._fingerprinter(words) == residues.plain_fingerprints(words))
 """
 COMMAND = [sys.executable, "-P", "-c", SCRIPT]

@@ -77,7 +77,7 @@ def test_the_list_of_definitions(capsys):
         (PLUGIN.format(base="Count", name="proper", body=""), "'proper' is already defined by pspace_plugins.proper"),
         (PLUGIN.format(base="Count", name="a:b", body=""), "needs a name"),
         (PLUGIN.format(base="Components", name="m", body="lower_dimensional = True"), "only proper regions"),
-        (PLUGIN.format(base="Components", name="m", body="closed = True; key = id"), "cannot have key"),
+        (PLUGIN.format(base="Components", name="m", body="closed = True"), "sets closed, which has no effect"),
         (PLUGIN.format(base="Count", name="m", body="").replace("[Mine]", "Mine"), "must return a list"),
         (PLUGIN.format(base="Count", name="m", body="").replace("[Mine]", "[int]"), "not a subclass"),
         (PLUGIN.format(base="Count", name="m", body="").replace("_definitions", "_definition"), "unknown hook"),

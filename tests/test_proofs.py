@@ -12,7 +12,7 @@ from emulator import subnormals_flushed
 from flint import nmod_mat
 from gmpy2 import is_prime, mpq
 from kernel_harness import BOTH, UNKNOWN, Kernel, exact, norm
-from networks import random_layers, random_network
+from networks import random_layers, random_network, using
 from test_kernel import CUBE, DOMAINS, facet_list, listed
 
 import pspace
@@ -173,8 +173,8 @@ def assert_walk_is_right(kernel, net, domain):
         for state in kernel.states(Problem(net, domain)):
             assert_state_is_right(state)
     problem = Problem(net, domain)
-    expected = listed(Stream(problem, lower_dimensional=True, engine="reference"))
-    assert listed(Stream(problem, lower_dimensional=True, engine="compiled")) == expected
+    expected = listed(Stream(using("reference", problem), lower_dimensional=True))
+    assert listed(Stream(using("compiled", problem), lower_dimensional=True)) == expected
     proper = [position for position, dimension in expected if dimension == problem.dimension]
     assert facet_list(problem, proper, "compiled") == facet_list(problem, proper, "reference")
 
@@ -394,7 +394,7 @@ def test_three_lines_that_miss_a_point_by_the_product_of_the_primes(count, compi
     gap = math.prod(Kernel(monkeypatch, compiled=compiled).start(Problem(*WALKS["chart"])).provide_primes(10)[:count])
     for sign, domain in product([1, -1], [None, CUBE]):
         lines = network([[1, 0, 0], [0, 1, 0], [1, 1, mpq(sign * gap, 2 ** (gap.bit_length() + 100))]])
-        assert len(listed(Stream(Problem(lines, domain), engine="compiled"))) == 7
+        assert len(listed(Stream(Problem(lines, domain, engine="compiled")))) == 7
 
 
 @pytest.mark.parametrize("name", WALKS)
@@ -439,11 +439,11 @@ def test_every_step_of_a_compiled_walk(name, monkeypatch):
 @pytest.mark.parametrize("name", [*TINY_WALKS, "ternary", "fences"])
 def test_every_step_while_subnormals_are_flushed(name, compiled, monkeypatch):
     kernel, (net, domain) = Kernel(monkeypatch, compiled=compiled), (TINY_WALKS | WALKS)[name]
-    expected = listed(Stream(Problem(net, domain), engine="reference"))
+    expected = listed(Stream(Problem(net, domain, engine="reference")))
     with subnormals_flushed():
         assert kernel.start(Problem(net, domain))
         assert_walk_is_right(kernel, net, domain)
-        assert listed(Stream(Problem(net, domain), engine="compiled")) == expected
+        assert listed(Stream(Problem(net, domain, engine="compiled"))) == expected
 
 
 @pytest.mark.parametrize("side", [(-1, 1), (-1e-320, 3e-320)])
@@ -451,8 +451,8 @@ def test_a_compiled_wide_box_while_subnormals_are_flushed(side):
     layers = random_layers((64, 3, 2, 1), 2, "ternary")
     layers[0][0][:, ::2] *= 1e-320
     net, box = pspace.Network.from_layers((weights, biases * 1e-320) for weights, biases in layers), pspace.box([side])
-    expected = listed(Stream(Problem(net, box), engine="reference"))
+    expected = listed(Stream(Problem(net, box, engine="reference")))
     with subnormals_flushed():
-        stream = Stream(Problem(net, box), engine="compiled")
+        stream = Stream(Problem(net, box, engine="compiled"))
         assert listed(stream) == expected
     assert stream.decisions > stream.abstentions

@@ -176,10 +176,10 @@ def test_a_small_count_imports_nothing_heavy(cross):
 
 def test_the_share_done_and_time_left_follow_from_the_descents(monkeypatch):
     """Four descents put 100 of 400 regions before position 8."""
-    clock, problem = [0.0], Problem(random_network((2, 4, 1), 0))
+    clock, problem = [0.0], Problem(random_network((2, 4, 1), 0), None, "reference")
     monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: clock[0], monotonic_ns=int))
     monkeypatch.setattr(forecast, "descents", lambda *_: (pack([15, 1, 9, 3], 4), np.array([700.0, 100, 500, 300])))
-    seer = forecast.Forecast(Job(problem, {}, "reference"))
+    seer = forecast.Forecast(Job(problem, {}))
     assert seer.outlook([(0, 16)], 0, True) == (0, None, None)
     clock[0] = 10
     seer.prepare()

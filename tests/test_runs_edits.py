@@ -109,7 +109,7 @@ def test_a_digest_is_of_the_code_that_is_loaded(lab):
         name = "mine"
 
     before = imported_code(Mine)
-    parcel = Job(Problem(NETWORK), {}, "auto").parcel._replace(imports=before)
+    parcel = Job(Problem(NETWORK), {}).parcel._replace(imports=before)
     lab.write_text(RULE.format(False))
     assert imported_code(Mine) == before
     assert not {"json", "pytest", "numpy", "pspace"} & set(before)

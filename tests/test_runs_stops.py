@@ -19,6 +19,7 @@ from processes import ending, eventually, started, workers_of
 import pspace
 from pspace import matrix
 from pspace.cli.main import main
+from pspace.engines import Engine
 from pspace.problem import Problem
 from pspace.runs import automatic, checkpoint
 from pspace.runs.coordinator import Coordinator
@@ -118,7 +119,7 @@ def test_the_slurm_script_requeues_only_when_its_time_is_up(tmp_path, sent, requ
 def test_a_finished_part_of_a_union_frees_its_kernel(tmp_path, monkeypatch):
     def watched(self, **settings):
         result = run(self, **settings)
-        drivers.extend(map(weakref.ref, self._job.problem.engine_state.idle))
+        drivers.extend(map(weakref.ref, self._job.problem.derived(Engine).idle))
         alive.append(sum(each() is not None for each in drivers))
         return result
 
@@ -136,9 +137,9 @@ def test_a_finished_part_of_a_union_frees_its_kernel(tmp_path, monkeypatch):
 
 
 def test_a_problem_is_freed_without_the_collector():
-    problem = Problem(NETWORK)
-    assert sum(map(len, pspace.stream.Stream(problem, engine="compiled")))
-    driver = weakref.ref(problem.engine_state.idle[0])
+    problem = Problem(NETWORK, None, "compiled")
+    assert sum(map(len, pspace.stream.Stream(problem)))
+    driver = weakref.ref(problem.derived(Engine).idle[0])
     del problem
     assert driver() is None
 

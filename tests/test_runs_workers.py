@@ -14,6 +14,7 @@ from processes import ending, started, workers_of
 
 import pspace
 from pspace.cli.main import main
+from pspace.engines import Engine
 from pspace.problem import Problem
 from pspace.registry import Registry
 from pspace.runs import local, remote
@@ -61,8 +62,8 @@ def shared(folder):
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
 @pytest.mark.parametrize("pause", [0, 0.002])
 def test_any_splitting_covers_each_region_once(truth, engine, pause):
-    problem, definitions = Problem(NETWORK), Registry([PLUGIN]).choose(f"patterns:pause={pause}")
-    tally, walker = Tally(definitions, problem), Walker(Job(problem, definitions, engine))
+    problem, definitions = Problem(NETWORK, None, engine), Registry([PLUGIN]).choose(f"patterns:pause={pause}")
+    tally, walker = Tally(definitions, problem), Walker(Job(problem, definitions))
     waiting, tasks = [(0, 2**problem.neurons)], 0
     while waiting:
         start, stop = waiting.pop(-(tasks % 2))
@@ -76,13 +77,13 @@ def test_any_splitting_covers_each_region_once(truth, engine, pause):
 
 
 def test_ranges_that_are_left_unfinished_share_one_kernel():
-    problem = Problem(random_network((4, 40, 40, 1), 0))
+    problem = Problem(random_network((4, 40, 40, 1), 0), None, "compiled")
     definitions = Registry().choose(["proper"])
-    walker, plan = Walker(Job(problem, definitions, "compiled")), Tally(definitions, problem).plan()
+    walker, plan = Walker(Job(problem, definitions)), Tally(definitions, problem).plan()
     for start in range(5):
         assert walker.advance(Task(plan, (start, 2**80), 0)).left
     walker.close()
-    assert len(problem.engine_state.idle) == 1
+    assert len(problem.derived(Engine).idle) == 1
 
 
 def test_a_task_always_gets_somewhere(monkeypatch):

@@ -5,11 +5,11 @@ from fractions import Fraction
 from itertools import product
 
 import pytest
-from networks import KINDS, random_layers
+from networks import KINDS, random_layers, using
 from oracle import combined, feasible, negated
 
 import pspace
-from pspace.hull import value_at
+from pspace.forms import value_at
 from pspace.problem import Problem
 from pspace.rationals import vector
 from pspace.simplex import Polyhedron
@@ -95,7 +95,7 @@ def test_a_search_starts_and_stops_at_any_pattern(engine):
     problem = Problem(pspace.Network.from_layers(random_layers((2, 3, 3, 1), 5, "ternary")))
 
     def positions(start, stop):
-        stream = Stream(problem, start, stop, lower_dimensional=True, engine=engine)
+        stream = Stream(using(engine, problem), start, stop, lower_dimensional=True)
         return [region.position for batch in stream for region in batch]
 
     whole = positions(0, 64)

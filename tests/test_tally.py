@@ -6,29 +6,25 @@ import os
 import random
 import shutil
 from contextlib import closing
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
+import oracle
 import pytest
-from networks import SMALL_CASES, random_network, small_case
+from networks import SMALL_CASES, random_network, small_case, using
 from sample_plugin import Functions, Pieces
 
 import pspace
 from pspace import tally as tallies
 from pspace.problem import Problem
 from pspace.registry import Registry
-from pspace.shapes import adjacency, closure, keys, piles
-from pspace.shapes.forest import Forest
-from pspace.shapes.workspace import Workspace
+from pspace.shapes import components, keys, piles, scratch
+from pspace.shapes.union_find import UnionFind
 from pspace.stream import Stream
-from pspace.tally import Collector
+from pspace.support.stopping import Stopped
+from pspace.tally import Collector, Tally
 
 LARGE = 1 << 30
-Tally = partial(tallies.Tally, engine="reference")
-
-
-class Stopped(Exception):
-    pass
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +41,8 @@ def subject(name):
         problem = Problem(random_network((2, 14, 6, 1), 0))
     else:
         problem = Problem(*small_case(next(case for case in SMALL_CASES if case["name"] == name)))
-    stream = Stream(problem, lower_dimensional=True, engine="reference")
+    problem = using("reference", problem)
+    stream = Stream(problem, lower_dimensional=True)
     return problem, [batch[start : start + 10] for batch in stream for start in range(0, len(batch), 10)]
 
 
@@ -58,9 +55,9 @@ def advance(tally, definitions, name, todo, pulse=lambda: None):
             collector.consume(batches[todo[-1]])
             tally.merge(collector.flush())
             todo.pop()
-            tally.make_room(pulse)
+            tally.make_room()
             pulse()
-        tally.end_pass(pulse)
+        tally.end_pass()
         todo += shuffled(len(batches), tally.passes)
     return tally.report()
 
@@ -71,7 +68,7 @@ def shuffled(count, seed):
 
 def run(name, requests, pulse=lambda tally: None, **budgets):
     definitions, (problem, batches) = Registry().choose(requests), subject(name)
-    with closing(Tally(definitions, problem, **budgets)) as tally:
+    with closing(Tally(definitions, problem, pulse=lambda: pulse(tally), **budgets)) as tally:
         return advance(tally, definitions, name, shuffled(len(batches), 0), lambda: pulse(tally)), tally.passes
 
 
@@ -90,7 +87,7 @@ def test_distinct_keys_within_any_budget(name, memory, disk, bits, monkeypatch, 
     right = expected(name, requests)
 
     def watch(tally):
-        held = sum(pile.held for survey in tally._surveys.values() for pile in survey.piles)
+        held = sum(pile.held for classifier in tally._classifiers.values() for pile in classifier.piles)
         peaks[:] = max(peaks[0], held), max(peaks[1], sum(path.stat().st_size for path in tmp_path.iterdir()))
         assert all(finding.lower <= right[label].lower for label, finding in tally.report().items())
 
@@ -115,8 +112,8 @@ def test_all_six_within_any_budget(name, memory, disk, bits, monkeypatch):
 
 @pytest.mark.parametrize(("memory", "disk"), [(8000, 0), (300, LARGE)])
 def test_one_large_class_is_joined_in_parts(memory, disk, monkeypatch):
-    right, mixed = expected("saturated", ("open-connected",)), adjacency.mixed
-    monkeypatch.setattr(adjacency, "mixed", lambda columns: mixed(columns) >> np.uint64(55))  # facets collide too
+    right, mixed = expected("saturated", ("open-connected",)), components.mixed
+    monkeypatch.setattr(components, "mixed", lambda columns: mixed(columns) >> np.uint64(55))  # facets collide too
     assert run("saturated", ("open-connected",), memory=memory, disk=disk)[0] == right
 
 
@@ -175,7 +172,7 @@ def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
 
     while True:
         todo = [*stored[1]]
-        budgets = {"memory": memory + 100 * (kills % 3), "disk": disk}
+        budgets = {"memory": memory + 100 * (kills % 3), "disk": disk, "pulse": pulse}
         with closing(Tally(definitions, problem, folder=lambda at=folder: at, state=stored[0], **budgets)) as tally:
             try:
                 assert advance(tally, definitions, name, todo, pulse) == right
@@ -184,6 +181,99 @@ def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
                 kills += 1
                 folder = shutil.copytree(folder, tmp_path / str(kills))  # as it is before any cleaning up
     assert kills > 2
+
+
+class Listing(pspace.Components):
+    """Uses both hooks, to list the positions in each class and component."""
+
+    name = "listing"
+
+    def consume_class(self, group):
+        return self.listed("class", group)
+
+    def consume_component(self, group):
+        return self.listed("component", group)
+
+    def listed(self, kind, group):
+        database = group.database
+        database.execute("CREATE TABLE IF NOT EXISTS seen (position, component)")
+        for batch, numbers in group.batches(database.execute("SELECT count(*) FROM seen").fetchone()[0]):
+            database.executemany(
+                "INSERT INTO seen VALUES (?, ?)", zip((r.position for r in batch), numbers.tolist(), strict=True)
+            )
+            group.pause()
+        positions, numbers = zip(*database.execute("SELECT * FROM seen ORDER BY position"), strict=True)
+        assert (len(positions), len(set(numbers))) == (len(group), group.components)
+        return {(kind, *positions): 1}
+
+    def details(self, state):
+        return {"groups": sorted(key for key, times in state.total.items() for _ in range(times))}
+
+
+@pytest.mark.parametrize("memory", [1000, LARGE])
+@pytest.mark.parametrize("name", ["bumps-2", "saturated"])
+def test_hooks_see_each_class_and_component_once(name, memory, monkeypatch):
+    monkeypatch.setattr("pspace.shapes.lots.BATCH_ROWS", 7)
+    regions = [region for batch in subject(name)[1] for region in batch if region.proper]
+    classes = oracle.components(regions, lambda a, b: a.function == b.function)
+    parts = [part for each in classes for part in oracle.components(each, lambda a, b: b in a.neighbours)]
+    kinds = {"class": classes, "component": parts}
+    right = sorted([kind, *sorted(region.position for region in group)] for kind in kinds for group in kinds[kind])
+    assert run(name, (Listing, "affine"), memory=memory)[0]["listing"].details == {"groups": right}
+
+
+def test_a_census_never_shows_what_was_not_asked_for():
+    class Nosy(pspace.Distinct):
+        name = "nosy"
+
+        def count(self, state):
+            return state.components
+
+    class Plain(pspace.Components):
+        name = "plain"
+
+        def count(self, state):
+            return state.total or 0
+
+    for others in ([], ["closed-connected", "convex"]):
+        assert run("bumps-2", (Plain, *others))[0]["plain"].lower == 0
+        with pytest.raises(pspace.PluginError, match="only its census has components"):
+            run("bumps-2", (Nosy, *others))
+
+
+@pytest.mark.parametrize(
+    ("name", "requests", "memory", "large_class"),
+    [
+        ("saturated", ("open-connected", Listing), LARGE, 1024),
+        ("saturated", ("open-connected",), LARGE, 2),
+        ("saturated", ("open-connected", Listing), 1000, 1024),
+        ("saturated", (Functions,), 8000, 1024),
+        ("generic", ("affine",), 1000, 1024),
+        ("bumps-2", "all", LARGE, 1024),
+    ],
+)
+def test_every_phase_ends_although_each_run_stops_at_its_first_pulse(
+    name, requests, memory, large_class, monkeypatch, tmp_path
+):
+    def pulse():
+        raise Stopped
+
+    right = expected(name, requests)
+    monkeypatch.setattr("pspace.shapes.shortcuts.LARGE_CLASS", large_class)
+    monkeypatch.setattr("pspace.shapes.lots.BATCH_ROWS", 40)
+    definitions, (problem, batches) = Registry().choose(requests), subject(name)
+    todo, state = shuffled(len(batches), 0), None
+    for runs in range(5000):
+        tally = Tally(definitions, problem, memory=memory, folder=lambda: tmp_path, state=state, pulse=pulse)
+        with closing(tally):
+            try:
+                assert (advance(tally, definitions, name, todo), runs > 3) == (right, True)
+                return
+            except Stopped:
+                state, keeps_pass = tally.save()
+                tally.committed()
+                assert keeps_pass
+    pytest.fail("some phase begins again in each run")
 
 
 def spilled_state(folder):
@@ -238,18 +328,18 @@ def test_the_union_find_against_networkx(memory):
     networkx = pytest.importorskip("networkx")
     path = np.column_stack([np.arange(999), np.arange(1, 1000)])
     edges = np.concatenate([path[::-1], np.random.default_rng(0).integers(1000, 3000, (1100, 2))])
-    forest = Forest(3000, Workspace(None, "auto", memory, 0, piles.Disk(LARGE, None), lambda: None))
+    room = scratch.Room(memory, 0, piles.Disk(LARGE, None), lambda: None)
+    sets = UnionFind(scratch.Scratch(room).array("parents", 3000, np.int32, counting=True))
     for part in np.array_split(edges, 3):
-        forest.join(*part.T)
+        sets.join(*part.T)
     graph = networkx.empty_graph(3000)
     graph.add_edges_from(edges.tolist())
     least = {node: min(part) for part in networkx.connected_components(graph) for node in part}
-    assert forest.roots(np.arange(3000)).tolist() == [least[node] for node in range(3000)]
-    assert forest.sets == len(set(least.values()))
+    assert sets.roots(np.arange(3000)).tolist() == [least[node] for node in range(3000)]
 
 
 def test_a_flood_spills_or_says_what_it_needs(monkeypatch):
-    monkeypatch.setattr(closure, "LEAST_MEMORY", 0)
+    monkeypatch.setattr(scratch, "LEAST_DATABASE_BYTES", 0)
     assert run("bumps-2", ("closed-connected",), memory=1 << 16)[0]["closed-connected"].lower == 13
-    with pytest.raises(pspace.BudgetError, match="closed set does not fit"):
+    with pytest.raises(pspace.BudgetError, match="database of closed-connected does not fit"):
         run("bumps-2", ("closed-connected",), memory=1 << 16, disk=0)

@@ -7,9 +7,9 @@ import pytest
 from networks import KINDS, SMALL_CASES, random_network, small_case
 
 import pspace
+from pspace import walls
 from pspace.cli.main import main
 from pspace.simplex import Polyhedron
-from pspace.views import graph
 
 
 def touching(network, domain):
@@ -22,10 +22,10 @@ def touching(network, domain):
             yield first.pattern, second.pattern
 
 
-@pytest.mark.parametrize("room", [graph.WAITING_BYTES, 500, 0])
+@pytest.mark.parametrize("room", [walls.WAITING_BYTES, 500, 0])
 @pytest.mark.parametrize("kind", KINDS)
 def test_edges_are_the_pairs_that_share_a_facet(kind, room, monkeypatch):
-    monkeypatch.setattr(graph, "WAITING_BYTES", room)
+    monkeypatch.setattr(walls, "WAITING_BYTES", room)
     network, domain = random_network((2, 4, 3, 1), room, kind), pspace.box([(-2, 2)]) if room else None
     assert sorted(pspace.adjacency(network, domain=domain)) == list(touching(network, domain))
 

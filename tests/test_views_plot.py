@@ -20,7 +20,7 @@ PLUGIN = str(Path(__file__).with_name("sample_plugin.py"))
 
 
 def tiled(network, domain=SQUARE):
-    return Tiling(Problem(network, domain), lower_dimensional=True, engine="auto")
+    return Tiling(Problem(network, domain), lower_dimensional=True)
 
 
 def input_at(tiling, point):

@@ -76,10 +76,14 @@ def assert_floats_agree(network, domain):
 
 
 def assert_engines_give_the_same_inequalities(network, domain):
-    for region in pspace.regions(network, domain=domain):
-        assert region.inequalities_from("compiled") == region.inequalities_from("reference")
-        unaided = region._needed_walls([*range(len(region._walls))], set())
-        assert [each.neuron for each in region.inequalities] == [k if k < network.neurons else None for k in unaided]
+    def listed(engine):
+        return [region.inequalities for region in pspace.regions(network, domain=domain, engine=engine)]
+
+    found = listed("compiled")
+    assert found == listed("reference")
+    with pytest.MonkeyPatch.context() as patch:  # without the help of facets
+        patch.setattr("pspace.inequalities._Walls.on_facets", lambda walls: ([*range(len(walls._forms))], set()))
+        assert found == listed("reference")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -96,8 +100,8 @@ def test_the_kernel_does_not_change_degenerate_inequalities():
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
 def test_of_two_neurons_that_take_away_one_corner_the_first_is_kept(engine):
     network = pspace.Network.from_layers([([[1, 1], [1, 2], [-1, 0]], [0, 0, 0]), ([[1, 1, 1]], [0])])
-    region = pspace.region_at(network, [1, 1], domain=pspace.box([(0, "inf")]))
-    assert [(each.neuron, each.weights) for each in region.inequalities_from(engine)] == [
+    *_, region = pspace.regions(network, domain=pspace.box([(0, "inf")]), engine=engine)
+    assert [(each.neuron, each.weights) for each in region.inequalities] == [
         (0, (1, 1)),
         (None, (1, 0)),
         (None, (0, 1)),

@@ -9,10 +9,9 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 from pspace.cli.display import Display
 from pspace.cli.wording import domain_text
 from pspace.domain import Domain
-from pspace.engines import ENGINES
 from pspace.errors import PspaceError
 from pspace.network import Network
-from pspace.problem import Problem
+from pspace.problem import ENGINES, Problem
 from pspace.registry import Registry, Request
 from pspace.runs import Result
 from pspace.runs.counting import Settings, run
@@ -62,7 +61,7 @@ def run_counts(
         stack.enter_context(redirect_stdout(sys.stderr))  # what plugins print is no result
         with preparing(stop):
             chosen = Registry(options.plugin).choose(definitions)
-            problems = [Problem(network, domain) for network, domain in subjects]
+            problems = [Problem(network, domain, options.engine) for network, domain in subjects]
             executor = None
             if options.scheduler:
                 from pspace.runs.remote import dask_client
@@ -83,7 +82,6 @@ def run_counts(
         settings = Settings(
             options.jobs,
             executor,
-            options.engine,
             options.memory,
             options.disk,
             options.checkpoint,

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pspace.cli import output
 from pspace.cli.subjects import add_subject_options, load_subjects
 from pspace.cli.wording import duration, roughly
-from pspace.engines import ENGINES
+from pspace.problem import ENGINES
 from pspace.runs.estimation import DEFAULT_SECONDS, Estimate, estimate
 
 

@@ -23,7 +23,7 @@ def run(options: Namespace) -> int:
     with whole_file(options.output) if options.output else nullcontext(sys.stdout.buffer) as file:
         for part, problem in in_parts(parts):
             prefix = b"" if part is None else b"%d:" % part
-            for pairs in edges(Stream(problem, engine=options.engine), options.engine):
+            for pairs in edges(Stream(problem)):
                 letters = np.empty((len(pairs), 2, len(prefix) + problem.neurons + 1), np.uint8)
                 letters[..., : len(prefix)] = list(prefix)
                 letters[..., len(prefix) : -1] = pairs + ord("0")

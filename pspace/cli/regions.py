@@ -31,8 +31,8 @@ def add_record_options(parser: ArgumentParser, default_fields: Sequence[str]) ->
 def run(options: Namespace) -> int:
     left = sys.maxsize if options.limit is None else options.limit
     for part, problem in in_parts(problems(options)):
-        records = Records(problem, options.fields, floats=options.floats, engine=options.engine, part=part)
-        batches = iter(Stream(problem, lower_dimensional=options.lower_dimensional, engine=options.engine))
+        records = Records(problem, options.fields, floats=options.floats, part=part)
+        batches = iter(Stream(problem, lower_dimensional=options.lower_dimensional))
         while left > 0 and (batch := next(batches, None)) is not None:
             for text in records.lines(batch[:left]):
                 sys.stdout.buffer.write(text)

@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from pspace.cli import inputs
-from pspace.engines import ENGINES
-from pspace.problem import Problem, in_turn
+from pspace.problem import ENGINES, Problem, in_turn
 
 
 def add_view_options(parser: ArgumentParser) -> None:
@@ -27,5 +26,7 @@ def add_engine_option(parser: ArgumentParser) -> None:
 def problems(options: Namespace) -> dict[int | None, Problem]:
     """The network on each part of the domain, by the part's number. An only part has None."""
     network = inputs.load_network(options.network, options)
-    found = [Problem(network, domain) for domain in inputs.domains(options, network)]
+    found = [
+        Problem(network, domain, getattr(options, "engine", "auto")) for domain in inputs.domains(options, network)
+    ]
     return {index if len(found) > 1 else None: problem for index, problem in enumerate(found)}

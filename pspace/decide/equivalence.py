@@ -23,7 +23,8 @@ from pspace.decide.points import between, center, clamped, scattered
 from pspace.decide.sketch import one_thread
 from pspace.domain import Domain
 from pspace.errors import DomainError, NetworkError
-from pspace.hull import Hull, value_at
+from pspace.forms import value_at
+from pspace.hull import Hull
 from pspace.input_ranges import InputRanges
 from pspace.intervals import Intervals
 from pspace.matrix import Matrix
@@ -200,7 +201,7 @@ class _Proof:
         self.merger.facts.update((int(merged.atoms[guess.neuron]), guess.fact) for guess in standing)
 
     def _stream(self, merged: Merged) -> Stream:
-        return Stream(merged.problem(self.hull), engine=self.engine)
+        return Stream(merged.problem(self.hull, self.engine))
 
 
 def _alongside(search: Points, hunt: Iterator[Vector | None]) -> Points:

@@ -89,7 +89,7 @@ def occurs(
     merged, _ = Merger(hull).difference(network, sought)
     sketch, generator = Sketch(merged), np.random.default_rng(0)
     with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
-        for batch in Stream(merged.problem(hull), engine=engine):
+        for batch in Stream(merged.problem(hull, engine)):
             for start in range(0, len(batch), PATTERNS_AT_ONCE):
                 part = batch[start : start + PATTERNS_AT_ONCE]
                 for region in part[~sketch.nonzero(part.patterns.T, generator)]:

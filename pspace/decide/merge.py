@@ -5,7 +5,6 @@ a form. All multiples of one form share an atom, since relu(c g) is c relu(g) fo
 So the order and scale of neurons leave no trace, and with one hidden layer the atoms are Theorem 4.1's hyperplanes.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +15,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.domain import Domain
+from pspace.forms import hyperplane_of
 from pspace.hull import Hull
 from pspace.matrix import Matrix, common_denominator
 from pspace.network import Layer, Network
@@ -59,14 +59,14 @@ class Merged:
         """The neurons of each layer."""
         return [range(*ends) for ends in pairwise(np.cumsum([0, *(layer.shape[0] for layer in self.hidden)]).tolist())]
 
-    def problem(self, hull: Hull) -> Problem:
+    def problem(self, hull: Hull, engine: str) -> Problem:
         """The same function and domain, with the hull coordinates as the inputs."""
         constant, layers = self.sources - 1, []
         for forms in (*self.hidden, self.output):
             before, after = forms.column_range(0, constant), forms.column_range(constant + 1, forms.shape[1])
             weights = Matrix.assemble((forms.shape[0], forms.shape[1] - 1), [(0, 0, before), (0, constant, after)])
             layers.append(Layer(weights, tuple(forms.column_range(constant, constant + 1).dense()[:, 0])))
-        return Problem(Network(constant, tuple(layers[:-1]), layers[-1]), Domain(hull.sides, hull.rows))
+        return Problem(Network(constant, tuple(layers[:-1]), layers[-1]), Domain(hull.sides, hull.rows), engine)
 
 
 class Merger:
@@ -148,8 +148,7 @@ class Merger:
         if (form.columns == self._sources - 1).all():
             return NEVER_OFF if form.numerators.sum() > 0 else NEVER_ON
         lead = form.numerators[0]
-        primitive = form.numerators // (math.gcd(*form.numerators) * (1 if lead > 0 else -1))
-        number = self._numbers.setdefault((form.columns.tobytes(), tuple(primitive)), len(self._atoms))
+        number = self._numbers.setdefault((form.columns.tobytes(), hyperplane_of(form.numerators)), len(self._atoms))
         if number == len(self._atoms):
             read = form.columns[form.columns >= self._sources] - self._sources
             self._atoms.append(Atom(form, 1 + max((self._atoms[atom].level for atom in read.tolist()), default=0)))

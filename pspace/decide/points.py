@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from gmpy2 import mpq
 
-from pspace.hull import Hull, value_at
+from pspace.forms import value_at
+from pspace.hull import Hull
 from pspace.rationals import Vector
 
 

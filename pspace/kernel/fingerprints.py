@@ -12,6 +12,7 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from pspace.circuit import Circuit
 from pspace.kernel.cache import compiled, inlined
+from pspace.patterns import packed_rows, words_of
 from pspace.rationals import Array
 
 ONE, TOP, ALL = np.uint64(1), np.uint64(1 << 63), np.uint64((1 << 64) - 1)
@@ -53,10 +54,9 @@ class Fingerprinter:
                 own = self._gains[stage.first : stage.first + stage.width, :, k]
                 own[:, 0], own[:, 1] = stage.off_gains % prime, stage.on_gain % prime
 
-        leaky = np.zeros(64 * max(1, -(-neurons // 64)), bool)
-        leaky[:neurons] = self._gains[:, 0].any(axis=1)
-        self._leaky = np.packbits(leaky).view(">u8").astype(np.uint64)
+        self._leaky = words_of(packed_rows(np.asarray(self._gains[None, :, 0].any(axis=2))))[0]
         self._plain = bool((self._gains <= 1).all())
+        self(np.zeros((0, 1), np.uint64))  # so that a failure to compile shows here
 
     def __call__(self, words: Array) -> Array:
         """Both residues in one number, for each row of words."""

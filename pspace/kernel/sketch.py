@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from pspace.kernel.cache import compiled
 from pspace.rationals import Array
 
 TINY = 2.0**-300  # added to squares, so that no product of three underflows, and a zero variance means no term at all
 
 
-@compiled
 def forms(
     patterns: Array, rows: Array, nodes: Array, firsts: Array, starts: Array, readers: Array, weights: Array,
     slopes: Array, sources: int,
@@ -66,7 +64,6 @@ def forms(
     return found
 
 
-@compiled
 def clip(corners: Array, corner_starts: Array, lines: Array, line_starts: Array) -> tuple[Array, Array]:
     """Cut each convex polygon down to where its lines' forms are not negative. Returns corners and their starts.
 
@@ -106,7 +103,6 @@ def clip(corners: Array, corner_starts: Array, lines: Array, line_starts: Array)
     return found[: found_starts[-1]], found_starts
 
 
-@compiled
 def centres(forms: Array, starts: Array) -> Array:
     """For each run of forms, a point at which the least of them is greatest, or is 1. The caller checks it.
 

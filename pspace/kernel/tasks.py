@@ -6,9 +6,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pspace.kernel import layout
+from pspace.kernel import layout, walk
 from pspace.kernel.driver import Driver
+from pspace.kernel.frame import frame_of
+from pspace.kernel.plan import Plan, plan_of
 from pspace.patterns import pack, position_of, unpack
+from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.search import Search
 
@@ -74,47 +77,61 @@ class CompiledSearch:
             self.position = min(end, self.stop)
 
 
-def compiled_facets(driver: Driver, packed: Array) -> Iterator[tuple[Array, Array]]:
-    """Facet masks for sorted proper regions, with the row of each. Row ~k means that row k's were not proved."""
-    done = 0
-    while done < len(packed):
-        driver.begin(layout.FACETS, packed[done:], 0)
-        status = layout.BATCH_FULL
-        while status == layout.BATCH_FULL:
-            status = driver.advance()
-            masks, labels = driver.space.take_found()
-            yield np.where(labels < 0, labels - done, labels + done).astype(np.int64), masks
-        done += driver.walk["target"]
-        if status == layout.CRAMPED:
-            driver.renew()
-        elif done < len(packed):
-            raise ValueError("facets need distinct proper regions in pattern order")
+def prepare(problem: Problem) -> Plan | None:
+    """Load the walk for a problem, and return its plan. None if the kernel's proofs do not cover it."""
+    frame = frame_of(problem)
+    if plan := plan_of(problem, frame) if frame else None:
+        walk.compiled_walk(plan.frame.size)
+    return plan
 
 
-def compiled_probes(driver: Driver, generator: random.Random) -> Iterator[tuple[int, float]]:
-    """Random subtrees, each as one of its regions, drawn by weight, and the sum of their weights.
+class Kernel(Driver):
+    """What the engine lends out."""
 
-    A single descent has a heavy tail. Following both sides of most cuts spends the samples where the tree is deep, and
-    stays unbiased even as that chance changes, because each weight uses the chance in force at its cut.
-    """
-    problem, keep_both = driver.problem, 0.0
-    origin = pack([0], problem.neurons)
-    state, tuned = generator.getrandbits(63), False
-    while True:
-        driver.begin(layout.SAMPLES, origin, (1 << problem.neurons) - 1)
-        driver.walk.set(keep_both=keep_both, random=state)
-        driver.effort = PROBE_EFFORT
-        pieces, status, began = [], layout.BATCH_FULL, time.monotonic()
-        while status == layout.BATCH_FULL:
-            status = driver.advance()
-            pieces.append(driver.space.take_found())
-            driver.walk.set(keep_both=0.0)
-        if status == layout.CRAMPED:  # the same choices again, or deep subtrees would be missed
-            driver.renew()
-            continue
-        packed, weights = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
-        sums, slow = np.cumsum(weights), time.monotonic() - began > PROBE_SECONDS
-        keep_both, state = float(np.clip(keep_both + (-0.02 if slow else 0.02), 0, 1)), generator.getrandbits(63)
-        tuned = tuned or slow or keep_both == 1
-        if tuned:
-            yield unpack(packed[np.searchsorted(sums, generator.random() * sums[-1])], problem.neurons), sums[-1]
+    def search(self, start: int, stop: int, *, lower_dimensional: bool) -> CompiledSearch:
+        self.reset_statistics()
+        return CompiledSearch(self, start, stop, lower_dimensional=lower_dimensional)
+
+    def facets(self, packed: Array) -> Iterator[tuple[Array, Array]]:
+        """Facet masks for sorted proper regions, with the row of each. Row ~k means that row k's were not proved."""
+        done = 0
+        while done < len(packed):
+            self.begin(layout.FACETS, packed[done:], 0)
+            status = layout.BATCH_FULL
+            while status == layout.BATCH_FULL:
+                status = self.advance()
+                masks, labels = self.space.take_found()
+                yield np.where(labels < 0, labels - done, labels + done).astype(np.int64), masks
+            done += self.walk["target"]
+            if status == layout.CRAMPED:
+                self.renew()
+            elif done < len(packed):
+                raise ValueError("facets need distinct proper regions in pattern order")
+
+    def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
+        """Random subtrees, each as one of its regions, drawn by weight, and the sum of their weights.
+
+        A single descent has a heavy tail. Following both sides of most cuts spends the samples where the tree is
+        deep, and stays unbiased even as that chance changes, because each weight uses the chance at its cut.
+        """
+        problem, keep_both = self.problem, 0.0
+        origin = pack([0], problem.neurons)
+        state, tuned = generator.getrandbits(63), False
+        while True:
+            self.begin(layout.SAMPLES, origin, (1 << problem.neurons) - 1)
+            self.walk.set(keep_both=keep_both, random=state)
+            self.effort = PROBE_EFFORT
+            pieces, status, began = [], layout.BATCH_FULL, time.monotonic()
+            while status == layout.BATCH_FULL:
+                status = self.advance()
+                pieces.append(self.space.take_found())
+                self.walk.set(keep_both=0.0)
+            if status == layout.CRAMPED:  # the same choices again, or deep subtrees would be missed
+                self.renew()
+                continue
+            packed, weights = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+            sums, slow = np.cumsum(weights), time.monotonic() - began > PROBE_SECONDS
+            keep_both, state = float(np.clip(keep_both + (-0.02 if slow else 0.02), 0, 1)), generator.getrandbits(63)
+            tuned = tuned or slow or keep_both == 1
+            if tuned:
+                yield unpack(packed[np.searchsorted(sums, generator.random() * sums[-1])], problem.neurons), sums[-1]

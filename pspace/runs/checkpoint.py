@@ -1,6 +1,6 @@
 """The checkpoint file: an SQLite database that each save changes in one transaction.
 
-Format 1 has one table, ``parts(number, record, tally, checksum)``. Row 0 has the JSON of a `Header`, and row n that of
+It has one table, ``parts(number, record, tally, checksum)``. Row 0 has the JSON of a `Header`, and row n that of
 the nth count's `Entry`, with its tally. `checksum` is the SHA-256 of the other three. That count's spilled records are
 in the folder ``PATH.spill/n``, and a live run holds ``PATH.lock``.
 """
@@ -22,7 +22,7 @@ from pspace.runs.lock import Lock, is_held, why_no_locks
 from pspace.runs.ranges import Range
 from pspace.runs.result import Progress
 
-FORMAT = 1
+FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"pspc")
 BUSY_SECONDS = 20  # `pspace status` and a save may wait for each other
 
@@ -40,6 +40,7 @@ class Header(NamedTuple):
     saved_at: float
     question_only: bool  # every run that wrote this wanted an answer, and not the whole count
     version: str
+    format: int = FORMAT  # of the entries' tallies
 
 
 class Entry(NamedTuple):
@@ -134,7 +135,7 @@ class Checkpoint:
         if not rows or rows[0][0] or any(row[3] != _checksum(row[0], row[1] or b"", row[2] or b"") for row in rows):
             raise self.damaged("a checksum does not match")
         entries = {number: _entry(json.loads(record), tally) for number, record, tally, _ in rows[1:]}
-        return Header(**json.loads(rows[0][1])), entries
+        return Header(**{"format": 1, **json.loads(rows[0][1])}), entries
 
     def write(self, header: Header, entries: Mapping[int, Entry]) -> None:
         """Replace the header and some entries, or else leave the last save whole."""

@@ -50,9 +50,9 @@ class Coordinator:
             job.problem,
             memory=context.memory,
             disk=context.disk,
-            engine=job.engine,
             folder=partial(keeper.spill_folder, number) if keeper.able else None,
             state=entry.tally if entry else None,
+            pulse=self._pulse,
         )
         self._waiting = list(entry.remaining) if entry else [self._whole]
         self._out: set[Range] = set()
@@ -68,8 +68,7 @@ class Coordinator:
                 self._pulse()
             while not self._tally.finished:
                 self._cover()
-                with giving_up_when(lambda: self._context.stop.reason):
-                    self._tally.end_pass(self._pulse)
+                self._work(self._tally.end_pass)
                 self._waiting = [self._whole]
                 self._forecast.begin_pass()
                 if not self._tally.finished:
@@ -114,7 +113,7 @@ class Coordinator:
                 if self._waiting or self._out:
                     raise Stopped
             elif self._settle(crew.outcome(POLL_SECONDS)):
-                self._tally.make_room(self._pulse)
+                self._work(self._tally.make_room)
                 if self._waiting or self._out:
                     self._check_answer()
             self._attend()
@@ -140,7 +139,14 @@ class Coordinator:
         if self._context.until and self._context.until(self._result()):
             raise _Answered
 
+    def _work(self, step: Callable[[], None]) -> None:
+        """Do the tally's own work. It stops at its next pulse, or in the middle of a step if that is far off."""
+        self._last_pulse = time.monotonic()
+        with giving_up_when(lambda: self._context.stop.reason and time.monotonic() > self._last_pulse + GRACE_SECONDS):
+            step()
+
     def _pulse(self) -> None:
+        self._last_pulse = time.monotonic()
         if self._context.stop.reason:
             raise Stopped
         self._attend()

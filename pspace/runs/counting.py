@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from pspace.domain import Domain
-from pspace.engines import Choice
 from pspace.errors import InputError
 from pspace.network import Network
 from pspace.problem import Problem, in_turn
@@ -33,7 +32,6 @@ class Settings:
 
     jobs: int | None
     executor: Any
-    engine: str
     memory: int | str
     disk: int | str
     checkpoint: str | os.PathLike[str] | Literal[False] | None
@@ -78,13 +76,11 @@ def count(
     requests = (
         [*definitions] if isinstance(definitions, Iterable) and not isinstance(definitions, str) else [definitions]
     )
-    problem, chosen = Problem(network, domain), Registry(plugins).choose(requests)
+    problem, chosen = Problem(network, domain, engine), Registry(plugins).choose(requests)
     if checkpoint is None and not all(isinstance(request, str) for request in requests):
         checkpoint = False  # a class may read variables that its source does not show, so a save could be stale
     show = (lambda _, now: progress(now)) if progress else None
-    settings = Settings(
-        jobs, executor, engine, memory, disk, checkpoint, checkpoint_every, accept_plugin_edits, until, show
-    )
+    settings = Settings(jobs, executor, memory, disk, checkpoint, checkpoint_every, accept_plugin_edits, until, show)
     results: list[Result] = []
     with handling(stop.request, politely=True):
         run([problem], [repr(network)], chosen, settings, stop, lambda _, result: results.append(result), True)
@@ -104,9 +100,7 @@ def run(
 ) -> None:
     """Make counts in turn, with one checkpoint and one crew. `report` gets each index and result, until a stop."""
     memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
-    # These refuse a bad engine and bad budgets before a checkpoint is made.
-    Choice(problems[0], settings.engine)
-    Tally({}, problems[0], memory=memory, disk=disk)
+    Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
     keeper, finished = _keeper(Identity(problems, definitions), titles, settings), False
     try:
         with closing(_crew(settings)) as crew:
@@ -118,7 +112,7 @@ def run(
                 if entry and entry.progress.result.complete:
                     result = entry.progress.result
                 else:
-                    result = Coordinator(number, Job(problem, definitions, settings.engine), context).run(first=first)
+                    result = Coordinator(number, Job(problem, definitions), context).run(first=first)
                     first = False
                 report(number - 1, result)
                 if result.stopped:

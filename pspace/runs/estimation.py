@@ -7,14 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from pspace.arguments import whole
+from pspace.descents import descents
 from pspace.domain import Domain
-from pspace.engines import Choice
+from pspace.engines import expect_much_work
 from pspace.errors import InputError
 from pspace.network import Network
 from pspace.patterns import unpack
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.stream import Stream, descents
+from pspace.stream import Stream
 from pspace.support.settings import check_jobs, check_seconds
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
@@ -51,21 +52,21 @@ def estimate(
     engine: str = "auto",
 ) -> Estimate:
     """Spend about `seconds` to estimate the number of proper regions, and the time that `jobs` workers would take."""
-    problem, workers, seed = Problem(network, domain), check_jobs(jobs), whole(seed, "the seed", 0)
+    problem, workers, seed = Problem(network, domain, engine), check_jobs(jobs), whole(seed, "the seed", 0)
     if (seconds := check_seconds(seconds, "the time to sample")) > LONGEST_SECONDS:
         raise InputError(f"the time to sample is past the limit of {LONGEST_SECONDS:,} seconds")
-    began, stream = time.monotonic(), Stream(problem, engine=engine)
+    began, stream = time.monotonic(), Stream(problem)
     seen = len(next(iter(stream)))
     if stream.position == stream.stop:
         return _counted(seen, time.monotonic() - began, workers)
 
-    Choice(problem, engine).expect_much_work()
-    packed, weights = descents(problem, seconds * (1 - TIMING_SHARE), seed, engine)
+    expect_much_work(problem)
+    packed, weights = descents(problem, seconds * (1 - TIMING_SHARE), seed)
     weights = np.minimum(weights, HEAVIEST)
     scaled = weights / weights.max()
     mean = float(scaled.mean() * weights.max())
     starts = packed[np.random.default_rng(seed).choice(len(packed), 1000, p=scaled / scaled.sum())]
-    rate = _rate(problem, starts, seconds * TIMING_SHARE, engine)
+    rate = _rate(problem, starts, seconds * TIMING_SHARE)
 
     spread = math.exp(STANDARD_ERRORS * float(scaled.std() / scaled.mean()) / math.sqrt(len(scaled)))
     unlimited = len(weights) < 2 or weights.max() == HEAVIEST
@@ -79,9 +80,9 @@ def _counted(regions: int, seconds: float, workers: int) -> Estimate:
     return Estimate(regions, regions, regions, seconds, workers, regions / max(seconds, 1e-9), 0, True)
 
 
-def _rate(problem: Problem, starts: Array, seconds: float, engine: str) -> float:
+def _rate(problem: Problem, starts: Array, seconds: float) -> float:
     """Regions a second, in short stretches of the stream that begin at typical regions."""
-    streams = (Stream(problem, unpack(start, problem.neurons), engine=engine) for start in starts)
+    streams = (Stream(problem, unpack(start, problem.neurons)) for start in starts)
     next(iter(next(streams)))  # untimed, since it may compile
     began, found = time.perf_counter(), 0
     for stream in streams:

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from pspace.descents import descents
 from pspace.patterns import unpack
 from pspace.rationals import Array
 from pspace.runs.estimation import HEAVIEST
 from pspace.runs.hands import THREAD_NAME
 from pspace.runs.ranges import Range
 from pspace.runs.work import Job
-from pspace.stream import descents
 
 FIRST_SAMPLE_AFTER = 2.0
 SAMPLING_SHARE = 0.005  # of the time so far, whenever that has grown fourfold
@@ -71,7 +71,7 @@ class Forecast:
 
     def _take_sample(self, seconds: float) -> None:
         problem = self._job.problem
-        packed, weights = descents(problem, seconds, time.monotonic_ns() % 2**32, self._job.engine)
+        packed, weights = descents(problem, seconds, time.monotonic_ns() % 2**32)
         positions = [*self._sample[0], *(unpack(row, problem.neurons) for row in packed)]
         weights = np.concatenate([self._sample[1], np.minimum(weights, HEAVIEST)])
         self._sample = sorted(positions), weights[sorted(range(len(positions)), key=positions.__getitem__)]

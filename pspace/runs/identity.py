@@ -21,7 +21,7 @@ class Identity:
     """Digests are slow for a large network, so they are made only once a checkpoint needs them."""
 
     def __init__(self, problems: Sequence[Problem], definitions: Mapping[str, Definition]) -> None:
-        self._problems, self._definitions = problems, definitions
+        self._problems, self.definitions = problems, definitions
         self.imports = {label: imported_code(type(each)) for label, each in definitions.items()}
 
     @cached_property
@@ -30,14 +30,14 @@ class Identity:
         return {
             "networks": [digests[problem.network] for problem in self._problems],
             "domains": [_digest(domain_data(problem.domain)) for problem in self._problems],
-            "definitions": {label: self._described(label) for label in self._definitions},
+            "definitions": {label: self._described(label) for label in self.definitions},
         }
 
     @property
     def family(self) -> str:
         """A cheap first part of `name`."""
         shapes = [problem.network.shape for problem in self._problems]
-        return f"{zlib.crc32(json.dumps([shapes, sorted(self._definitions)]).encode()):08x}"
+        return f"{zlib.crc32(json.dumps([shapes, sorted(self.definitions)]).encode()):08x}"
 
     @property
     def name(self) -> str:
@@ -72,7 +72,7 @@ class Identity:
         return None
 
     def _described(self, label: str) -> dict[str, Any]:
-        definition = self._definitions[label]
+        definition = self.definitions[label]
         with blamed(definition):
             settings = {name: plain.to_json(value) for name, value in options.values(definition).items()}
         imports = {"imports": self.imports[label]} if self.imports[label] else {}

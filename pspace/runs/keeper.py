@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pspace.runs.checkpoint import Checkpoint, Entry, Header
 from pspace.runs.identity import Identity
+from pspace.runs.migrations import from_format_1
 from pspace.version import __version__
 
 USUAL_INTERVAL = 10.0
@@ -86,6 +87,9 @@ class Keeper:
         if not self._accept_edits and (edit := self._identity.edit(header.identity)):
             raise checkpoint.refusal(f"is of another version of {edit}; {HOW_TO_ACCEPT}. Or else give another path")
         self.entries = entries
+        for number, entry in entries.items() if header.format == 1 else ():
+            if entry.tally:
+                self.record(number, entry._replace(tally=from_format_1(entry.tally, self._identity.definitions)))
         self._header = self._header._replace(question_only=self._header.question_only and header.question_only)
         for number, entry in entries.items():
             if entry.progress.result.complete:

@@ -12,7 +12,7 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 from pspace.batch import Batch
-from pspace.engines import Choice
+from pspace.engines import expect_much_work
 from pspace.errors import InputError, PspaceError
 from pspace.patterns import unpack
 from pspace.problem import Problem
@@ -33,7 +33,6 @@ class Parcel(NamedTuple):
     version: str
     problem: bytes
     definitions: bytes
-    engine: str
     imports: dict[str, str]  # the digests of the user's modules, which the worker loads for itself
 
 
@@ -43,7 +42,6 @@ class Job:
 
     problem: Problem
     definitions: Mapping[str, Definition]
-    engine: str
 
     @cached_property
     def parcel(self) -> Parcel:
@@ -54,7 +52,7 @@ class Job:
         except Exception as error:
             raise InputError(f"the definitions cannot be sent to another process: {error}") from None
         imports = {name: code for each in self.definitions.values() for name, code in imported_code(type(each)).items()}
-        return Parcel(__version__, pickle.dumps(self.problem), definitions, self.engine, imports)
+        return Parcel(__version__, pickle.dumps(self.problem), definitions, imports)
 
 
 class Task(NamedTuple):
@@ -107,8 +105,8 @@ class Walker:
 
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
         if task.rehearsal:
-            Choice(self.job.problem, self.job.engine).expect_much_work()
-            next(iter(Stream(self.job.problem, *task.range, engine=self.job.engine)))
+            expect_much_work(self.job.problem)
+            next(iter(Stream(self.job.problem, *task.range)))
             return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
             self.close()
@@ -133,7 +131,7 @@ class _Walk(Stream):
     """A stream with its collector, which has `consumed` the regions before a position."""
 
     def __init__(self, job: Job, task: Task) -> None:
-        super().__init__(job.problem, *task.range, lower_dimensional=task.plan.lower_dimensional, engine=job.engine)
+        super().__init__(job.problem, *task.range, lower_dimensional=task.plan.lower_dimensional)
         self.plan, self.consumed = task.plan, task.range[0]
         self.collector = Collector(job.definitions, job.problem, task.plan)
         self.positions = self.collector.follow(self)
@@ -176,7 +174,7 @@ class Receiver:
         for name, digest in parcel.imports.items():
             if module_digest(name) not in (digest, None):
                 raise InputError(f"a worker has another version of {name} than the run began with")
-        return Job(self._last[1], definitions, parcel.engine)
+        return Job(self._last[1], definitions)
 
 
 class Outcome(NamedTuple):

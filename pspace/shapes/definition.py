@@ -1,18 +1,18 @@
 """The classes that a definition extends."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from pspace.batch import Batch
-from pspace.errors import PluginError, PluginLoadError
-from pspace.network import Network
+from pspace.errors import BudgetError, CheckpointError, KernelError, PluginError, PluginLoadError, WriteError
 from pspace.rationals import Array
 from pspace.region import Region
 from pspace.shapes import plain
+from pspace.shapes.groups import Census, Group, Groups
 from pspace.shapes.source import imported_code, source_digest
 
 
@@ -98,14 +98,7 @@ class Selection(Definition):
 
     def _mask(self, batch: Batch) -> Array | slice:
         """The rows that take part."""
-        if self._selects_all():
-            return slice(None)
-        mask = np.asarray(self.select(batch))
-        if mask.dtype != bool or mask.shape != (len(batch),):
-            raise TypeError(
-                f"select must return booleans in the shape {(len(batch),)}, not {mask.dtype} in {mask.shape}"
-            )
-        return mask
+        return slice(None) if self._selects_all() else _checked("select", self.select(batch), len(batch))
 
 
 class Count(Selection):
@@ -125,17 +118,6 @@ class Count(Selection):
         return {"by_dimension": by_dimension} if self.lower_dimensional else {}
 
 
-class Census(NamedTuple):
-    """The state of a `Distinct` or `Components`. Its last three fields mean something only where they are asked for."""
-
-    network: Network
-    regions: int  # that were accepted
-    keys: int
-    components: int
-    closed_components: int
-    not_convex: int  # components that are proved so
-
-
 class Keyed(Selection):
     """A definition that sorts regions into classes. pspace does its consuming, merging and saving."""
 
@@ -146,10 +128,28 @@ class Keyed(Selection):
         """
         return region.function
 
+    def select_groups(self, groups: Groups) -> Array:
+        """Which of some classes or components the hooks are to see, as an array of booleans. By default, all."""
+        return np.ones(len(groups.sizes), bool)
+
+    def consume_class(self, group: Group) -> Any:
+        """A hook that sees all the regions with one key. The states that it returns are merged in `Census.total`."""
+
+    def partition(self, group: Group) -> Iterator[int]:
+        """For pictures: a number for each member of a class, the same for those that are counted as one."""
+        return (component for _, component in group.members())
+
     @classmethod
     def _by_function(cls) -> bool:
         """Whether the classes are those of all proper regions by their functions."""
         return cls.key is Keyed.key and cls._selects_all() and not cls.lower_dimensional
+
+    def _hooks(self) -> list[tuple[Callable[[Group], Any], bool]]:
+        """Those that are overridden, each with whether it sees components."""
+        return [(self.consume_class, False)] * (type(self).consume_class is not Keyed.consume_class)
+
+    def _chosen(self, groups: Groups) -> Array:
+        return np.flatnonzero(_checked("select_groups", self.select_groups(groups), len(groups.sizes)))
 
 
 class Distinct(Keyed):
@@ -165,30 +165,44 @@ class Distinct(Keyed):
 class Components(Keyed):
     """The sets of proper regions with one key that are joined across facets."""
 
-    closed: ClassVar[bool] = False  # also join two through any path on which the network equals their function
-    convexity: ClassVar[bool] = False  # look for proofs that components are not convex
-
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if cls.lower_dimensional:
             raise PluginLoadError(f"{cls.__name__} cannot be lower_dimensional: only proper regions share facets")
-        if (cls.closed or cls.convexity) and not cls._by_function():
-            raise PluginLoadError(f"{cls.__name__} sets closed or convexity, so it cannot have key, accepts or select")
+        for switch in ("closed", "convexity"):  # to ignore one would give another count than its author meant
+            if getattr(cls, switch, False) is True:
+                raise PluginLoadError(f"{cls.__name__} sets {switch}, which has no effect; see pspace's changelog")
+
+    def consume_component(self, group: Group) -> Any:
+        """A hook that sees one component. Its states are merged with those of `consume_class`."""
 
     def count(self, state: Census) -> int | tuple[int, int]:
-        return state.closed_components if self.closed else state.components
+        return state.components
 
     def lower_bound(self, state: Census) -> int:
-        return state.closed_components if self.closed else state.components
+        return state.components
+
+    def _hooks(self) -> list[tuple[Callable[[Group], Any], bool]]:
+        overridden = type(self).consume_component is not Components.consume_component
+        return super()._hooks() + [(self.consume_component, True)] * overridden
 
 
 @contextmanager
 def blamed(definition: Definition) -> Iterator[None]:
-    """Lay whatever is raised at a definition's door."""
+    """Lay whatever is raised at a definition's door, but for the run's own troubles, which may pass through a hook."""
     try:
         yield
+    except (BudgetError, CheckpointError, KernelError, WriteError):
+        raise
     except (Exception, SystemExit) as error:
         raise PluginError(f"the definition {definition.name} failed: {type(error).__name__}: {error}") from error
+
+
+def _checked(method: str, chosen: Any, length: int) -> Array:
+    mask = np.asarray(chosen)
+    if mask.dtype != bool or mask.shape != (length,):
+        raise TypeError(f"{method} must return booleans in the shape {(length,)}, not {mask.dtype} in {mask.shape}")
+    return mask
 
 
 def _added(first: Any, second: Any) -> Any:

@@ -18,14 +18,16 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.batch import Batch
-from pspace.patterns import packed_width
+from pspace.facet_masks import facet_masks
+from pspace.patterns import packed_of, packed_width, words_of
 from pspace.problem import Problem
 from pspace.rationals import Array, rational
 from pspace.shapes.definition import Keyed, blamed
-from pspace.shapes.pace import Pace
-from pspace.shapes.piles import WORD
+from pspace.shapes.piles import WORD, Pile
 from pspace.shapes.residues import Residues
+from pspace.shapes.scratch import Scratch
 from pspace.shapes.store import END, sharing_a_hash, within
+from pspace.support.stopping import give_up_if_asked
 
 HASH_MASK = END - 1  # tests cut this to a few bits
 
@@ -64,7 +66,7 @@ class Keys(ABC):
     def records(self, batch: Batch, window: Window) -> Array:
         """The records of the regions whose keys are in a window."""
         records = np.empty((len(batch), self.width), WORD)
-        records[:, 1 : 1 + self._words] = np.ascontiguousarray(batch.packed).view(">u8")
+        records[:, 1 : 1 + self._words] = words_of(batch.packed)
         if self.definition.lower_dimensional:
             records[:, -1] = batch.dimensions
         records[:, 0] = self._fingerprints(records) & np.uint64(HASH_MASK)
@@ -74,36 +76,49 @@ class Keys(ABC):
         return within(records, window.low, window.high)
 
     def batch(self, records: Array) -> Batch:
-        packed = records[:, 1 : 1 + self._words].astype(">u8", order="C").view(np.uint8)
+        packed = packed_of(records[:, 1 : 1 + self._words])
         if self.definition.lower_dimensional:
             return Batch(self.problem, packed, records[:, -1].astype(np.int32))
         return Batch(self.problem, packed, np.full(len(records), self.problem.dimension, np.int32))
 
-    def classes(self, records: Array, pace: Pace) -> tuple[Array, Array]:
+    def classes(self, records: Array, scratch: Scratch | None = None) -> tuple[Array, Array]:
         """The records that share their key with another: their indices, and for each the first index with its key."""
         shared = sharing_a_hash(records[:, 0])
         ordered = records.take(shared, axis=0)
         begins = np.diff(ordered[:, 0], prepend=np.uint64(END)) != 0
         runs, starts = np.cumsum(begins) - 1, np.append(np.flatnonzero(begins), len(shared))
-        firsts = shared[starts[runs]]
-        for run in np.unique(runs[1:][self.changes(ordered, pace) & ~begins[1:]]).tolist():
+        firsts, pairs = shared[starts[runs]], max(0, len(shared) - 1)
+        differs = scratch.array("differs", pairs, bool) if scratch else np.zeros(pairs, bool)
+        for part in scratch.slices("compared", pairs) if scratch else [slice(0, pairs)] * bool(pairs):
+            differs[part] = self._differ(ordered[part.start : part.stop + 1])
+        for run in np.unique(runs[1:][differs & ~begins[1:]]).tolist():  # different keys with one fingerprint are rare
             seen: dict[bytes, int] = {}
             colliding = np.arange(starts[run], starts[run + 1])
-            for part in pace.slices(len(colliding)):
-                for k, key in zip(colliding[part], self._exact(ordered[colliding[part]]), strict=True):
-                    firsts[k] = seen.setdefault(key, shared[k])
+            for k, key in zip(colliding, self._exact(ordered[colliding]), strict=True):
+                firsts[k] = seen.setdefault(key, shared[k])
+                give_up_if_asked()
         several = np.bincount(firsts)[firsts] > 1
         return shared[several], firsts[several]
 
-    def thinned(self, records: Array, pace: Pace) -> Array:
+    def thinned(self, records: Array, scratch: Scratch | None = None) -> Array:
         """One record for each key."""
-        members, firsts = self.classes(records, pace)
+        members, firsts = self.classes(records, scratch)
         return np.delete(records, members[members != firsts], axis=0) if len(members) else records
 
-    def changes(self, records: Array, pace: Pace) -> Array:
-        """Whether each record but the first has another key than the one before it."""
-        found = (self._differ(records[part.start : part.stop + 1]) for part in pace.slices(len(records) - 1))
-        return np.concatenate([np.zeros(0, bool), *found])
+    def all_equal(self, pile: Pile, scratch: Scratch) -> bool:
+        """Whether the records of a pile have one key."""
+        slices = scratch.read("equal", pile, max(16, scratch.room.chunk // (8 * self.width)))
+        return not any(self._differ(np.concatenate([pile.read(slice(0, 1)), rows])).any() for _, rows in slices)
+
+    def facets(self, records: Array, rows: Array) -> tuple[Array, Array]:
+        """The facets of some rows of records: for each its row, and its mask as words."""
+        rows = rows[np.lexsort(records[rows, :0:-1].T)]
+        owners, masks = facet_masks(self.problem, self.batch(records[rows]).packed)
+        return rows[owners], words_of(masks)
+
+    def rows_for_facets(self, chunk: int) -> int:
+        """A region has a dozen facets or so, and each makes a record twice as wide as its own."""
+        return max(256, chunk // (128 * self.width))
 
 
 class FunctionKeys(Keys):
@@ -111,7 +126,7 @@ class FunctionKeys(Keys):
 
     @cached_property
     def _residues(self) -> Residues:
-        return Residues(self.problem.circuit)
+        return Residues(self.problem)
 
     def _fingerprints(self, records: Array) -> Array:
         return self._residues.fingerprints(records[:, 1 : 1 + self._words])

@@ -15,9 +15,8 @@ class Pace:
     def __init__(self, pulse: Pulse = lambda: None, most: int = 1 << 20) -> None:
         self._pulse, self._most, self._size = pulse, max(1, most), 1
 
-    def slices(self, items: int) -> Iterator[slice]:
-        """Slices that cover ``range(items)``, each timed until the next is asked for."""
-        done = 0
+    def slices(self, items: int, done: int = 0) -> Iterator[slice]:
+        """Slices that cover ``range(done, items)``, each timed until the next is asked for."""
         while done < items:
             size, start = min(self._size, items - done), time.monotonic()
             yield slice(done, done + size)

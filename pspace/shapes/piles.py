@@ -5,7 +5,9 @@ cutting each file back, as long as none that it names was deleted.
 """
 
 import os
+import sqlite3
 import tempfile
+import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -32,10 +34,12 @@ class Disk:
         self._saved: set[str] = set()  # the names in the latest save
         self._pinned: set[str] = set()  # and also in the latest that was committed
         self._garbage: dict[str, int] = {}  # the sizes of pinned files that are no longer in use
+        self._mapped = 0
 
     @property
     def room(self) -> int:
-        return max(0, self.budget - sum(pile.written for pile in self.piles) - sum(self._garbage.values()))
+        used = sum(pile.written for pile in self.piles) + sum(self._garbage.values()) + self._mapped
+        return max(0, self.budget - used)
 
     @property
     def holds_garbage(self) -> bool:
@@ -44,16 +48,30 @@ class Disk:
     def folder(self) -> Path:
         if self._folder is None:
             self._folder = self._locate() if self._locate else Path(tempfile.gettempdir())
+            if self._locate and not self._pinned:
+                self._sweep()
         return self._folder
 
-    def create(self, *, named: bool) -> tuple[FileIO, str | None]:
-        """A new file. One without a name cannot outlive the process."""
-        if named and self._locate:
-            if not self.piles and not self._pinned:
-                self._sweep()
-            name = f"{os.urandom(8).hex()}.records"
-            return FileIO(self.folder() / name, "x+"), name
-        return tempfile.TemporaryFile(buffering=0, dir=self.folder()), None
+    def can_keep(self, size: int) -> bool:
+        return self._locate is not None and size <= self.budget
+
+    def create(self, name: str) -> FileIO:
+        """A new file. Without a folder of its own it has no name, and cannot outlive the process."""
+        if not self._locate:
+            return tempfile.TemporaryFile(buffering=0)
+        return FileIO(self.folder() / name, "x+")
+
+    def mapped(self, size: int, dtype: np.dtype[Any]) -> Array:
+        """Zeros in a file that has no name."""
+        # Writing every page first makes a full disk an error here, and not a signal later.
+        with self.writing(), tempfile.TemporaryFile(dir=self.folder()) as file:
+            for left in range(size * dtype.itemsize, 0, -(1 << 20)):
+                file.write(bytes(min(left, 1 << 20)))
+            file.flush()
+            array = np.memmap(file, dtype, "r+").view(np.ndarray)
+        self._mapped += array.nbytes
+        weakref.finalize(array, self._unmap, array.nbytes)
+        return array
 
     def reopen(self, name: str) -> FileIO:
         """A file of the save that is being restored."""
@@ -64,7 +82,7 @@ class Disk:
     def release(self, name: str, size: int) -> None:
         if name in self._pinned:
             self._garbage[name] = size
-        else:
+        elif self._locate:
             with suppress(OSError):
                 (self.folder() / name).unlink()
 
@@ -79,7 +97,7 @@ class Disk:
                 pile.spill()
             for pile in piles:
                 pile.sync()
-        names = {pile.name for pile in piles if pile.name and kept}
+        names = {pile.name for pile in piles if pile.written and kept}
         if names - self._saved and os.name == "posix":
             with self.writing():
                 descriptor = os.open(self.folder(), os.O_RDONLY)
@@ -112,26 +130,30 @@ class Disk:
     def writing(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        except (OSError, sqlite3.OperationalError) as error:
             raise WriteError(
-                f"cannot write records in {self._folder or 'a spill folder'}: {error.strerror or error}; "
+                f"cannot write records in {self._folder or 'a spill folder'}: {getattr(error, 'strerror', error)}; "
                 "make room there, or give a smaller --disk"
             ) from error
 
     def _sweep(self) -> None:
-        for path in self.folder().glob("*.records"):
+        for path in (*self.folder().glob("*.records"), *self.folder().glob("*.spare")):
             if path.name not in self._pinned:
                 path.unlink()
 
+    def _unmap(self, size: int) -> None:
+        self._mapped -= size
+
 
 class Pile:
-    """Rows of `width` words, in the order they came. Only a `named` one can be saved."""
+    """Rows of `width` words, in the order they came."""
 
-    def __init__(self, width: int, disk: Disk, *, named: bool = False) -> None:
-        self.width, self._disk, self._named = width, disk, named
+    def __init__(self, width: int, disk: Disk) -> None:
+        self.width, self._disk = width, disk
+        self.name = f"{os.urandom(8).hex()}.records"
         self.least, self.most = 1 << 64, 0  # of the first words
+        self.glimpse = (0, 0)  # at some length, how many different first words it had at least
         self.written = self._synced = self._checksum = 0
-        self.name: str | None = None
         self._file: FileIO | None = None
         self._tail: list[bytes] = []  # many buffers that grow side by side would fragment the heap
         self.held = 0  # the bytes in memory
@@ -147,22 +169,32 @@ class Pile:
         if len(rows):
             self._tail.append(np.ascontiguousarray(rows, WORD).tobytes())
             self.held += len(self._tail[-1])
+            self._checksum = zlib.crc32(self._tail[-1], self._checksum)
             self.least, self.most = min(self.least, int(rows[:, 0].min())), max(self.most, int(rows[:, 0].max()))
 
+    def read(self, part: slice) -> Array:
+        """Some rows, which are not checked for damage."""
+        start, stop, data = 8 * self.width * part.start, 8 * self.width * part.stop, b""
+        if self._file and start < self.written:
+            self._file.seek(start)
+            data = self._file.read(min(stop, self.written) - start)
+        data += self._joined_tail()[max(0, start - self.written) : max(0, stop - self.written)]
+        return np.frombuffer(data, WORD).reshape(-1, self.width)
+
+    def read_on(self, part: slice, checksum: int) -> tuple[Array, int]:
+        """Some rows, and the checksum up to them from that of the rows before. Damage is noticed at the last row."""
+        rows = self.read(part)
+        checksum = zlib.crc32(rows.data, checksum)
+        if part.stop >= len(self) and checksum != self._checksum:
+            raise self._damaged("their checksum is wrong")
+        return rows, checksum
+
     def chunks(self, rows: int) -> Iterator[Array]:
-        """All rows, so many at a time. The pile may spill meanwhile. Damage is noticed by the end."""
-        checksum, checked, expected = 0, self.written, self._checksum
-        for start in range(0, self.size, step := 8 * self.width * rows):
-            data = b""
-            if self._file and start < self.written:
-                self._file.seek(start)
-                data = self._file.read(min(step, self.written - start))
-            if start < checked:
-                checksum = zlib.crc32(data[: checked - start], checksum)
-                if start + step >= checked and checksum != expected:
-                    raise self._damaged("their checksum is wrong")
-            data += self._joined_tail()[max(0, start - self.written) : max(0, start + step - self.written)]
-            yield np.frombuffer(data, WORD).reshape(-1, self.width)
+        """All rows, so many at a time. The pile may spill meanwhile."""
+        checksum = 0
+        for start in range(0, len(self), rows):
+            chunk, checksum = self.read_on(slice(start, start + rows), checksum)
+            yield chunk
 
     def whole(self) -> Array:
         return np.concatenate([np.zeros((0, self.width), WORD), *self.chunks(len(self) or 1)])
@@ -172,13 +204,12 @@ class Pile:
             return
         with self._disk.writing():
             if self._file is None:
-                self._file, self.name = self._disk.create(named=self._named)
+                self._file = self._disk.create(self.name)
                 self._disk.piles.add(self)
             self._file.seek(self.written)
             done, tail = 0, self._joined_tail()
             while done < self.held:
                 done += self._file.write(tail[done : done + (1 << 20)])
-        self._checksum = zlib.crc32(tail, self._checksum)
         self.written, self._tail, self.held = self.size, [], 0
 
     def sync(self) -> None:
@@ -196,8 +227,7 @@ class Pile:
             self._disk.piles.remove(self)
             with suppress(OSError):
                 self._file.close()
-            if self.name:
-                self._disk.release(self.name, self.written)
+            self._disk.release(self.name, self.written)
         self._file, self._tail, self.written, self.held = None, [], 0, 0
 
     def save(self) -> list[Any]:
@@ -205,8 +235,8 @@ class Pile:
 
     def restore(self, saved: list[Any]) -> None:
         name, self.written, self._checksum, self.least, self.most = saved
-        if name is not None:
-            self.name, self._synced = Path(name).name, self.written
+        self.name, self._synced = Path(name or self.name).name, self.written
+        if self.written:
             try:
                 self._file = self._disk.reopen(self.name)
             except FileNotFoundError as error:
@@ -224,6 +254,6 @@ class Pile:
 
     def _damaged(self, reason: str | None) -> CheckpointError:
         return CheckpointError(
-            f"the records in {self._disk.folder() / (self.name or '')} are damaged: {reason}; "
+            f"the records in {self._disk.folder() / self.name} are damaged: {reason}; "
             "put back a whole copy of that folder, or start afresh"
         )

@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from gmpy2 import is_prime
 
-from pspace.circuit import Circuit, Stage
-from pspace.engines import with_kernel
+from pspace.circuit import Stage
+from pspace.engines import from_kernel
+from pspace.patterns import bit_rows, packed_of
+from pspace.problem import Problem
 from pspace.rationals import Array
 
 if TYPE_CHECKING:
@@ -43,8 +45,8 @@ class Reduced(NamedTuple):
 class Residues:
     """Fingerprints, which tell most functions apart quickly, and exact keys, which tell all apart."""
 
-    def __init__(self, circuit: Circuit) -> None:
-        self._circuit = circuit
+    def __init__(self, problem: Problem) -> None:
+        self._engine, self._circuit = problem.engine, (circuit := problem.circuit)
         self._stages = (*circuit.hidden, circuit.output)
         self._nodes = circuit.sources + circuit.neurons
         # A sum of one product of residues for each node or output must fit in an int64.
@@ -97,7 +99,7 @@ class Residues:
         return (slice(start, start + step) for start in range(0, patterns, step))
 
     def _bits(self, words: Array) -> Array:
-        return np.unpackbits(words.astype(">u8").view(np.uint8), axis=1, count=self._circuit.neurons).view(bool)
+        return bit_rows(packed_of(words), self._circuit.neurons).view(bool)
 
     def _live(self, bits: Array) -> Array:
         """The neurons that have a path of non-zero slopes to an output."""
@@ -184,11 +186,6 @@ class Residues:
 
     @cached_property
     def _fingerprinter(self) -> "Fingerprinter | None":
-        def load() -> "Fingerprinter":
-            from pspace.kernel.fingerprints import Fingerprinter
-
-            fingerprinter = Fingerprinter(self._circuit, self._probes)
-            fingerprinter(np.zeros((0, 1), np.uint64))
-            return fingerprinter
-
-        return with_kernel(load, "auto")
+        return from_kernel(
+            self._engine, "fingerprints", lambda module: module.Fingerprinter(self._circuit, self._probes)
+        )

@@ -1,41 +1,43 @@
 """Ways to find fewer facets when whole classes are in memory. A record's first word names its class."""
 
-import math
 from collections import Counter
 
 import numpy as np
 
-from pspace.patterns import pack
+from pspace.forms import hyperplane_of
+from pspace.patterns import pack, words_of
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.shapes.forest import Forest
+from pspace.shapes.keys import Keys
+from pspace.shapes.scratch import Scratch
 from pspace.shapes.store import mixed, sharing_a_hash
-from pspace.shapes.workspace import Workspace
+from pspace.shapes.union_find import UnionFind
 
 LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
 
 
-def may_touch(records: Array, space: Workspace) -> Array:
+def may_touch(records: Array, problem: Problem, scratch: Scratch) -> Array:
     """Which members of whole classes may share a facet with another. It takes far less time than finding facets.
 
     The first layer's neurons have the same hyperplanes everywhere, and a facet lies in at most one of those. So its two
     sides agree on the neurons of all the other hyperplanes.
     """
+    possible, hyperplanes = scratch.array("may touch", len(records), bool), _hyperplanes(problem)
     _, classes, sizes = np.unique(records[:, 0], return_inverse=True, return_counts=True)
-    possible: Array = sizes[classes] > LARGE_CLASS
-    small, hyperplanes = np.flatnonzero(~possible), _hyperplanes(space.keys.problem)
-    all_others = (sum(hyperplanes) - own for own in hyperplanes or [0])
+    possible |= sizes[classes] > LARGE_CLASS
+    small = np.flatnonzero(sizes[classes] <= LARGE_CLASS)
+    all_others = words_of(pack((sum(hyperplanes) - own for own in hyperplanes or [0]), problem.neurons))
     names, *words = records[small].T.copy()
-    for others in pack(all_others, space.keys.problem.neurons).view(">u8"):
+    for part in scratch.slices("hyperplanes", len(all_others), 1):
         if np.count_nonzero(~possible) <= len(records) // 8:
-            return np.ones(len(records), bool)  # too few are left to repay the search
-        rest = [word & mask for word, mask in zip(words, others, strict=True) if mask]
+            possible[:] = True  # too few are left to repay the search
+            break
+        rest = [word & mask for word, mask in zip(words, all_others[part.start], strict=True) if mask]
         possible[small[sharing_a_hash(mixed([names, *rest]))]] = True
-        space.pulse()
     return possible
 
 
-def join_by_flips(records: Array, pending: Array, forest: Forest, space: Workspace) -> bool:
+def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, scratch: Scratch) -> bool:
     """Join regions from one side of a facet alone. Returns whether that has found every component.
 
     Outside a facet's mask, a region agrees with the neighbour there and with no other. So a member that has our pattern
@@ -44,34 +46,39 @@ def join_by_flips(records: Array, pending: Array, forest: Forest, space: Workspa
     """
     hashes = mixed(list(records.T))
     order = np.argsort(hashes)
-    table, problem = hashes[order], space.keys.problem
+    table, problem = hashes[order], keys.problem
     if (table[1:] == table[:-1]).any():
         return False
-    first_layer = pack([sum(_hyperplanes(problem))], problem.neurons).view(">u8")
-    unsure = np.zeros(len(records), bool)  # members with a facet across which some marked neuron may keep its bit
+    first_layer = words_of(pack([sum(_hyperplanes(problem))], problem.neurons))
+    unsure = scratch.array("unsure", len(records), bool)  # a marked neuron may keep its bit across a facet of these
+    outside = scratch.array("outside", len(records), bool)
 
-    def join(chosen: Array) -> None:
-        for rows, masks in space.facets(records, np.flatnonzero(chosen)):
+    def join(name: str, chosen: Array) -> None:
+        for part in scratch.slices(name, len(chosen), keys.rows_for_facets(scratch.room.chunk)):
+            rows, masks = keys.facets(records, chosen[part])
             flipped = records.take(rows, axis=0)
             flipped[:, 1:] ^= masks
             others = order.take(np.searchsorted(table, mixed(list(flipped.T))), mode="clip")
             found = (records.take(others, axis=0) == flipped).all(axis=1)
-            forest.join(rows[found], others[found])
+            sets.join(rows[found], others[found])
             tied = (np.bitwise_count(masks).sum(axis=1) > 1) & (masks & ~first_layer).any(axis=1)
             unsure[rows[tied & ~found]] = True
 
+    def sample_serves() -> bool:
+        join("sample", np.flatnonzero(sample))
+        outside[:] = ~_in_largest_component(records[:, 0], sets)
+        return bool(4 * np.count_nonzero(unsure) <= np.count_nonzero(sample))
+
     sample = pending & (hashes >> np.uint64(61) == 0)
-    join(sample)
-    if 4 * np.count_nonzero(unsure) > np.count_nonzero(sample):
+    if not scratch.once("sample serves", sample_serves):
         return False
-    outside = ~_in_largest_component(records[:, 0], forest)
-    join(pending & outside & ~sample)
+    join("rest", np.flatnonzero(pending & outside & ~sample))
     return not (unsure & outside).any()
 
 
-def _in_largest_component(names: Array, forest: Forest) -> Array:
+def _in_largest_component(names: Array, sets: UnionFind) -> Array:
     """Which members are in the largest component of their class, or in one of them."""
-    roots = forest.roots(np.arange(len(names)))
+    roots = sets.roots(np.arange(len(names)))
     sizes = np.bincount(roots)
     ranked = np.flatnonzero(sizes)
     ranked = ranked[np.argsort(-sizes[ranked])]
@@ -83,6 +90,5 @@ def _hyperplanes(problem: Problem) -> list[int]:
     found: Counter[tuple[int, ...]] = Counter()
     for neuron, form in enumerate(problem.circuit.hidden[0].weights.dense_numerators().tolist()):
         if any(form):
-            divisor = math.gcd(*form) * (1 if form > [0] * len(form) else -1)
-            found[tuple(a // divisor for a in form)] += 1 << (problem.neurons - 1 - neuron)
+            found[hyperplane_of(form)] += 1 << (problem.neurons - 1 - neuron)
     return list(found.values())

@@ -3,15 +3,16 @@
 Past both budgets, the range of hashes is narrowed. The caller then makes the records again for the rest of the range.
 """
 
-from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pspace.rationals import Array
-from pspace.shapes.pace import Pulse
 from pspace.shapes.piles import WORD, Disk, Pile
+
+if TYPE_CHECKING:
+    from pspace.shapes.scratch import Scratch
 
 END = 1 << 63  # every hash is less
 BUCKETS = 32
@@ -29,11 +30,14 @@ class Budget(NamedTuple):
 class Store:
     """The records whose hashes are from `low` up to `high`. Bucket k holds those from ``starts[k]`` on."""
 
-    def __init__(self, width: int, low: int, budget: Budget, disk: Disk, *, named: bool = False) -> None:
-        self.width, self.budget, self._disk, self._named = width, budget, disk, named
-        self.chunk_rows = max(16, budget.chunk // (8 * width))
-        self.starts, self.high = [low], END
-        self.piles = [self.new_pile()]
+    def __init__(self, width: int, starts: list[int], budget: Budget, disk: Disk) -> None:
+        self.width, self.budget, self._disk = width, budget, disk
+        self.starts, self.high = starts, END
+        self.piles = [self.new_pile() for _ in starts]
+
+    @property
+    def chunk_rows(self) -> int:
+        return max(16, self.budget.chunk // (8 * self.width))
 
     @property
     def low(self) -> int:
@@ -48,7 +52,7 @@ class Store:
         return self.size > max(self.budget.memory, self.budget.disk)
 
     def new_pile(self) -> Pile:
-        return Pile(self.width, self._disk, named=self._named)
+        return Pile(self.width, self._disk)
 
     def add(self, rows: Array) -> None:
         """Keep the rows that are in range."""
@@ -62,7 +66,7 @@ class Store:
             for pile in piles:
                 pile.spill()
 
-    def narrow(self, pulse: Pulse) -> bool:
+    def narrow(self, scratch: "Scratch") -> bool:
         """Give up the highest hashes until the rest fit. Returns False if `low` alone has too many records."""
         while self.piles:
             mixed = [k for k, pile in enumerate(self.piles) if pile.least < pile.most]
@@ -74,7 +78,7 @@ class Store:
                 and len(self.piles) < BUCKETS // 4
                 and (crowded or len(self.piles[largest]) > self.chunk_rows)
             ):
-                self._split(largest, BUCKETS, pulse)
+                self._split(largest, BUCKETS, scratch)
             elif not crowded:
                 break
             elif len(self.piles) > 1:
@@ -88,10 +92,10 @@ class Store:
         self.spill()
         return True
 
-    def lowest(self, pulse: Pulse) -> list[Pile]:
+    def lowest(self, scratch: "Scratch") -> list[Pile]:
         """The first few buckets, which fit in one chunk together, or else a single one that holds a single hash."""
         while len(first := self.piles[0]) > self.chunk_rows and first.least < first.most:
-            self._split(0, min(BUCKETS, 2 * len(first) // self.chunk_rows + 1), pulse)
+            self._split(0, min(BUCKETS, 2 * len(first) // self.chunk_rows + 1), scratch)
         fitting = np.searchsorted(np.cumsum([len(pile) for pile in self.piles]), self.chunk_rows, "right")
         return self.piles[: max(1, int(fitting))]
 
@@ -106,11 +110,6 @@ class Store:
         self.remove(len(self.piles))
         self.high = high
 
-    def chunks(self, pile: Pile, pulse: Pulse) -> Iterator[Array]:
-        for rows in pile.chunks(self.chunk_rows):
-            yield rows
-            pulse()
-
     def save(self) -> dict[str, Any]:
         return {"starts": self.starts, "high": self.high, "piles": [pile.save() for pile in self.piles]}
 
@@ -120,22 +119,27 @@ class Store:
         for pile, state in zip(self.piles, saved["piles"], strict=True):
             pile.restore(state)
 
-    def _split(self, bucket: int, parts: int, pulse: Pulse) -> None:
+    def _split(self, bucket: int, parts: int, scratch: "Scratch") -> None:
         pile = self.piles[bucket]
-        step = max(1, len(pile) // (256 * parts))
-        sample = np.sort(np.concatenate([rows[::step, 0].copy() for rows in self.chunks(pile, pulse)]))
+        with scratch.step("split", pile.name) as step:
+            smaller = step.store("parts", self.width, self._starts_within(bucket, parts), self.budget)
+            for _, rows in step.read("dealt", pile, self.chunk_rows):
+                smaller.add(rows)
+                self.spill(*smaller.piles)
+            step.hand_over("parts")
+        self.starts[bucket : bucket + 1], self.piles[bucket : bucket + 1] = smaller.starts, smaller.piles
+        pile.discard()
+
+    def _starts_within(self, bucket: int, parts: int) -> list[int]:
+        pile, rows = self.piles[bucket], min(4 * parts, self.chunk_rows)
+        places = range(0, len(pile), max(rows, len(pile) // 64))
+        sample = np.sort(np.concatenate([pile.read(slice(place, place + rows))[:, 0] for place in places]))
         quantiles = sample[np.arange(1, parts) * len(sample) // parts].tolist()
         # A hash that is the median, or fills a part, gets a bucket to itself. So every split makes progress.
         common = {int(sample[len(sample) // 2]), *(a for a, b in pairwise(quantiles) if a == b)}
         cuts = {*quantiles, *common, *(value + 1 for value in common)}
-        end = [*self.starts, self.high][bucket + 1]
-        starts = [self.starts[bucket], *sorted(cut for cut in cuts if self.starts[bucket] < cut < end)]
-        piles = [self.new_pile() for _ in starts]
-        for rows in self.chunks(pile, pulse):
-            _deal(rows, starts, piles)
-            self.spill(*piles)
-        self.starts[bucket : bucket + 1], self.piles[bucket : bucket + 1] = starts, piles
-        pile.discard()
+        start, end = [*self.starts, self.high][bucket : bucket + 2]
+        return [start, *sorted(cut for cut in cuts if start < cut < end)]
 
 
 def within(rows: Array, low: int, high: int) -> Array:

@@ -8,39 +8,39 @@ import numpy as np
 from pspace.batch import Batch
 from pspace.rationals import Array
 from pspace.shapes import Definition
-from pspace.shapes.partition import classes
+from pspace.shapes.partition import leaders
 from pspace.tally import Collector, Finding, Tally
 
 
-def colourings(definitions: Mapping[str, Definition], regions: Batch, engine: str) -> list[tuple[str, Array]]:
+def colourings(definitions: Mapping[str, Definition], regions: Batch) -> list[tuple[str, Array]]:
     """For each definition a title, and a shade for each of a problem's `regions`: -1 if it is not counted.
 
     A class takes the shade of its first region, so one that two definitions share looks the same under both.
     """
-    leaders = [_leaders(definition, regions, engine) for definition in definitions.values()]
+    firsts_by_panel = [_leaders(definition, regions) for definition in definitions.values()]
     # Early shades differ most, so they go to the definitions with the fewest classes.
-    wanted = np.concatenate(sorted((np.unique(own[own >= 0]) for own in leaders), key=len))
+    wanted = np.concatenate(sorted((np.unique(own[own >= 0]) for own in firsts_by_panel), key=len))
     rows, firsts = np.unique(wanted, return_index=True)
     shades = np.full(len(regions) + 1, -1)
     shades[rows[np.argsort(firsts)]] = np.arange(len(rows))
     titles = [
         f"{label}: {lower:,}" if lower == upper else f"{label}: {lower:,} to {upper:,}"
-        for label, (lower, upper, _) in _findings(definitions, regions, engine).items()
+        for label, (lower, upper, _) in _findings(definitions, regions).items()
     ]
-    return [(title, shades[own]) for title, own in zip(titles, leaders, strict=True)]
+    return [(title, shades[own]) for title, own in zip(titles, firsts_by_panel, strict=True)]
 
 
-def _leaders(definition: Definition, regions: Batch, engine: str) -> Array:
+def _leaders(definition: Definition, regions: Batch) -> Array:
     """The first row of each region's class, or -1. A definition that has no classes gets one for each region."""
-    if (leaders := classes(definition, regions, engine)) is not None:
-        return leaders
+    if (found := leaders(definition, regions)) is not None:
+        return found
     seen = (regions.dimensions == regions.problem.dimension) | definition.lower_dimensional
     return np.where(seen, np.arange(len(regions)), -1)
 
 
-def _findings(definitions: Mapping[str, Definition], regions: Batch, engine: str) -> dict[str, Finding]:
+def _findings(definitions: Mapping[str, Definition], regions: Batch) -> dict[str, Finding]:
     step = 1 + (1 << 22) // (regions.problem.neurons + 64)
-    with closing(Tally(definitions, regions.problem, engine=engine)) as tally:
+    with closing(Tally(definitions, regions.problem)) as tally:
         while not tally.finished:
             collector = Collector(definitions, regions.problem, tally.plan())
             for start in range(0, len(regions), step):

@@ -1,20 +1,33 @@
 """The affine forms of neurons and outputs under many patterns at once, as floats."""
 
 import math
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 
 from pspace.batch import Batch
 from pspace.circuit import Circuit
+from pspace.engines import from_kernel
 from pspace.hull import Hull
+from pspace.kernel import sketch
 from pspace.matrix import Matrix
+from pspace.problem import Problem
 from pspace.rationals import Array
 
 ROUNDING = 2.0**-46  # a generous error for one product and its share of a sum
 PRECISION = 1e-8  # a number whose estimated error is a larger share of it is worked out exactly
+
+
+@cache
+def sketched(engine: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of `sketch`, compiled if the engine allows."""
+    return from_kernel(engine, "cache", lambda module: module.compiled_copy(function)) or np.errstate(all="ignore")(
+        function
+    )
 
 
 def chart(hull: Hull) -> tuple[list[int], Matrix]:
@@ -47,8 +60,8 @@ def output_nodes(batch: Batch) -> tuple[Array, Array]:
 class FloatForms:
     """A *node* is a neuron's number, or the number of neurons plus an output's. Forms are in the circuit's sources."""
 
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit = circuit
+    def __init__(self, problem: Problem, embedding: Matrix) -> None:
+        self.engine, self.circuit = problem.engine, (circuit := Circuit(problem.network, embedding))
         self._stages = (*circuit.hidden, circuit.output)
         self._scales = np.repeat(
             np.array([stage.scale for stage in self._stages], object), [stage.width for stage in self._stages]
@@ -56,10 +69,10 @@ class FloatForms:
 
     def estimate(self, patterns: Array, rows: Array, nodes: Array) -> tuple[Array, Array]:
         """The form of ``nodes[k]`` under ``patterns[rows[k]]``, and its likely error. Either may be NaN or infinite."""
-        from pspace.kernel import sketch
-
         sources = self.circuit.sources
-        found = sketch.forms(patterns, rows.astype(np.int64), nodes.astype(np.int64), *self._tables, sources)
+        found = sketched(self.engine, sketch.forms)(
+            patterns, rows.astype(np.int64), nodes.astype(np.int64), *self._tables, sources
+        )
         values, errors = found[:, :sources], ROUNDING * np.sqrt(found[:, sources:])
         if self._scales.min() < 2**53:
             # A coefficient is a whole multiple of one over its scale, which settles it if the error is much smaller.
@@ -92,8 +105,6 @@ class FloatForms:
     @cached_property
     def _tables(self) -> tuple[Array, Array, Array, Array, Array]:
         """The arrays that `sketch.forms` takes, with the circuit's scales divided out."""
-        from pspace.kernel.sketch import TINY
-
         circuit, entries = self.circuit, 0
         on_gains = [stage.scale * stage.on_gain for stage in circuit.hidden for _ in range(stage.width)]
         gains = np.array([1] * circuit.sources + on_gains, object)
@@ -109,7 +120,7 @@ class FloatForms:
         def with_squares(parts: list[Array]) -> Array:
             values = np.concatenate(parts)
             with np.errstate(over="ignore", under="ignore"):
-                return np.stack([values, values**2 + TINY * (values != 0)])
+                return np.stack([values, values**2 + sketch.TINY * (values != 0)])
 
         firsts = np.array([*(stage.first for stage in self._stages), len(self._scales)], np.int64)
         return (

@@ -58,8 +58,7 @@ class Frame:
         ends = [point, point]
         if region.dimension:
             direction = np.array([*region.cell.directions()[0], 0], object)
-            neurons = np.array(list(self.problem.neuron_forms(region.pattern)), object)
-            walls = np.concatenate([neurons * (2 * np.array(region.pattern, object)[:, None] - 1), self._hull_sides])
+            walls = np.array([*self.problem.walls(region.pattern), *self._hull_sides], object)
             ends = _segment(point, direction, walls)
         placed: Array = (np.array(ends) @ self._from_hull.T).astype(float)
         return placed if self.problem.dimension == 2 else np.insert(placed, 1, 0.5, axis=1)

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from pspace.batch import Batch
-from pspace.circuit import Circuit
 from pspace.fence import domain_walls
+from pspace.kernel import sketch
 from pspace.matrix import Matrix
 from pspace.problem import Problem
 from pspace.rationals import Array
-from pspace.views.floats import ROUNDING, FloatForms, chart, output_nodes, rounded
-from pspace.views.walls import signs, walls
+from pspace.views.floats import ROUNDING, FloatForms, chart, output_nodes, rounded, sketched
+from pspace.walls import walls
 
 MARGIN = 1000  # how many times its estimated error a point must be from each facet
 
@@ -22,7 +22,7 @@ class InputForms:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._inputs, change = chart(problem.hull)
-        self._forms = FloatForms(Circuit(problem.network, problem.hull.embedding @ change))
+        self._forms = FloatForms(problem, problem.hull.embedding @ change)
 
     def of_nodes(self, batch: Batch, rows: Array, nodes: Array) -> Array:
         values = self._forms.precise(batch.patterns, rows, nodes)
@@ -40,15 +40,15 @@ class InputForms:
 class Centres:
     """The centres of the largest balls in proper regions, in coordinates where a box is the unit cube."""
 
-    def __init__(self, problem: Problem, engine: str) -> None:
-        self.problem, self.engine = problem, engine
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
         hull = problem.search_hull
         self._change = np.identity(hull.dimension + 1, object)
         for k, (lo, hi) in enumerate(hull.sides):
             self._change[k, -1] = (hi or 0) if lo is None else lo
             self._change[k, k] = 1 if lo is None or hi is None else hi - lo
         self._embedding = problem.hull.embedding @ Matrix.of(problem.seed) @ Matrix.of(self._change)
-        self._forms = FloatForms(Circuit(problem.network, self._embedding))
+        self._forms = FloatForms(problem, self._embedding)
 
     @cached_property
     def _sides(self) -> Array:
@@ -61,18 +61,18 @@ class Centres:
 
     def points(self, batch: Batch) -> Array:
         """An input for each region."""
-        from pspace.kernel import sketch
-
-        rows, neurons, _ = walls(batch, self.engine)
+        rows, neurons, _ = walls(self.problem, batch.packed)
         values, errors = self._forms.estimate(batch.patterns, rows, neurons)
         sides = np.tile(self._sides, (len(batch), 1))
         owners = np.concatenate([rows, np.repeat(np.arange(len(batch)), len(self._sides))])
         order = np.argsort(owners, kind="stable")
-        owners, forms = owners[order], np.concatenate([values * signs(batch, rows, neurons), sides])[order]
+        owners, forms = owners[order], np.concatenate([values * batch.signs(rows, neurons), sides])[order]
         errors = np.concatenate([errors, 0 * sides])[order] + ROUNDING * np.abs(forms)
         with np.errstate(all="ignore"):
             unit_forms = forms / np.linalg.norm(forms[:, :-1], axis=1, keepdims=True)
-            points = sketch.centres(unit_forms, np.searchsorted(owners, np.arange(len(batch) + 1)))
+            points = sketched(self.problem.engine, sketch.centres)(
+                unit_forms, np.searchsorted(owners, np.arange(len(batch) + 1))
+            )
             points = np.hstack([points, np.ones((len(batch), 1))])
             inside = np.vecdot(forms, points[owners]) > MARGIN * np.vecdot(errors, np.abs(points[owners]))
             points[owners[~inside]] = np.nan

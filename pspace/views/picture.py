@@ -56,22 +56,20 @@ def plot(
             'pictures need matplotlib; run `pip install matplotlib`, or `pip install ".[plot]"` in a clone'
         )
     chosen = Registry(plugins).choose(definitions)
-    problems = [Problem(network, part) for part in (domain if isinstance(domain, Sequence) else [domain])]
+    problems = [Problem(network, part, engine) for part in (domain if isinstance(domain, Sequence) else [domain])]
     if not problems:
         raise InputError("the list of domains is empty; give one such as pspace.box([(-1, 1)])")
     if ax is not None and len(chosen) * len(problems) != 1:
         raise InputError("one ax holds one definition on one domain; call plot once for each")
     sign = (-1 if lowest_wins else 1) if decision_boundary else 0
-    figure = _drawn(problems, chosen, sign, ax, engine)
+    figure = _drawn(problems, chosen, sign, ax)
     if path is not None:
         with whole_file(path) as file:
             figure.savefig(file, format=kind, dpi=dpi)
     return figure
 
 
-def _drawn(
-    problems: list[Problem], definitions: Mapping[str, Definition], sign: int, ax: "Axes | None", engine: str
-) -> "Figure":
+def _drawn(problems: list[Problem], definitions: Mapping[str, Definition], sign: int, ax: "Axes | None") -> "Figure":
     from pspace.views.colouring import colourings
     from pspace.views.drawing import Panel, Picture
     from pspace.views.tiling import Tiling
@@ -85,10 +83,10 @@ def _drawn(
     figure: Any = ax.figure.figure if ax else Picture((side * columns, height * rows + 0.55), layout="compressed")
     legend: dict[str, Any] = {}
     for index, problem in enumerate(in_turn(problems)):
-        tiling = Tiling(problem, lower_dimensional=lower_dimensional, engine=engine)
+        tiling = Tiling(problem, lower_dimensional=lower_dimensional)
         boundary = tiling.decision_boundary(sign) if sign else None
         proper = tiling.regions.dimensions == problem.dimension
-        for title, shades in colourings(definitions, tiling.regions, engine):
+        for title, shades in colourings(definitions, tiling.regions):
             panel = Panel(ax or figure.add_subplot(rows, columns, len(figure.axes) + 1), tiling)
             panel.axes.set_title(f"part {index}, " * (len(problems) > 1) + title, fontsize=11, parse_math=False)
             panel.fill(shades[proper])

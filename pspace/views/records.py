@@ -12,12 +12,13 @@ from gmpy2 import mpq
 
 from pspace.batch import Batch
 from pspace.fence import Fence
+from pspace.patterns import bit_counts, first_bits, packed_rows
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.views import exact
 from pspace.views.floats import rounded
 from pspace.views.geometry import Centres, InputForms
-from pspace.views.walls import all_facets, signs
+from pspace.walls import walls
 
 FIELDS = ("pattern", "dimension", "interior_point", "inequalities", "function")
 CHUNK_NUMBERS = 1 << 18
@@ -27,10 +28,8 @@ EXACT_COST = 256  # the floats that take as long as one exact number
 class Records:
     """Writes the `fields` of a problem's regions, after the number of the domain's `part` if it has one."""
 
-    def __init__(
-        self, problem: Problem, fields: Sequence[str], *, floats: bool, part: int | None, engine: str = "auto"
-    ) -> None:
-        self.problem, self.fields, self.floats, self.engine = problem, fields, floats, engine
+    def __init__(self, problem: Problem, fields: Sequence[str], *, floats: bool, part: int | None) -> None:
+        self.problem, self.fields, self.floats = problem, fields, floats
         members = [f'"part":{part}'] * (part is not None) + [f'"{field}":%b' for field in fields]
         self._template = ("{" + ",".join(members) + "}\n").encode()
 
@@ -59,17 +58,10 @@ class Records:
         if self.floats and proper.any():
             texts[proper] = self._float_texts(batch.proper(), field)
         left = texts == b""
-        for rows, values in ((left & proper, self._by_facets), (left & ~proper, _by_region)):
+        for rows, values in ((left & proper, _of_proper), (left & ~proper, _by_region)):
             if rows.any():
                 texts[rows] = [self._text(value, field) for value in values(batch[rows], field)]
         return list(texts.tolist())
-
-    def _by_facets(self, batch: Batch, field: str) -> Iterator[Any]:
-        if field == "interior_point":
-            return exact.interior_points(batch, self.engine)
-        if field == "inequalities":
-            return (region.inequalities_from(self.engine) for region in batch)
-        return _by_region(batch, field)
 
     def _text(self, value: Any, field: str) -> bytes:
         if field == "function":
@@ -89,9 +81,9 @@ class Records:
             parts = zip(_items(numbers[..., :-1]), _items(numbers[..., -1]), strict=True)
             texts = list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts))
         else:
-            fenced, rows, nodes, walls, strict = all_facets(self._fence, batch, self.engine)
-            numbers = self._fenced_forms.of_nodes(fenced, rows, nodes) * signs(fenced, rows, nodes)
-            endings = self._endings[strict.astype(int), np.minimum(walls, self.problem.neurons)].tolist()
+            fenced, rows, nodes, names, strict = _all_facets(batch)
+            numbers = self._fenced_forms.of_nodes(fenced, rows, nodes) * fenced.signs(rows, nodes)
+            endings = self._endings[strict.astype(int), np.minimum(names, self.problem.neurons)].tolist()
             members = zip(_items(numbers[:, :-1]), _items(numbers[:, -1]), endings, strict=True)
             each = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, members))
             starts = np.searchsorted(rows, np.arange(len(batch) + 1)).tolist()
@@ -107,19 +99,38 @@ class Records:
 
     @cached_property
     def _centres(self) -> Centres:
-        return Centres(self.problem, self.engine)
+        return Centres(self.problem)
 
     @cached_property
     def _forms(self) -> InputForms:
         return InputForms(self.problem)
 
     @cached_property
-    def _fence(self) -> Fence:
-        return Fence(self.problem)
-
-    @cached_property
     def _fenced_forms(self) -> InputForms:
-        return InputForms(self._fence.problem)
+        no_patterns = np.zeros((0, self.problem.neurons), np.uint8)
+        return InputForms(self.problem.derived(Fence).around(self.problem, no_patterns)[0])
+
+
+def _all_facets(batch: Batch) -> tuple[Batch, Array, Array, Array, Array]:
+    """The facets of proper regions, those on the domain's boundary too, by row and then as in `Region.inequalities`.
+
+    It gives the regions in the fenced problem. Then for each facet come its row, the neuron there that makes it, that
+    neuron's number among the old neurons followed by the domain's inequalities, and whether it is strict.
+    """
+    fence = batch.problem.derived(Fence)
+    fenced, added = Batch(*fence.around(batch.problem, batch.patterns), batch.dimensions), len(fence.sides)
+    rows, nodes, masks = walls(fenced.problem, fenced.packed)
+    # Of several inequalities for one facet, a strict one says most.
+    masks = masks & packed_rows(fenced.patterns * (np.arange(fenced.problem.neurons) >= added))[rows]
+    strict = bit_counts(masks) > 0
+    nodes = np.where(strict, first_bits(masks), nodes)
+    numbers = np.where(nodes < added, nodes + batch.problem.neurons, nodes - added)
+    order = np.argsort(rows * fenced.problem.neurons + numbers, kind="stable")
+    return fenced, rows[order], nodes[order], numbers[order], strict[order]
+
+
+def _of_proper(batch: Batch, field: str) -> Iterator[Any]:
+    return exact.interior_points(batch) if field == "interior_point" else _by_region(batch, field)
 
 
 def _by_region(batch: Batch, field: str) -> Iterator[Any]:

@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from pspace.domain import Domain
+from pspace.forms import hyperplane_of
 from pspace.intervals import Intervals
 from pspace.matrix import Matrix
 from pspace.network import Network
@@ -112,8 +113,7 @@ def _duplicates(problem: Problem, silent: Array, stable: Array) -> tuple[tuple[i
         starts = np.searchsorted(rows, np.arange(stage.width + 1))
         for row in np.flatnonzero(~stable[stage.first : stage.first + stage.width]).tolist():
             own = slice(starts[row], starts[row + 1])
-            divisor = math.gcd(*numerators[own]) * (1 if numerators[own][0] > 0 else -1)
-            key = columns[own].tobytes(), tuple(numerators[own] // divisor)
+            key = columns[own].tobytes(), hyperplane_of(numerators[own])
             groups.setdefault(key, []).append(stage.first + row)
     return tuple(tuple(group) for group in groups.values() if len(group) > 1)
 

@@ -8,16 +8,14 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.batch import Batch
-from pspace.circuit import Circuit
 from pspace.errors import InputError
 from pspace.kernel import sketch
 from pspace.problem import Problem
 from pspace.rationals import Array
 from pspace.stream import Stream
-from pspace.views.floats import PRECISION, ROUNDING, FloatForms, output_nodes
+from pspace.views.floats import PRECISION, ROUNDING, FloatForms, output_nodes, sketched
 from pspace.views.frame import Frame
-from pspace.views.graph import Matcher
-from pspace.views.walls import signs, walls
+from pspace.walls import Matcher, walls
 
 MAX_REGIONS = 2_000_000
 CHUNK_BYTES = 1 << 23
@@ -41,10 +39,12 @@ class Polygons(NamedTuple):
             self.corners[np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)], starts
         )
 
-    def clipped(self, lines: Array, owners: Array) -> "Polygons":
+    def clipped(self, lines: Array, owners: Array, engine: str) -> "Polygons":
         """Each polygon cut by the lines that it owns. `owners` is sorted."""
         line_starts = np.searchsorted(owners, np.arange(len(self.starts)))
-        return Polygons(*sketch.clip(self.corners, self.starts, np.ascontiguousarray(lines), line_starts))
+        return Polygons(
+            *sketched(engine, sketch.clip)(self.corners, self.starts, np.ascontiguousarray(lines), line_starts)
+        )
 
     def cuts(self) -> tuple[Array, Array]:
         """The edges that the last clipping made, in an array of shape (edges, 2, 2), and the line of each."""
@@ -61,26 +61,28 @@ class Tiling:
     regions ``sides[k]``. A polygon or facet that is too small for floats may be missing.
     """
 
-    def __init__(self, problem: Problem, *, lower_dimensional: bool, engine: str) -> None:
+    def __init__(self, problem: Problem, *, lower_dimensional: bool) -> None:
         self.frame = Frame(problem)
-        self.regions = _gathered(Stream(problem, lower_dimensional=lower_dimensional, engine=engine))
+        self.regions = _gathered(Stream(problem, lower_dimensional=lower_dimensional))
         self.proper = self.regions.proper()
-        self._forms = FloatForms(Circuit(problem.network, self.frame.embedding))
+        self._forms = FloatForms(problem, self.frame.embedding)
         square = Polygons(np.array([[0, 0, -1], [1, 0, -1], [1, 1, -1], [0, 1, -1]], float), np.array([0, 4]))
-        self.outline = square.clipped(_normalised(self.frame.sides), np.zeros(len(self.frame.sides), int))
+        self.outline = square.clipped(
+            _normalised(self.frame.sides), np.zeros(len(self.frame.sides), int), problem.engine
+        )
 
-        matcher, sortable = Matcher(), f"V{self.proper.packed.shape[1]}"
+        matcher, sortable = Matcher(problem), f"V{self.proper.packed.shape[1]}"
         order = self.proper.packed.view(sortable)[:, 0]
         parts = []
         for start, batch in self._chunks():
-            found = walls(batch, engine)
-            later, across = matcher.earlier_neighbours(batch, found)
+            found = walls(problem, batch.packed)
+            later, across = matcher.earlier_neighbours(batch.packed, found)
             earlier = start + found.rows
             earlier[later] = np.searchsorted(order, across.view(sortable)[:, 0])
-            lines = self._lines(batch, found.rows, found.neurons) * signs(batch, found.rows, found.neurons)
+            lines = self._lines(batch, found.rows, found.neurons) * batch.signs(found.rows, found.neurons)
             parts.append((start + found.rows, earlier, found.neurons, lines))
         rows, earlier, neurons, lines = map(np.concatenate, zip(*parts, strict=True))
-        self.polygons = self.outline.take(np.zeros(len(self.proper), int)).clipped(lines, rows)
+        self.polygons = self.outline.take(np.zeros(len(self.proper), int)).clipped(lines, rows, problem.engine)
 
         # Either side may draw a facet, since the other may be too thin to have a polygon.
         _, facet = np.unique(earlier * problem.neurons + neurons, return_inverse=True)
@@ -147,7 +149,7 @@ class Tiling:
         lines = sign * _repaired(leads, doubts, exact_leads)
         lines[:, 2] -= INSET * lines.any(axis=1)
         _, firsts, owners = np.unique(rows * values.shape[1] + winners, return_index=True, return_inverse=True)
-        return polygons.take(rows[firsts]).clipped(lines, owners).cuts()[0]
+        return polygons.take(rows[firsts]).clipped(lines, owners, batch.problem.engine).cuts()[0]
 
     def _lines(self, batch: Batch, rows: Array, neurons: Array) -> Array:
         return _repaired(

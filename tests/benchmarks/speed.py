@@ -55,9 +55,9 @@ def cases():
 
 def streamed(network, domain):
     """Regions a second, from a new problem, and the share of decisions that went to the exact simplex."""
-    next(iter(Stream(Problem(network, domain), engine="compiled")))  # loads the kernel
+    next(iter(Stream(Problem(network, domain, engine="compiled"))))  # loads the kernel
     start, regions = time.perf_counter(), 0
-    stream = Stream(Problem(network, domain), engine="compiled")
+    stream = Stream(Problem(network, domain, engine="compiled"))
     for batch in stream:
         regions += len(batch)
         if time.perf_counter() > start + SECONDS:
