@@ -79,7 +79,8 @@ def test_against_brute_force(seed):
     assert {name: found[name] for name in expected} == expected
     lower, upper = found["convex"] if isinstance(found["convex"], tuple) else (found["convex"],) * 2
     assert found["affine"] <= found["closed-connected"] <= found["open-connected"] <= lower
-    assert upper == found["proper"] <= found["activation"]
+    assert upper == (len(opened) if network.inputs == 1 or len(opened) == 1 else found["proper"])
+    assert found["proper"] <= found["activation"]
     if side and network.inputs == 2:
         assert lower == len(opened) + sum(not oracle.is_convex(polygons) for polygons in opened)
 

@@ -167,7 +167,7 @@ def test_skips_and_slopes_are_merged_exactly(seed):
     network = tangled_network((2, 3, 3, 2, 2), seed)
     hull = Problem(network).hull
     merger = equivalence.Merger(hull)
-    plain = merger.depended_on(merger.outputs(network)).problem(hull).network
+    plain = merger.depended_on(merger.outputs(network)).problem(hull, "auto").network
     assert not any(layer.slopes for layer in plain.hidden)
     assert all(plain(point) == network(point) for point in np.random.default_rng(seed).normal(size=(30, 2)) * 3)
     assert pspace.equivalent(network, plain)

@@ -155,7 +155,7 @@ def _with_format(number):
         (None, {"domain": pspace.box([(-1, 1)])}, "another domain"),
         (None, {"definitions": ["slow", "proper"]}, r"another set of definitions \(slow\)"),
         (None, {"definitions": "slow:pause=0.02"}, "other plugin options"),
-        (_with_format(2), {}, "format 2, newer"),
+        (_with_format(3), {}, "format 3, newer"),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), {}, "damaged"),
         (
             lambda path: path.write_bytes(path.read_bytes().replace(b'"remaining": [["0x', b'"remaining": [["1x')),

@@ -15,7 +15,7 @@ from pspace.problem import Problem
 from pspace.runs.work import Job, Receiver
 from pspace.shapes.source import imported_code
 
-NETWORK = random_network((2, 12, 12, 1), 2, "pruned")
+NETWORK = random_network((2, 20, 12, 1), 2)
 RULE = (
     "def passes(region):\n    return {}\nclass Mixin:\n    def accepts(self, region):\n        return passes(region)\n"
 )

@@ -88,9 +88,9 @@ def test_ranges_that_are_left_unfinished_share_one_kernel():
 
 def test_a_task_always_gets_somewhere(monkeypatch):
     monkeypatch.setattr("pspace.stream.BATCH_SECONDS", 0)
-    problem, definitions = Problem(NETWORK), Registry().choose("proper")
+    problem, definitions = Problem(NETWORK, None, "reference"), Registry().choose("proper")
     task = Task(Tally(definitions, problem).plan(), (2**problem.neurons // 3, 2**problem.neurons), 0)
-    assert Walker(Job(problem, definitions, "reference")).advance(task).left[0][0] > task.range[0]
+    assert Walker(Job(problem, definitions)).advance(task).left[0][0] > task.range[0]
 
 
 def test_a_small_count_starts_no_process_and_leaves_no_thread(monkeypatch):

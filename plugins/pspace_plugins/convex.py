@@ -27,19 +27,24 @@ class Convex(pspace.Components):
         return 0 if is_convex(group) else 1
 
     def count(self, state: pspace.Census) -> int | tuple[int, int]:
-        # The proper regions are such a complex. No algorithm is known that finds a smallest.
-        return state.components if is_arrangement(state) else (self.lower_bound(state), state.regions)
+        # Failing that, the proper regions are such a complex. No algorithm is known that finds a smallest.
+        return state.components if components_are_cells(state) else (self.lower_bound(state), state.regions)
 
     def lower_bound(self, state: pspace.Census) -> int:
         return state.components + (state.total or 0)
 
     def partition(self, group: pspace.Group) -> Iterator[int]:
-        return super().partition(group) if is_arrangement(group.census) else iter(range(len(group)))
+        return super().partition(group) if components_are_cells(group.census) else iter(range(len(group)))
 
 
 def is_arrangement(census: pspace.Census) -> bool:
-    """One hidden layer bends along whole hyperplanes, so its open connected regions are a complex already."""
-    return len(census.network.hidden) <= 1
+    """Whether the network can only bend along whole hyperplanes, as with one hidden layer or on a line."""
+    return len(census.network.hidden) <= 1 or census.dimensions <= 1
+
+
+def components_are_cells(finished: pspace.Census) -> bool:
+    """Whether the open connected regions are known to be a complex already. A single one is the whole domain."""
+    return is_arrangement(finished) or finished.components == 1
 
 
 def is_convex(component: pspace.Group) -> bool:
