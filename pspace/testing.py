@@ -10,13 +10,13 @@ from pathlib import Path
 
 import cloudpickle
 
-from pspace.domain import Domain
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.registry import Registry, Request
-from pspace.shapes import Definition
-from pspace.stream import Stream
-from pspace.tally import Collector, Finding, Tally
+from pspace.counting.tally import Collector, Finding, Tally
+from pspace.definitions import Definition
+from pspace.definitions.registry import Registry, Request
+from pspace.geometry.stream import Stream
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem
 
 # It has two outputs, bounded and unbounded regions, regions of lower dimension, and functions that recur.
 SAMPLE = Network.from_layers(

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import pspace
-from pspace.problem import Problem
+from pspace.model.problem import Problem
 
 SMALL_CASES = json.loads(Path(__file__).with_name("small.json").read_text(), parse_float=str)
 KINDS = ["random", "ternary", "one-ulp", "badly-scaled", "zero-bias", "pruned", "eight-bit", "duplicated"]

@@ -5,10 +5,10 @@ from gmpy2 import mpq
 from threadpoolctl import threadpool_limits
 
 import pspace
-from pspace.matrix import Matrix
-from pspace.network import Layer
-from pspace.problem import Problem
-from pspace.stream import Stream
+from pspace.exact.matrix import Matrix
+from pspace.geometry.stream import Stream
+from pspace.model.network import Layer
+from pspace.model.problem import Problem
 
 
 def tangled_network(shape, seed):

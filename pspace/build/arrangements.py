@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pspace.arguments import whole
 from pspace.build.chain import check_shape
 from pspace.build.hyperplanes import read_hyperplanes
-from pspace.errors import InputError
-from pspace.matrix import Matrix
-from pspace.network import Network
-from pspace.rationals import Array
-from pspace.readers.files import shown
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
+from pspace.formats.files import shown
+from pspace.model.network import Network
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError
 
 
 class Family(NamedTuple):

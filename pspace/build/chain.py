@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.errors import InputError
-from pspace.matrix import Matrix
-from pspace.network import Network
-from pspace.readers.limits import MAX_WEIGHTS
+from pspace.exact.matrix import Matrix
+from pspace.formats.limits import MAX_WEIGHTS
+from pspace.model.network import Network
+from pspace.support.errors import InputError
 
 MAX_DEPTH = 1_000
 MAX_WIDTH = 1_000_000

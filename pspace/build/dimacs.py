@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from pspace.errors import InputError
-from pspace.readers.files import read_text, reading, shown
+from pspace.formats.files import read_text, reading, shown
+from pspace.support.errors import InputError
 
 _HEADER = re.compile(r"p cnf ([0-9]{1,18}) ([0-9]{1,18})", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*c.*|(?<=\s)c(\s.*)?$", re.IGNORECASE)

@@ -6,8 +6,8 @@ from gmpy2 import mpq
 
 from pspace.build.chain import Neuron, chain
 from pspace.build.reductions import sat, violation
-from pspace.errors import InputError
-from pspace.network import Network
+from pspace.model.network import Network
+from pspace.support.errors import InputError
 
 
 def _max_min() -> Network:

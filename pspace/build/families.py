@@ -8,12 +8,12 @@ from itertools import pairwise
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.arguments import whole
 from pspace.build.chain import MAX_DEPTH, MAX_WIDTH, Neuron, chain, check_shape
-from pspace.errors import InputError, NetworkError
-from pspace.input_ranges import InputRanges
-from pspace.matrix import Matrix
-from pspace.network import Layer, Network
+from pspace.exact.matrix import Matrix
+from pspace.model.input_ranges import InputRanges
+from pspace.model.network import Layer, Network
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError, NetworkError
 
 
 def power(network: Network, k: int) -> Network:

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from pspace.errors import InputError
-from pspace.rationals import Vector, vector
-from pspace.readers.files import json_list, parse_json, read_text, reading, suffix_of
+from pspace.exact.rationals import Vector, vector
+from pspace.formats.files import json_list, parse_json, read_text, reading, suffix_of
+from pspace.support.errors import InputError
 
 _COMMENT = re.compile(r"(^|\s)#(\s.*)?$")  # the space tells it from a spreadsheet's #N/A
 

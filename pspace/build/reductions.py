@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 from gmpy2 import mpq
 
-from pspace.arguments import whole
 from pspace.build.chain import MAX_DEPTH, MAX_WIDTH, Neuron, chain, check_shape
 from pspace.build.dimacs import Formula, read_dimacs
-from pspace.errors import InputError
-from pspace.network import Network
-from pspace.rationals import rational
+from pspace.exact.rationals import rational
+from pspace.model.network import Network
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError
 
 FormulaSource: TypeAlias = Formula | str | os.PathLike[str] | Iterable[Iterable[int]]
 

@@ -1,1 +1,1 @@
-"""The `pspace` command. Each subcommand is a module with `configure(parser)` and `run(options)`."""
+"""The `pspace` command: `main`, the subcommands in `commands`, and what they share."""

@@ -8,16 +8,16 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 
 from pspace.cli.display import Display
 from pspace.cli.wording import domain_text
-from pspace.domain import Domain
-from pspace.errors import PspaceError
-from pspace.network import Network
-from pspace.problem import ENGINES, Problem
-from pspace.registry import Registry, Request
+from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY
+from pspace.definitions.registry import Registry, Request
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import ENGINES, Problem
 from pspace.runs import Result
 from pspace.runs.counting import Settings, run
+from pspace.support.errors import PspaceError
 from pspace.support.notes import listening
 from pspace.support.stopping import SIGNALS, STOPPED, Stop, Stopped, handling
-from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY
 
 LOADING_GRACE = 1.0  # seconds past the time limit, so that a small count still takes a step
 

@@ -12,7 +12,7 @@ from importlib import import_module
 from typing import Any
 
 from pspace.cli import output
-from pspace.errors import PspaceError, WriteError
+from pspace.support.errors import PspaceError, WriteError
 from pspace.support.notes import listening
 from pspace.version import __version__
 
@@ -89,7 +89,7 @@ def _run(words: list[str]) -> int:
         if not words or words[0] not in COMMANDS:
             parser.parse_args(words[:1])  # prints the help, the version or an error, and exits
         name = words[0]
-        command = import_module(f"pspace.cli.{name.replace('-', '_')}")
+        command = import_module(f"pspace.cli.commands.{name.replace('-', '_')}")
         parser = Parser(prog=f"pspace {name}", description=f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}.")
         parser.set_defaults(command_line=["pspace", *words])
         command.configure(parser)

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from pspace.cli import inputs
-from pspace.problem import ENGINES, Problem, in_turn
+from pspace.model.problem import ENGINES, Problem, in_turn
 
 
 def add_view_options(parser: ArgumentParser) -> None:

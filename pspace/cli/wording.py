@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from pspace.domain import Domain
+from pspace.model.domain import Domain
 from pspace.runs import Progress, Result
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from pspace.errors import PspaceError
+from pspace.support.errors import PspaceError
 
 
 class OpenQuestionError(PspaceError):

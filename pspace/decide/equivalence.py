@@ -21,17 +21,17 @@ from pspace.decide.merge import NEVER_OFF, NEVER_ON, Merged, Merger
 from pspace.decide.parts import parts
 from pspace.decide.points import between, center, clamped, scattered
 from pspace.decide.sketch import one_thread
-from pspace.domain import Domain
-from pspace.errors import DomainError, NetworkError
-from pspace.forms import value_at
-from pspace.hull import Hull
-from pspace.input_ranges import InputRanges
-from pspace.intervals import Intervals
-from pspace.matrix import Matrix
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.rationals import Array, Vector
-from pspace.stream import Stream
+from pspace.exact.forms import value_at
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array, Vector
+from pspace.geometry.stream import Stream
+from pspace.model.domain import Domain
+from pspace.model.hull import Hull
+from pspace.model.input_ranges import InputRanges
+from pspace.model.intervals import Intervals
+from pspace.model.network import Network
+from pspace.model.problem import Problem
+from pspace.support.errors import DomainError, NetworkError
 from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
 
 # Points to check, in hull coordinates, and None after each other step, so that the caller can give up.

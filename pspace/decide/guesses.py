@@ -7,8 +7,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.decide.merge import NEVER_OFF, NEVER_ON, Fact, Merged, Merger
-from pspace.matrix import Matrix
-from pspace.rationals import Array
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
 
 
 class Clause(NamedTuple):

@@ -8,8 +8,8 @@ from pspace.decide.guesses import Clause, Guess, guesses, meeting
 from pspace.decide.merge import Merged, Merger
 from pspace.decide.points import center
 from pspace.decide.sketch import LARGEST, Sketch
-from pspace.hull import Hull
-from pspace.rationals import Array, Vector, rational
+from pspace.exact.rationals import Array, Vector, rational
+from pspace.model.hull import Hull
 
 SAMPLES = 1024
 CLIMBERS = 32

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from pspace.arguments import whole
 from pspace.decide.answer import Answer
 from pspace.decide.merge import Merger
 from pspace.decide.sketch import Sketch, one_thread
-from pspace.domain import Domain
-from pspace.errors import InputError
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.rationals import Vector
-from pspace.region import Function
-from pspace.search import cell_of
-from pspace.stream import Stream
+from pspace.exact.rationals import Vector
+from pspace.geometry.region import Function
+from pspace.geometry.stream import Stream
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem
+from pspace.search.reference import cell_of
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError
 from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
 
 PATTERNS_AT_ONCE = 2048

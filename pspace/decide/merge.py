@@ -14,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.domain import Domain
-from pspace.forms import hyperplane_of
-from pspace.hull import Hull
-from pspace.matrix import Matrix, common_denominator
-from pspace.network import Layer, Network
-from pspace.problem import Problem
-from pspace.rationals import Array
+from pspace.exact.forms import hyperplane_of
+from pspace.exact.matrix import Matrix, common_denominator
+from pspace.exact.rationals import Array
+from pspace.model.domain import Domain
+from pspace.model.hull import Hull
+from pspace.model.network import Layer, Network
+from pspace.model.problem import Problem
 
 
 class Fact(NamedTuple):

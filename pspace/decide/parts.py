@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pspace.hull import Hull
-from pspace.intervals import Intervals
-from pspace.matrix import Matrix
-from pspace.simplex import Polyhedron
+from pspace.exact.matrix import Matrix
+from pspace.exact.simplex import Polyhedron
+from pspace.model.hull import Hull
+from pspace.model.intervals import Intervals
 
 
 def parts(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from gmpy2 import mpq
 
-from pspace.forms import value_at
-from pspace.hull import Hull
-from pspace.rationals import Vector
+from pspace.exact.forms import value_at
+from pspace.exact.rationals import Vector
+from pspace.model.hull import Hull
 
 
 def center(hull: Hull) -> Vector:

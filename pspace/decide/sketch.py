@@ -9,8 +9,8 @@ from gmpy2 import next_prime
 from threadpoolctl import threadpool_limits
 
 from pspace.decide.merge import Merged
-from pspace.matrix import Matrix
-from pspace.rationals import Array
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
 
 LARGEST = 10**150  # numbers are cut off here, where their squares are still floats
 

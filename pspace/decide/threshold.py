@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.arguments import whole
-from pspace.circuit import Circuit
 from pspace.decide.answer import Answer
 from pspace.decide.merge import Merger
 from pspace.decide.parts import parts
 from pspace.decide.points import scattered
-from pspace.domain import Domain
-from pspace.errors import InputError
-from pspace.matrix import Matrix
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.registry import Registry, Request
+from pspace.definitions.registry import Registry, Request
+from pspace.exact.matrix import Matrix
+from pspace.model.circuit import Circuit
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem
 from pspace.runs import Result, count
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError
 from pspace.support.stopping import Stop
 from pspace.views.summary import inspect
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import platformdirs
 
-from pspace.errors import CheckpointError, WriteError
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.identity import Identity
 from pspace.runs.keeper import HOW_TO_ACCEPT, Keeper
+from pspace.support.errors import CheckpointError, WriteError
 from pspace.support.notes import note
 
 AUTOMATIC_AFTER = 30.0

@@ -17,10 +17,10 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pspace.errors import CheckpointError, WriteError
 from pspace.runs.lock import Lock, is_held, why_no_locks
 from pspace.runs.ranges import Range
 from pspace.runs.result import Progress
+from pspace.support.errors import CheckpointError, WriteError
 
 FORMAT = 2
 APPLICATION_ID = int.from_bytes(b"pspc")

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pspace.errors import PspaceError
+from pspace.counting.tally import Tally
 from pspace.runs.checkpoint import Entry
 from pspace.runs.forecast import Forecast
 from pspace.runs.keeper import Keeper
 from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Crew, Job, Outcome
+from pspace.support.errors import PspaceError
 from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
-from pspace.tally import Tally
 
 POLL_SECONDS = 0.05
 PROGRESS_SECONDS = 0.25

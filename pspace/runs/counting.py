@@ -7,11 +7,12 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pspace.domain import Domain
-from pspace.errors import InputError
-from pspace.network import Network
-from pspace.problem import Problem, in_turn
-from pspace.registry import Registry, Request
+from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
+from pspace.definitions import Definition
+from pspace.definitions.registry import Registry, Request
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem, in_turn
 from pspace.runs.automatic import AutomaticKeeper
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.coordinator import Context, Coordinator
@@ -20,10 +21,9 @@ from pspace.runs.keeper import Keeper
 from pspace.runs.local import LocalCrew
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Crew, Job
-from pspace.shapes import Definition
+from pspace.support.errors import InputError
 from pspace.support.settings import check_jobs, check_seconds, check_size
 from pspace.support.stopping import Stop, handling
-from pspace.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
 
 
 @dataclass(frozen=True)

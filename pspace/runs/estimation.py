@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pspace.arguments import whole
-from pspace.descents import descents
-from pspace.domain import Domain
-from pspace.engines import expect_much_work
-from pspace.errors import InputError
-from pspace.network import Network
-from pspace.patterns import unpack
-from pspace.problem import Problem
-from pspace.rationals import Array
-from pspace.stream import Stream
+from pspace.exact.rationals import Array
+from pspace.geometry.stream import Stream
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.patterns import unpack
+from pspace.model.problem import Problem
+from pspace.search.descents import descents
+from pspace.search.engines import expect_much_work
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError
 from pspace.support.settings import check_jobs, check_seconds
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600

@@ -8,13 +8,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pspace.descents import descents
-from pspace.patterns import unpack
-from pspace.rationals import Array
+from pspace.exact.rationals import Array
+from pspace.model.patterns import unpack
 from pspace.runs.estimation import HEAVIEST
 from pspace.runs.hands import THREAD_NAME
 from pspace.runs.ranges import Range
 from pspace.runs.work import Job
+from pspace.search.descents import descents
 
 FIRST_SAMPLE_AFTER = 2.0
 SAMPLING_SHARE = 0.005  # of the time so far, whenever that has grown fourfold

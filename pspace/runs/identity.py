@@ -9,12 +9,12 @@ from typing import Any
 
 from gmpy2 import mpq
 
-from pspace.domain import Domain
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.shapes import Definition, options, plain
-from pspace.shapes.definition import blamed
-from pspace.shapes.source import imported_code
+from pspace.definitions import Definition, options, plain
+from pspace.definitions.definition import blamed
+from pspace.definitions.source import imported_code
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem
 
 
 class Identity:

@@ -3,12 +3,12 @@
 import queue
 import time
 
-from pspace.errors import InputError
+from pspace.counting.tally import Plan
 from pspace.runs.hands import Answers, Hand, ProcessHand, ThreadHand
 from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, Task
+from pspace.support.errors import InputError
 from pspace.support.notes import note
-from pspace.tally import Plan
 
 TASK_SECONDS = 0.25
 # By then the thread has compiled the kernel, so that processes load it from the cache.

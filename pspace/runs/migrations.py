@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from pspace.shapes import Definition
+from pspace.definitions import Definition
 
 
 def from_format_1(tally: bytes, definitions: Mapping[str, Definition]) -> bytes:

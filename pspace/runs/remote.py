@@ -8,11 +8,11 @@ from concurrent.futures import Executor, Future
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from pspace.errors import InputError, PspaceError
+from pspace.counting.tally import Plan
 from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, Parcel, Receiver, Report, Task, Walker
+from pspace.support.errors import InputError, PspaceError
 from pspace.support.stopping import STOPPED
-from pspace.tally import Plan
 
 # A submitted task cannot be hurried, so tasks are short, and split, while work is scarce.
 LONG_SECONDS, SHORT_SECONDS = 1.0, 0.1

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from pspace.tally import Finding
+from pspace.counting.tally import Finding
 
 
 @dataclass(frozen=True)

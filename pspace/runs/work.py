@@ -11,16 +11,16 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
-from pspace.batch import Batch
-from pspace.engines import expect_much_work
-from pspace.errors import InputError, PspaceError
-from pspace.patterns import unpack
-from pspace.problem import Problem
+from pspace.counting.tally import Collector, Plan
+from pspace.definitions import Definition
+from pspace.definitions.source import imported_code, module_digest
+from pspace.geometry.batch import Batch
+from pspace.geometry.stream import Stream
+from pspace.model.patterns import unpack
+from pspace.model.problem import Problem
 from pspace.runs.ranges import Range
-from pspace.shapes import Definition
-from pspace.shapes.source import imported_code, module_digest
-from pspace.stream import Stream
-from pspace.tally import Collector, Plan
+from pspace.search.engines import expect_much_work
+from pspace.support.errors import InputError, PspaceError
 from pspace.version import __version__
 
 SPLITS_WHEN_HURRIED = 2

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pspace.errors import WriteError
+from pspace.support.errors import WriteError
 from pspace.support.stopping import handling
 
 

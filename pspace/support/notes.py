@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pspace.errors import PspaceWarning
+from pspace.support.errors import PspaceWarning
 
 _listeners: list[Callable[[str], None]] = []
 

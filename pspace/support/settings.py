@@ -7,8 +7,8 @@ from contextlib import suppress
 from numbers import Real
 from pathlib import Path
 
-from pspace.arguments import whole
-from pspace.errors import InputError
+from pspace.support.arguments import whole
+from pspace.support.errors import InputError
 
 MOST_JOBS = 4096
 OWN_CGROUPS, CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import numpy as np
 
-from pspace.batch import Batch
-from pspace.rationals import Array
-from pspace.shapes import Definition
-from pspace.shapes.partition import leaders
-from pspace.tally import Collector, Finding, Tally
+from pspace.counting.partition import leaders
+from pspace.counting.tally import Collector, Finding, Tally
+from pspace.definitions import Definition
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
 
 
 def colourings(definitions: Mapping[str, Definition], regions: Batch) -> list[tuple[str, Array]]:

@@ -15,7 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Transform
 
-from pspace.rationals import Array
+from pspace.exact.rationals import Array
 from pspace.views.frame import Axis
 from pspace.views.tiling import Polygons, Tiling
 

@@ -6,10 +6,10 @@ from itertools import count
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.batch import Batch
-from pspace.fence import domain_walls
-from pspace.rationals import Vector
-from pspace.walls import walls
+from pspace.exact.rationals import Vector
+from pspace.geometry.batch import Batch
+from pspace.geometry.fence import domain_walls
+from pspace.geometry.walls import walls
 
 
 def interior_points(batch: Batch) -> Iterator[Vector]:

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.batch import Batch
-from pspace.circuit import Circuit
-from pspace.engines import from_kernel
-from pspace.hull import Hull
-from pspace.kernel import sketch
-from pspace.matrix import Matrix
-from pspace.problem import Problem
-from pspace.rationals import Array
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
+from pspace.model.circuit import Circuit
+from pspace.model.hull import Hull
+from pspace.model.problem import Problem
+from pspace.search.engines import from_kernel
+from pspace.views import sketch
 
 ROUNDING = 2.0**-46  # a generous error for one product and its share of a sum
 PRECISION = 1e-8  # a number whose estimated error is a larger share of it is worked out exactly
@@ -25,7 +25,7 @@ PRECISION = 1e-8  # a number whose estimated error is a larger share of it is wo
 @cache
 def sketched(engine: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """A function of `sketch`, compiled if the engine allows."""
-    return from_kernel(engine, "cache", lambda module: module.compiled_copy(function)) or np.errstate(all="ignore")(
+    return from_kernel(engine, "jit.cache", lambda module: module.compiled_copy(function)) or np.errstate(all="ignore")(
         function
     )
 

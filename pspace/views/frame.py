@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.errors import DomainError
-from pspace.fence import domain_walls
-from pspace.hull import Hull
-from pspace.matrix import Matrix, inverse
-from pspace.problem import Problem
-from pspace.rationals import Array
-from pspace.region import Region
+from pspace.exact.matrix import Matrix, inverse
+from pspace.exact.rationals import Array
+from pspace.geometry.fence import domain_walls
+from pspace.geometry.region import Region
+from pspace.model.hull import Hull
+from pspace.model.problem import Problem
+from pspace.support.errors import DomainError
 from pspace.views.floats import chart
 
 

@@ -4,14 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from pspace.batch import Batch
-from pspace.fence import domain_walls
-from pspace.kernel import sketch
-from pspace.matrix import Matrix
-from pspace.problem import Problem
-from pspace.rationals import Array
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
+from pspace.geometry.fence import domain_walls
+from pspace.geometry.walls import walls
+from pspace.model.problem import Problem
+from pspace.views import sketch
 from pspace.views.floats import ROUNDING, FloatForms, chart, output_nodes, rounded, sketched
-from pspace.walls import walls
 
 MARGIN = 1000  # how many times its estimated error a point must be from each facet
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pspace.domain import Domain
-from pspace.network import Network
-from pspace.patterns import bit_rows
-from pspace.problem import Problem
-from pspace.rationals import Array
-from pspace.stream import Stream
-from pspace.walls import Matcher, walls
+from pspace.exact.rationals import Array
+from pspace.geometry.stream import Stream
+from pspace.geometry.walls import Matcher, walls
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.patterns import bit_rows
+from pspace.model.problem import Problem
 
 CHUNK_BITS = 1 << 20
 

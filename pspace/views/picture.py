@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pspace.domain import Domain
-from pspace.errors import InputError, WriteError
-from pspace.network import Network
-from pspace.problem import Problem, in_turn
-from pspace.registry import Registry, Request
-from pspace.shapes import Definition
+from pspace.definitions import Definition
+from pspace.definitions.registry import Registry, Request
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem, in_turn
+from pspace.support.errors import InputError, WriteError
 from pspace.support.files import whole_file
 
 if TYPE_CHECKING:

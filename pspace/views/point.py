@@ -5,12 +5,12 @@ from itertools import compress
 
 import numpy as np
 
-from pspace.domain import Domain
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.rationals import Vector, vector
-from pspace.region import Region
-from pspace.search import cell_of
+from pspace.exact.rationals import Vector, vector
+from pspace.geometry.region import Region
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem
+from pspace.search.reference import cell_of
 
 
 def region_at(network: Network, point: Iterable[object], *, domain: Domain | None = None) -> Region:

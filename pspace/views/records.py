@@ -10,15 +10,15 @@ import numpy as np
 import orjson
 from gmpy2 import mpq
 
-from pspace.batch import Batch
-from pspace.fence import Fence
-from pspace.patterns import bit_counts, first_bits, packed_rows
-from pspace.problem import Problem
-from pspace.rationals import Array
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
+from pspace.geometry.fence import Fence
+from pspace.geometry.walls import walls
+from pspace.model.patterns import bit_counts, first_bits, packed_rows
+from pspace.model.problem import Problem
 from pspace.views import exact
 from pspace.views.floats import rounded
 from pspace.views.geometry import Centres, InputForms
-from pspace.walls import walls
 
 FIELDS = ("pattern", "dimension", "interior_point", "inequalities", "function")
 CHUNK_NUMBERS = 1 << 18

@@ -7,13 +7,13 @@ from itertools import accumulate
 
 import numpy as np
 
-from pspace.domain import Domain
-from pspace.forms import hyperplane_of
-from pspace.intervals import Intervals
-from pspace.matrix import Matrix
-from pspace.network import Network
-from pspace.problem import Problem
-from pspace.rationals import Array
+from pspace.exact.forms import hyperplane_of
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
+from pspace.model.domain import Domain
+from pspace.model.intervals import Intervals
+from pspace.model.network import Network
+from pspace.model.problem import Problem
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.batch import Batch
-from pspace.errors import InputError
-from pspace.kernel import sketch
-from pspace.problem import Problem
-from pspace.rationals import Array
-from pspace.stream import Stream
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
+from pspace.geometry.stream import Stream
+from pspace.geometry.walls import Matcher, walls
+from pspace.model.problem import Problem
+from pspace.support.errors import InputError
+from pspace.views import sketch
 from pspace.views.floats import PRECISION, ROUNDING, FloatForms, output_nodes, sketched
 from pspace.views.frame import Frame
-from pspace.walls import Matcher, walls
 
 MAX_REGIONS = 2_000_000
 CHUNK_BYTES = 1 << 23

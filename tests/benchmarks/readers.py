@@ -27,7 +27,7 @@ def in_a_fresh_process(code, *arguments):
 
 def samples(paths):
     """The slowest file of each format."""
-    code = "import sys, pspace.readers as r; p = sys.argv[1]; "
+    code = "import sys, pspace.formats as r; p = sys.argv[1]; "
     code += "r.load(p, activation='relu' if r.holds_bare_weights(p) else None)"
     seconds = {path: in_a_fresh_process(code, path) for path in paths}
     for suffix in sorted({path.suffix for path in paths}):

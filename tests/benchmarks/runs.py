@@ -13,9 +13,9 @@ from networks import random_layers
 
 import pspace
 from benchmarks.measure import COMMAND, SAMPLES, SEED, best_of, report, run_command, save_layers
-from pspace.problem import Problem
+from pspace.geometry.stream import Stream
+from pspace.model.problem import Problem
 from pspace.runs.local import TASK_SECONDS
-from pspace.stream import Stream
 
 BOX = pspace.box([(-1, 1)])
 SECONDS = float(os.environ.get("PSPACE_RUN_SECONDS", 30))  # about how long one worker takes for each timed count

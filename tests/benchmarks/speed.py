@@ -13,8 +13,8 @@ from networks import random_layers, random_network
 
 import pspace
 from benchmarks.measure import COMMAND, SAMPLES, SEED, best_of, report, run_command, save_layers
-from pspace.problem import Problem
-from pspace.stream import Stream
+from pspace.geometry.stream import Stream
+from pspace.model.problem import Problem
 
 SECONDS = 1.0  # a longer stream is cut off here, so its rate is that of its first regions
 CUBE, UNIT = pspace.box([(-1, 1)]), pspace.box([(0, 1)])

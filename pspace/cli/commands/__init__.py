@@ -1,0 +1,1 @@
+"""A module for each subcommand, with `configure(parser)` and `run(options)`."""

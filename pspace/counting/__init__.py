@@ -1,0 +1,1 @@
+"""From batches to counts, within the budgets for memory and disk."""

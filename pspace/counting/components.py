@@ -1,0 +1,76 @@
+"""Join the members of classes across the facets that they share.
+
+Two proper regions share a facet just when both list the same mask of vanishing neurons, and their patterns agree
+outside it. So the two sides of a facet make the same record, and sorting finds the pair.
+"""
+
+import numpy as np
+
+from pspace.counting import shortcuts
+from pspace.counting.keys import Keys
+from pspace.counting.piles import WORD, Pile
+from pspace.counting.scratch import Scratch, too_small
+from pspace.counting.store import END, Budget, Store, mixed
+from pspace.counting.union_find import UnionFind
+from pspace.exact.rationals import Array
+
+
+def components_of(members: Pile, keys: Keys, scratch: Scratch) -> UnionFind:
+    """The components of some records whose first words name their classes. They are numbered in the pile's order."""
+    kind = np.int32 if len(members) < 1 << 31 else np.int64
+    sets = UnionFind(scratch.array("parents", len(members), kind, counting=True))
+    pending = None  # the members that may touch another, if that is known
+    if scratch.once("in memory", lambda: members.size <= scratch.room.chunk):
+        records = members.whole()
+        pending = shortcuts.may_touch(records, keys.problem, scratch)
+        if int(np.count_nonzero(pending)) > shortcuts.LARGE_CLASS and scratch.once(
+            "joined by flips", lambda: shortcuts.join_by_flips(records, pending, sets, keys, scratch)
+        ):
+            return sets
+    while (low := scratch.values.get("facets paired", 0)) < END:
+        with scratch.step("facets", low) as step:
+            store = _gathered_sides(members, pending, low, keys, step)
+            while store.piles:
+                piles = store.lowest(step)
+                sets.join(*_pairs(np.concatenate([pile.whole() for pile in piles])))
+                store.remove(len(piles))
+                step.pulse()
+        scratch.values["facets paired"] = store.high
+    return sets
+
+
+def _gathered_sides(members: Pile, pending: Array | None, low: int, keys: Keys, scratch: Scratch) -> Store:
+    """The facets with hashes from `low` on, as far as they fit.
+
+    A row has a hash, the member's number, its class, the mask, and the member's bits outside the mask.
+    """
+
+    def make_room() -> None:
+        if not store.narrow(scratch):
+            raise too_small("the facets of one hash", 4 * store.size)
+
+    memory, chunk, disk, _ = scratch.room
+    store = scratch.store("sides", 2 * members.width + 1, [low], Budget(memory, 0, chunk))
+    store.budget = Budget(memory, (disk.room + sum(pile.written for pile in store.piles)) // 2, chunk)
+    for first, records in scratch.read("members", members, keys.rows_for_facets(chunk)):
+        make_room()
+        wanted = np.arange(len(records)) if pending is None else np.flatnonzero(pending[first : first + len(records)])
+        rows, masks = keys.facets(records, wanted)
+        owners = records.take(rows, axis=0)
+        columns = [owners[:, 0], *masks.T, *(owners[:, 1:] & ~masks).T]
+        store.add(np.column_stack([mixed(columns), (first + rows).astype(WORD), *columns]))
+    make_room()
+    return store
+
+
+def _pairs(sides: Array) -> tuple[Array, Array]:
+    """The numbers of the two members at each facet that has both sides here."""
+    order = np.argsort(sides[:, 0])
+    hashes = sides[:, 0][order]
+    matches = np.flatnonzero(hashes[1:] == hashes[:-1])
+    first, second = sides.take(order[matches], axis=0), sides.take(order[matches + 1], axis=0)
+    if (first[:, 2:] != second[:, 2:]).any():  # two facets have one hash
+        ordered = sides[np.lexsort(sides[:, 2:].T)]
+        matches = np.flatnonzero((ordered[1:, 2:] == ordered[:-1, 2:]).all(axis=1))
+        first, second = ordered[matches], ordered[matches + 1]
+    return first[:, 1].astype(np.int64), second[:, 1].astype(np.int64)

@@ -1,0 +1,259 @@
+"""Rows of 64-bit words that start in memory and may move to disk.
+
+A file only ever grows, and a save records its length. So whenever the process dies, the last save can be had again by
+cutting each file back, as long as none that it names was deleted.
+"""
+
+import os
+import sqlite3
+import tempfile
+import weakref
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pspace.exact.rationals import Array
+from pspace.support.errors import CheckpointError, WriteError
+
+WORD = np.dtype("<u8")
+
+
+class Disk:
+    """The files of one tally, and the bytes that they may take."""
+
+    def __init__(self, budget: int, folder: Callable[[], Path] | None) -> None:
+        self.budget = budget
+        self.piles: set[Pile] = set()  # those that have a file
+        self._locate = folder
+        self._folder: Path | None = None
+        self._saved: set[str] = set()  # the names in the latest save
+        self._pinned: set[str] = set()  # and also in the latest that was committed
+        self._garbage: dict[str, int] = {}  # the sizes of pinned files that are no longer in use
+        self._mapped = 0
+
+    @property
+    def room(self) -> int:
+        used = sum(pile.written for pile in self.piles) + sum(self._garbage.values()) + self._mapped
+        return max(0, self.budget - used)
+
+    @property
+    def holds_garbage(self) -> bool:
+        return sum(self._garbage.values()) > self.budget // 16
+
+    def folder(self) -> Path:
+        if self._folder is None:
+            self._folder = self._locate() if self._locate else Path(tempfile.gettempdir())
+            if self._locate and not self._pinned:
+                self._sweep()
+        return self._folder
+
+    def can_keep(self, size: int) -> bool:
+        return self._locate is not None and size <= self.budget
+
+    def create(self, name: str) -> FileIO:
+        """A new file. Without a folder of its own it has no name, and cannot outlive the process."""
+        if not self._locate:
+            return tempfile.TemporaryFile(buffering=0)
+        return FileIO(self.folder() / name, "x+")
+
+    def mapped(self, size: int, dtype: np.dtype[Any]) -> Array:
+        """Zeros in a file that has no name."""
+        # Writing every page first makes a full disk an error here, and not a signal later.
+        with self.writing(), tempfile.TemporaryFile(dir=self.folder()) as file:
+            for left in range(size * dtype.itemsize, 0, -(1 << 20)):
+                file.write(bytes(min(left, 1 << 20)))
+            file.flush()
+            array = np.memmap(file, dtype, "r+").view(np.ndarray)
+        self._mapped += array.nbytes
+        weakref.finalize(array, self._unmap, array.nbytes)
+        return array
+
+    def reopen(self, name: str) -> FileIO:
+        """A file of the save that is being restored."""
+        self._saved.add(name)
+        self._pinned.add(name)
+        return FileIO(self.folder() / name, "r+")
+
+    def release(self, name: str, size: int) -> None:
+        if name in self._pinned:
+            self._garbage[name] = size
+        elif self._locate:
+            with suppress(OSError):
+                (self.folder() / name).unlink()
+
+    def durable_copy(self, piles: Sequence["Pile"]) -> bool:
+        """Put all of some piles safely on disk, if they fit. Returns whether they did."""
+        unwritten = sum(pile.held for pile in piles)
+        # Scratch files and garbage are left out of the sum, because they go soon, and a lost pass does not come back.
+        fits = not unwritten or sum(pile.size for pile in piles) <= self.budget
+        kept = fits and (self._locate is not None or not any(piles))
+        if kept:
+            for pile in piles:
+                pile.spill()
+            for pile in piles:
+                pile.sync()
+        names = {pile.name for pile in piles if pile.written and kept}
+        if names - self._saved and os.name == "posix":
+            with self.writing():
+                descriptor = os.open(self.folder(), os.O_RDONLY)
+            with suppress(OSError):  # some network file systems cannot sync a folder
+                os.fsync(descriptor)
+            os.close(descriptor)
+        self._saved = names
+        self._pinned |= names
+        return kept
+
+    def adopt(self) -> None:
+        """Once a save is restored, delete what a killed run wrote after it."""
+        with self.writing():
+            for pile in self.piles:
+                pile.trim()
+            if self._folder:
+                self._sweep()
+
+    def committed(self) -> None:
+        self._pinned = set(self._saved)
+        garbage, self._garbage = self._garbage, {}
+        for name, size in garbage.items():
+            self.release(name, size)
+
+    def close(self) -> None:
+        for pile in list(self.piles):
+            pile.discard()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError) as error:
+            raise WriteError(
+                f"cannot write records in {self._folder or 'a spill folder'}: {getattr(error, 'strerror', error)}; "
+                "make room there, or give a smaller --disk"
+            ) from error
+
+    def _sweep(self) -> None:
+        for path in (*self.folder().glob("*.records"), *self.folder().glob("*.spare")):
+            if path.name not in self._pinned:
+                path.unlink()
+
+    def _unmap(self, size: int) -> None:
+        self._mapped -= size
+
+
+class Pile:
+    """Rows of `width` words, in the order they came."""
+
+    def __init__(self, width: int, disk: Disk) -> None:
+        self.width, self._disk = width, disk
+        self.name = f"{os.urandom(8).hex()}.records"
+        self.least, self.most = 1 << 64, 0  # of the first words
+        self.glimpse = (0, 0)  # at some length, how many different first words it had at least
+        self.written = self._synced = self._checksum = 0
+        self._file: FileIO | None = None
+        self._tail: list[bytes] = []  # many buffers that grow side by side would fragment the heap
+        self.held = 0  # the bytes in memory
+
+    def __len__(self) -> int:
+        return self.size // (8 * self.width)
+
+    @property
+    def size(self) -> int:
+        return self.written + self.held
+
+    def append(self, rows: Array) -> None:
+        if len(rows):
+            self._tail.append(np.ascontiguousarray(rows, WORD).tobytes())
+            self.held += len(self._tail[-1])
+            self._checksum = zlib.crc32(self._tail[-1], self._checksum)
+            self.least, self.most = min(self.least, int(rows[:, 0].min())), max(self.most, int(rows[:, 0].max()))
+
+    def read(self, part: slice) -> Array:
+        """Some rows, which are not checked for damage."""
+        start, stop, data = 8 * self.width * part.start, 8 * self.width * part.stop, b""
+        if self._file and start < self.written:
+            self._file.seek(start)
+            data = self._file.read(min(stop, self.written) - start)
+        data += self._joined_tail()[max(0, start - self.written) : max(0, stop - self.written)]
+        return np.frombuffer(data, WORD).reshape(-1, self.width)
+
+    def read_on(self, part: slice, checksum: int) -> tuple[Array, int]:
+        """Some rows, and the checksum up to them from that of the rows before. Damage is noticed at the last row."""
+        rows = self.read(part)
+        checksum = zlib.crc32(rows.data, checksum)
+        if part.stop >= len(self) and checksum != self._checksum:
+            raise self._damaged("their checksum is wrong")
+        return rows, checksum
+
+    def chunks(self, rows: int) -> Iterator[Array]:
+        """All rows, so many at a time. The pile may spill meanwhile."""
+        checksum = 0
+        for start in range(0, len(self), rows):
+            chunk, checksum = self.read_on(slice(start, start + rows), checksum)
+            yield chunk
+
+    def whole(self) -> Array:
+        return np.concatenate([np.zeros((0, self.width), WORD), *self.chunks(len(self) or 1)])
+
+    def spill(self) -> None:
+        if not self._tail:
+            return
+        with self._disk.writing():
+            if self._file is None:
+                self._file = self._disk.create(self.name)
+                self._disk.piles.add(self)
+            self._file.seek(self.written)
+            done, tail = 0, self._joined_tail()
+            while done < self.held:
+                done += self._file.write(tail[done : done + (1 << 20)])
+        self.written, self._tail, self.held = self.size, [], 0
+
+    def sync(self) -> None:
+        if self._file and self._synced < self.written:
+            with self._disk.writing():
+                os.fsync(self._file.fileno())
+            self._synced = self.written
+
+    def trim(self) -> None:
+        if self._file:
+            self._file.truncate(self.written)
+
+    def discard(self) -> None:
+        if self._file:
+            self._disk.piles.remove(self)
+            with suppress(OSError):
+                self._file.close()
+            self._disk.release(self.name, self.written)
+        self._file, self._tail, self.written, self.held = None, [], 0, 0
+
+    def save(self) -> list[Any]:
+        return [self.name, self.written, self._checksum, self.least, self.most]
+
+    def restore(self, saved: list[Any]) -> None:
+        name, self.written, self._checksum, self.least, self.most = saved
+        self.name, self._synced = Path(name or self.name).name, self.written
+        if self.written:
+            try:
+                self._file = self._disk.reopen(self.name)
+            except FileNotFoundError as error:
+                raise self._damaged(error.strerror) from error
+            except OSError as error:
+                raise CheckpointError(f"cannot open the records in {error.filename}: {error.strerror}") from error
+            self._disk.piles.add(self)
+            if self._file.seek(0, os.SEEK_END) < self.written:
+                raise self._damaged("the file is cut short")
+
+    def _joined_tail(self) -> memoryview:
+        if len(self._tail) > 1:
+            self._tail = [b"".join(self._tail)]
+        return memoryview(self._tail[0] if self._tail else b"")
+
+    def _damaged(self, reason: str | None) -> CheckpointError:
+        return CheckpointError(
+            f"the records in {self._disk.folder() / self.name} are damaged: {reason}; "
+            "put back a whole copy of that folder, or start afresh"
+        )

@@ -1,0 +1,239 @@
+"""The working state of a long step, which a checkpoint keeps, so that a resumed run goes on where the last one stopped.
+
+A resumed step runs its code again from the top. Each value, array and store that it asks for comes back as it was
+saved, and each loop over `slices` or `read` skips what it has done. A save can come at any pulse, and a stop at any
+pulse or slow exact step, so the body of such a loop must change nothing before those, or be safe to repeat.
+"""
+
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from pspace.counting.piles import WORD, Disk, Pile
+from pspace.counting.store import Budget, Store
+from pspace.exact.rationals import Array
+from pspace.support.errors import BudgetError, WriteError
+from pspace.support.pace import Pace, Pulse
+
+T = TypeVar("T")
+
+BLOCK_BYTES = 1 << 20
+PAGE_BYTES = 4096
+LEAST_DATABASE_BYTES = 4 << 20  # small beside the interpreter
+_DATABASE = "database"
+
+
+class Room(NamedTuple):
+    """What a step may use: `memory` for each large thing that it keeps, and `chunk` bytes of rows at a time."""
+
+    memory: int
+    chunk: int
+    disk: Disk
+    pulse: Pulse
+
+
+def too_small(task: str, needed: int) -> BudgetError:
+    return BudgetError(
+        f"{task} does not fit the budgets; run again with a --memory or --disk of at least {(needed >> 20) + 1}M"
+    )
+
+
+class Scratch:
+    """The state of one step, and of the steps within it. `values` is JSON data."""
+
+    def __init__(self, room: Room, subject: Any = None) -> None:
+        self.room, self.subject, self.pulse = room, subject, room.pulse
+        self.values: dict[str, Any] = {}
+        self.inner: dict[str, Scratch] = {}
+        self._savers: dict[str, Callable[[], Any]] = {}
+        self._arrays: dict[str, Array] = {}
+        self._stores: dict[str, Store] = {}
+        self._database: sqlite3.Connection | None = None
+        self._copies: dict[str, Pile] = {}  # of arrays and the database, as of the last save
+
+    @contextmanager
+    def step(self, name: str, subject: Any = None) -> Iterator["Scratch"]:
+        """The state of an inner step. It is kept if the step is interrupted, for the next with the same `subject`."""
+        if name in self.inner and self.inner[name].subject != subject:
+            self.inner.pop(name).clear()
+        inner = self.inner.setdefault(name, Scratch(self.room, subject))
+        try:
+            yield inner
+        except BaseException:
+            inner._roll_back()
+            raise
+        self.inner.pop(name).clear()
+
+    def once(self, name: str, compute: Callable[[], T]) -> T:
+        if name not in self.values:
+            self.values[name] = compute()
+        return cast(T, self.values[name])
+
+    def watch(self, name: str, save: Callable[[], Any]) -> Any:
+        """Have each save call `save` for a value. Returns what it last gave, or None."""
+        self._savers[name] = save
+        return self.values.get(name)
+
+    def slices(self, name: str, items: int, most: int = 1 << 20) -> Iterator[slice]:
+        """Short slices of ``range(items)``, with a pulse after each."""
+        for part in Pace(self.pulse, most).slices(items, self.values.get(name, 0)):
+            yield part
+            self.values[name] = part.stop
+
+    def read(self, name: str, pile: Pile, most: int) -> Iterator[tuple[int, Array]]:
+        """A pile in short slices: the number of the first row, and the rows."""
+        for part in self.slices(name, len(pile), most):
+            rows, checksum = pile.read_on(part, self.values.get(f"{name} checksum", 0))
+            yield part.start, rows
+            self.values[f"{name} checksum"] = checksum
+
+    def array(self, name: str, size: int, dtype: Any, *, counting: bool = False) -> Array:
+        """Zeros at first, or if `counting` the indices. One that is too large for the memory lies on disk."""
+        if name not in self._arrays:
+            kind, disk = np.dtype(dtype).newbyteorder("<"), self.room.disk
+            if size * kind.itemsize <= max(self.room.memory, self.room.chunk):
+                array = np.zeros(size, kind)
+            elif size * kind.itemsize > disk.room:
+                raise too_small(f"a class of {size:,} regions", 4 * size * kind.itemsize)
+            else:
+                array = disk.mapped(size, kind)
+            if name in self._copies:
+                for start, rows in zip(range(0, array.nbytes, BLOCK_BYTES), self._copied(name), strict=True):
+                    target = array.view(np.uint8)[start : start + BLOCK_BYTES]
+                    target[:] = rows.view(np.uint8).ravel()[: len(target)]
+            elif counting:
+                for start in range(0, size, BLOCK_BYTES):
+                    array[start : start + BLOCK_BYTES] = np.arange(start, min(size, start + BLOCK_BYTES))
+            self._arrays[name] = array
+        return self._arrays[name]
+
+    def store(self, name: str, width: int, starts: list[int], budget: Budget) -> Store:
+        store = self._stores.setdefault(name, Store(width, starts, budget, self.room.disk))
+        store.budget = budget
+        return store
+
+    def hand_over(self, name: str) -> Store:
+        """A store that is to outlive this step."""
+        return self._stores.pop(name)
+
+    def database(self) -> sqlite3.Connection:
+        """An SQLite database within the budgets. What is committed is kept."""
+        if self._database is None:
+            # One without a name stays in its cache while it can, and its file cannot outlive the process.
+            database, memory = sqlite3.connect(""), max(self.room.memory, LEAST_DATABASE_BYTES)
+            database.executescript(
+                f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA cache_size = {memory // PAGE_BYTES};"
+                "PRAGMA journal_mode = MEMORY"
+            )
+            if _DATABASE in self._copies:
+                with self._spare_file() as (file, spare):
+                    file.writelines(rows.data for rows in self._copied(_DATABASE))
+                    file.flush()
+                    spare.backup(database)
+            database.execute(f"PRAGMA max_page_count = {min((memory + self.room.disk.room) // PAGE_BYTES, 1 << 30)}")
+            self._database = database
+        return self._database
+
+    def pause(self, *, commit: bool) -> None:
+        """Pulse, unless that could save half a transaction."""
+        if self._database and commit:
+            self._database.commit()
+        if not (self._database and self._database.in_transaction):
+            self.pulse()
+
+    @contextmanager
+    def explaining_a_full_database(self, task: str) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.OperationalError as error:
+            if not self._database or error.sqlite_errorcode & 255 not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+                raise
+            if self.room.disk.room > shutil.disk_usage(tempfile.gettempdir()).free:
+                raise WriteError(f"cannot write a temporary file: {error}; make room, or set TMPDIR") from error
+            raise too_small(task, 8 * (self.room.memory + self.room.disk.room)) from error
+
+    @property
+    def size(self) -> int:
+        """The bytes that a save would take."""
+        sizes = {name: copy.size for name, copy in self._copies.items()}
+        sizes |= {name: array.nbytes + 7 for name, array in self._arrays.items()}
+        if self._database:
+            sizes[_DATABASE] = PAGE_BYTES * self._database.execute("PRAGMA page_count").fetchone()[0]
+        stored = sum(store.size for store in self._stores.values())
+        return sum(sizes.values()) + stored + sum(inner.size for inner in self.inner.values())
+
+    def copy_to_piles(self) -> list[Pile]:
+        """Bring the copies up to date. Returns all the piles that `save` will name."""
+        for name, array in self._arrays.items():
+            data = array.view(np.uint8)
+            self._copy(name, (data[k : k + BLOCK_BYTES].tobytes() for k in range(0, len(data), BLOCK_BYTES)))
+        if self._database:
+            with self._spare_file() as (file, spare):
+                spare.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+                self._database.backup(spare)
+                self._copy(_DATABASE, iter(partial(file.read, BLOCK_BYTES), b""))
+        piles = [*self._copies.values(), *(pile for store in self._stores.values() for pile in store.piles)]
+        return piles + [pile for inner in self.inner.values() for pile in inner.copy_to_piles()]
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "subject": self.subject,
+            "values": self.values | {name: save() for name, save in self._savers.items()},
+            "copies": {name: copy.save() for name, copy in self._copies.items()},
+            "stores": {name: [store.width, store.save()] for name, store in self._stores.items()},
+            "inner": {name: inner.save() for name, inner in self.inner.items()},
+        }
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.subject, self.values = saved["subject"], saved["values"]
+        for name, copy in saved["copies"].items():
+            self._copies.setdefault(name, Pile(1, self.room.disk)).restore(copy)
+        for name, (width, store) in saved["stores"].items():
+            self.store(name, width, [], Budget(0, 0, 0)).restore(store)
+        for name, inner in saved["inner"].items():
+            self.inner.setdefault(name, Scratch(self.room)).restore(inner)
+
+    def clear(self) -> None:
+        for inner in self.inner.values():
+            inner.clear()
+        for store in self._stores.values():
+            store.remove(len(store.piles))
+        for copy in self._copies.values():
+            copy.discard()
+        if self._database:
+            self._database.close()
+        self.values, self.inner, self._savers, self._arrays, self._stores, self._copies = {}, {}, {}, {}, {}, {}
+        self._database = None
+
+    def _roll_back(self) -> None:
+        if self._database:
+            self._database.rollback()
+
+    def _copy(self, name: str, blocks: Iterable[bytes]) -> None:
+        if name in self._copies:
+            self._copies[name].discard()
+        self._copies[name] = copy = Pile(1, self.room.disk)
+        for block in blocks:
+            copy.append(np.frombuffer(block + bytes(-len(block) % 8), WORD)[:, None])
+            copy.spill()
+
+    def _copied(self, name: str) -> Iterator[Array]:
+        return self._copies[name].chunks(BLOCK_BYTES // 8)
+
+    @contextmanager
+    def _spare_file(self) -> Iterator[tuple[Any, sqlite3.Connection]]:
+        """A file, also open as a database. Its name lets the next run clear it away after a kill."""
+        disk = self.room.disk
+        with (
+            disk.writing(),
+            tempfile.NamedTemporaryFile(dir=disk.folder(), suffix=".spare") as file,
+            closing(sqlite3.connect(f"{Path(file.name).absolute().as_uri()}?nolock=1", uri=True)) as database,
+        ):
+            yield file, database

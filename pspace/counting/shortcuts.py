@@ -1,0 +1,94 @@
+"""Ways to find fewer facets when whole classes are in memory. A record's first word names its class."""
+
+from collections import Counter
+
+import numpy as np
+
+from pspace.counting.keys import Keys
+from pspace.counting.scratch import Scratch
+from pspace.counting.store import mixed, sharing_a_hash
+from pspace.counting.union_find import UnionFind
+from pspace.exact.forms import hyperplane_of
+from pspace.exact.rationals import Array
+from pspace.model.patterns import pack, words_of
+from pspace.model.problem import Problem
+
+LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
+
+
+def may_touch(records: Array, problem: Problem, scratch: Scratch) -> Array:
+    """Which members of whole classes may share a facet with another. It takes far less time than finding facets.
+
+    The first layer's neurons have the same hyperplanes everywhere, and a facet lies in at most one of those. So its two
+    sides agree on the neurons of all the other hyperplanes.
+    """
+    possible, hyperplanes = scratch.array("may touch", len(records), bool), _hyperplanes(problem)
+    _, classes, sizes = np.unique(records[:, 0], return_inverse=True, return_counts=True)
+    possible |= sizes[classes] > LARGE_CLASS
+    small = np.flatnonzero(sizes[classes] <= LARGE_CLASS)
+    all_others = words_of(pack((sum(hyperplanes) - own for own in hyperplanes or [0]), problem.neurons))
+    names, *words = records[small].T.copy()
+    for part in scratch.slices("hyperplanes", len(all_others), 1):
+        if np.count_nonzero(~possible) <= len(records) // 8:
+            possible[:] = True  # too few are left to repay the search
+            break
+        rest = [word & mask for word, mask in zip(words, all_others[part.start], strict=True) if mask]
+        possible[small[sharing_a_hash(mixed([names, *rest]))]] = True
+    return possible
+
+
+def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, scratch: Scratch) -> bool:
+    """Join regions from one side of a facet alone. Returns whether that has found every component.
+
+    Outside a facet's mask, a region agrees with the neighbour there and with no other. So a member that has our pattern
+    with the mask flipped is that neighbour. The facets of a sample of the `pending` members then join most of a class,
+    and the rest of its largest component needs none: any facet that leads out of it is found from the other side.
+    """
+    hashes = mixed(list(records.T))
+    order = np.argsort(hashes)
+    table, problem = hashes[order], keys.problem
+    if (table[1:] == table[:-1]).any():
+        return False
+    first_layer = words_of(pack([sum(_hyperplanes(problem))], problem.neurons))
+    unsure = scratch.array("unsure", len(records), bool)  # a marked neuron may keep its bit across a facet of these
+    outside = scratch.array("outside", len(records), bool)
+
+    def join(name: str, chosen: Array) -> None:
+        for part in scratch.slices(name, len(chosen), keys.rows_for_facets(scratch.room.chunk)):
+            rows, masks = keys.facets(records, chosen[part])
+            flipped = records.take(rows, axis=0)
+            flipped[:, 1:] ^= masks
+            others = order.take(np.searchsorted(table, mixed(list(flipped.T))), mode="clip")
+            found = (records.take(others, axis=0) == flipped).all(axis=1)
+            sets.join(rows[found], others[found])
+            tied = (np.bitwise_count(masks).sum(axis=1) > 1) & (masks & ~first_layer).any(axis=1)
+            unsure[rows[tied & ~found]] = True
+
+    def sample_serves() -> bool:
+        join("sample", np.flatnonzero(sample))
+        outside[:] = ~_in_largest_component(records[:, 0], sets)
+        return bool(4 * np.count_nonzero(unsure) <= np.count_nonzero(sample))
+
+    sample = pending & (hashes >> np.uint64(61) == 0)
+    if not scratch.once("sample serves", sample_serves):
+        return False
+    join("rest", np.flatnonzero(pending & outside & ~sample))
+    return not (unsure & outside).any()
+
+
+def _in_largest_component(names: Array, sets: UnionFind) -> Array:
+    """Which members are in the largest component of their class, or in one of them."""
+    roots = sets.roots(np.arange(len(names)))
+    sizes = np.bincount(roots)
+    ranked = np.flatnonzero(sizes)
+    ranked = ranked[np.argsort(-sizes[ranked])]
+    return np.isin(roots, ranked[np.unique(names[ranked], return_index=True)[1]])
+
+
+def _hyperplanes(problem: Problem) -> list[int]:
+    """For each hyperplane of the first layer, the position of the pattern that marks its neurons."""
+    found: Counter[tuple[int, ...]] = Counter()
+    for neuron, form in enumerate(problem.circuit.hidden[0].weights.dense_numerators().tolist()):
+        if any(form):
+            found[hyperplane_of(form)] += 1 << (problem.neurons - 1 - neuron)
+    return list(found.values())

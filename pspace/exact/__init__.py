@@ -1,0 +1,1 @@
+"""Exact arithmetic: rationals, matrices, affine forms and the simplex method."""

@@ -1,0 +1,229 @@
+"""Sparse matrices of exact rationals."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.exact.rationals import Array, binary_parts, rational
+from pspace.support.errors import InputError
+from pspace.support.stopping import give_up_if_asked
+
+T = TypeVar("T")
+
+_PRODUCTS_AT_ONCE = 1 << 17
+_LONG_ELIMINATION = 2e9  # bit operations, roughly: about half a second
+_PRIME = 2**61 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Entry ``(rows[k], columns[k])`` is ``numerators[k] / denominator``, and all others are zero.
+
+    Entries are sorted by row and column, and none is zero. Numerators are Python integers in an object array: one
+    shared denominator spares a gcd for each operation.
+    """
+
+    shape: tuple[int, int]
+    rows: Array
+    columns: Array
+    numerators: Array
+    denominator: int = 1
+
+    @staticmethod
+    def of(values: Any) -> "Matrix":
+        """From a two-dimensional array or nested sequence of anything that `rational` takes."""
+        dense = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+        if dense.ndim != 2:
+            raise InputError("a matrix must be a list of rows of one length")
+        numerators, denominator = common_denominator(dense)
+        rows, columns = np.nonzero(numerators)
+        return Matrix((len(dense), dense.shape[1]), rows, columns, numerators[rows, columns], denominator)
+
+    @staticmethod
+    def summing(shape: tuple[int, int], rows: Array, columns: Array, numerators: Array, denominator: int) -> "Matrix":
+        """From entries in any order. Those in one place are added."""
+        places = rows.astype(np.int64) * shape[1] + columns
+        order = np.argsort(places, kind="stable")
+        firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
+        sums = numerators[order] if len(firsts) == len(order) else np.add.reduceat(numerators[order], firsts)
+        nonzero = np.flatnonzero(sums)
+        kept = order[firsts[nonzero]]
+        return Matrix(shape, rows[kept], columns[kept], sums[nonzero], denominator)
+
+    @staticmethod
+    def selection(columns: Any, width: int) -> "Matrix":
+        """The matrix whose row i picks coordinate ``columns[i]`` from a vector of `width`."""
+        count = len(columns)
+        return Matrix((count, width), np.arange(count), np.asarray(columns, np.int64), np.ones(count, object))
+
+    @staticmethod
+    def assemble(shape: tuple[int, int], blocks: Sequence[tuple[int, int, "Matrix"]]) -> "Matrix":
+        """The sum of blocks, each given with the row and column of its top left corner."""
+        denominator = math.lcm(*(block.denominator for _, _, block in blocks))
+        none = np.zeros(0, np.int64)
+        scaled = (
+            b.numerators if b.denominator == denominator else b.numerators * (denominator // b.denominator)
+            for *_, b in blocks
+        )
+        return Matrix.summing(
+            shape,
+            np.concatenate([none, *(block.rows + top for top, _, block in blocks)]),
+            np.concatenate([none, *(block.columns + left for _, left, block in blocks)]),
+            np.concatenate([none.astype(object), *scaled]),
+            denominator,
+        )
+
+    def column_range(self, start: int, stop: int) -> "Matrix":
+        """Columns `start` up to `stop`."""
+        kept = (self.columns >= start) & (self.columns < stop)
+        shape = (self.shape[0], stop - start)
+        return Matrix(shape, self.rows[kept], self.columns[kept] - start, self.numerators[kept], self.denominator)
+
+    def transposed(self) -> "Matrix":
+        return Matrix.summing(self.shape[::-1], self.columns, self.rows, self.numerators, self.denominator)
+
+    def lowest_terms(self) -> "Matrix":
+        """The same matrix with the smallest denominator, which makes its fields canonical."""
+        divisor = math.gcd(self.denominator, *self.numerators)
+        if divisor == 1:
+            return self
+        return Matrix(self.shape, self.rows, self.columns, self.numerators // divisor, self.denominator // divisor)
+
+    def __matmul__(self, other: "Matrix") -> "Matrix":
+        starts = np.searchsorted(other.rows, np.arange(other.shape[0] + 1))
+        shape, all_lengths, parts = (self.shape[0], other.shape[1]), np.diff(starts)[self.columns], []
+        for run in _runs_of_rows(self.rows, all_lengths):
+            lengths = all_lengths[run]
+            ours = np.repeat(np.arange(run.start, run.stop), lengths)
+            theirs = np.arange(len(ours)) + np.repeat(starts[self.columns[run]] - np.cumsum(lengths) + lengths, lengths)
+            products = self.numerators[ours] * other.numerators[theirs]
+            part = Matrix.summing(shape, self.rows[ours], other.columns[theirs], products, 1)
+            parts.append((part.rows, part.columns, part.numerators))
+        rows, columns, numerators = map(np.concatenate, zip(*parts, strict=True))
+        return Matrix(shape, rows, columns, numerators, self.denominator * other.denominator)
+
+    def numerators_times(self, dense: Array) -> Array:
+        """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""
+        product = np.zeros((self.shape[0], dense.shape[1]), object)
+        needed = np.flatnonzero(np.count_nonzero(dense, axis=1)[self.columns])
+        for run in _runs_of_rows(self.rows[needed], dense.shape[1]) if len(needed) else ():
+            used = needed[run]
+            rows = self.rows[used]
+            firsts = np.flatnonzero(np.concatenate(([True], rows[1:] != rows[:-1])))
+            product[rows[firsts]] = np.add.reduceat(self.numerators[used, None] * dense[self.columns[used]], firsts)
+        return product
+
+    def dense_numerators(self) -> Array:
+        dense = np.zeros(self.shape, object)
+        dense[self.rows, self.columns] = self.numerators
+        return dense
+
+    def dense(self) -> Array:
+        """Every entry, as an object array of ``mpq``."""
+        return np.asarray(self.dense_numerators() * mpq(1, self.denominator))
+
+    def floats(self) -> Array:
+        """Every entry, rounded to the nearest float64. Raises OverflowError past that range."""
+        dense = np.zeros(self.shape)
+        dense[self.rows, self.columns] = self.numerators / self.denominator
+        return dense
+
+
+def _runs_of_rows(rows: Array, products: Array | int) -> Iterator[slice]:
+    """Entries in runs of whole rows, given each entry's products. numpy holds the GIL, and all products, for a run."""
+    if (len(rows) * products if isinstance(products, int) else products.sum()) <= _PRODUCTS_AT_ONCE:
+        yield slice(0, len(rows))
+        return
+    done = np.cumsum(np.broadcast_to(products, rows.shape))
+    starts = np.searchsorted(rows, rows[np.searchsorted(done, np.arange(0, done[-1], _PRODUCTS_AT_ONCE))])
+    for start, stop in pairwise([*np.unique(starts).tolist(), len(rows)]):
+        give_up_if_asked()
+        yield slice(start, stop)
+
+
+def common_denominator(values: Array) -> tuple[Array, int]:
+    """Python integers, in an object array of the same shape, and the least denominator that makes them `values`."""
+    if values.dtype.kind in "iu" or (values.dtype == object and set(map(type, values.flat)) <= {int}):
+        return values.astype(object), 1
+    if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
+        return _dyadic(values)
+    exact = [rational(value) for value in values.flat]
+    denominators = [int(value.denominator) for value in exact]
+    denominator = math.lcm(*set(denominators))
+    numerators = np.array(
+        [int(value.numerator) * (denominator // own) for value, own in zip(exact, denominators, strict=True)], object
+    )
+    return numerators.reshape(values.shape), denominator
+
+
+def _dyadic(values: Array) -> tuple[Array, int]:
+    if not np.isfinite(values).all():
+        place = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(f"entry {place.tolist()} is {values[tuple(place)]}, not a finite number")
+    numerators = np.zeros(values.shape, object)
+    mantissas, exponents = binary_parts(values)
+    nonzero = mantissas != 0
+    mantissas, exponents = mantissas[nonzero], exponents[nonzero]
+    trailing_zeros = np.bitwise_count((mantissas & -mantissas) - 1)
+    exponents = exponents + trailing_zeros
+    shift = -int(exponents.min(initial=0))
+    numerators[nonzero] = (mantissas >> trailing_zeros).astype(object) << (exponents + shift).astype(object)
+    return numerators, 1 << shift
+
+
+def independent_rows(rows: Array) -> list[int]:
+    """The indices of the rows that are no combination of earlier ones."""
+    if not rows.size:
+        return []
+    from flint import nmod_mat
+
+    columns = Matrix.of(rows.T)
+    rank = min(rows.shape)  # at most. Rows that are independent modulo a prime are independent
+    leading = columns.column_range(0, rank).dense_numerators() % _PRIME
+    if nmod_mat(leading.tolist(), _PRIME).rank() == rank:
+        return list(range(rank))
+    return _eliminate(_pivot_columns, columns)
+
+
+def inverse(square: Matrix) -> Matrix:
+    """The inverse of an invertible matrix."""
+    return _eliminate(_inverse, square)
+
+
+def _eliminate(function: Callable[[Matrix], T], matrix: Matrix) -> T:
+    """FLINT holds the GIL until it is done, so a large matrix goes to another process, or no stop would be heard."""
+    bits = max(map(int.bit_length, matrix.numerators), default=0)
+    if min(matrix.shape) ** 2 * len(matrix.rows) * bits * (1 + bits // 256) > _LONG_ELIMINATION:
+        from pspace.support.subprocesses import call_apart
+
+        with suppress(OSError):
+            return call_apart(function, matrix)
+    return function(matrix)
+
+
+def _pivot_columns(matrix: Matrix) -> list[int]:
+    echelon, _, rank = _in_flint(matrix).rref()
+    found = [-1]
+    for step in range(rank):
+        found.append(next(column for column in range(found[-1] + 1, matrix.shape[1]) if echelon[step, column]))
+    return found[1:]
+
+
+def _inverse(square: Matrix) -> Matrix:
+    numerators, denominator = _in_flint(square).inv().numer_denom()
+    entries = np.array([int(entry) * square.denominator for entry in numerators.entries()], object)
+    rows, columns = np.indices(square.shape).reshape(2, -1)
+    return Matrix.summing(square.shape, rows, columns, entries, int(denominator))
+
+
+def _in_flint(matrix: Matrix) -> Any:
+    """The numerators, for FLINT's exact linear algebra. It is imported late, as a small count has no need of it."""
+    from flint import fmpz_mat
+
+    return fmpz_mat(*matrix.shape, matrix.dense_numerators().ravel().tolist())

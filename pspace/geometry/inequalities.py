@@ -1,0 +1,87 @@
+"""The fewest of a region's inequalities that still describe it exactly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.exact.forms import Form, opposite
+from pspace.exact.rationals import Array, Vector
+from pspace.exact.simplex import Polyhedron
+from pspace.geometry.fence import Fence, domain_walls
+from pspace.model.patterns import bit_rows
+from pspace.model.problem import Problem
+from pspace.search.facets import facet_masks
+
+
+class Inequality(NamedTuple):
+    """``weights . x + bias > 0`` if strict, else ``>= 0``. `neuron` is None for a side of the domain."""
+
+    weights: Vector
+    bias: mpq
+    strict: bool
+    neuron: int | None
+
+
+def inequalities(problem: Problem, pattern: tuple[int, ...], numbers: Sequence[int]) -> tuple[Inequality, ...]:
+    """Some of a region's walls in the network's inputs. They are numbered as the neurons, and then the domain's."""
+    neurons = problem.neurons
+    forms = np.concatenate(problem.circuit.forms(pattern))[:neurons] * (2 * np.array(pattern, object)[:, None] - 1)
+    if max(numbers, default=0) >= neurons:
+        forms = np.concatenate([forms, problem.derived(Fence).sides])
+    return tuple(
+        Inequality(tuple(row[:-1]), row[-1], k < neurons and bool(pattern[k]), k if k < neurons else None)
+        for k, row in zip(numbers, problem.hull.lift_forms(forms[list(numbers)]), strict=True)
+    )
+
+
+def needed_walls(problem: Problem, pattern: tuple[int, ...], *, proper: bool) -> list[int]:
+    """Those left if each wall that follows from the rest is dropped, from the last neuron to the first side."""
+    walls = _Walls(problem, pattern)
+    candidates, certain = walls.on_facets() if proper else (walls.cutting(), set())
+    kept = sorted(candidates, key=lambda wall: (wall < problem.neurons, wall))
+    for wall in kept[::-1]:
+        if wall not in certain and walls.follows(wall, walls.cut(walls.space, [k for k in kept if k != wall])):
+            kept.remove(wall)
+    return sorted(kept)
+
+
+class _Walls:
+    """A region's inequalities as forms in the axes. The candidates that it finds only spare `needed_walls` work."""
+
+    def __init__(self, problem: Problem, pattern: tuple[int, ...]) -> None:
+        self._problem, self._pattern = problem, pattern
+        self._forms: list[Form] = [*problem.walls(pattern), *domain_walls(problem.search_hull)]
+        self._strict = [*map(bool, pattern), *[False] * (len(self._forms) - len(pattern))]
+        self.space = Polyhedron([(None, None)] * len(problem.axes))
+
+    def follows(self, wall: int, cell: Polyhedron) -> bool:
+        return cell.cut(opposite(self._forms[wall]), strict=not self._strict[wall]) is None
+
+    def cut(self, cell: Polyhedron, walls: Sequence[int]) -> Polyhedron:
+        for wall in walls:
+            cell = cell.within([self._forms[wall]], strict=self._strict[wall])
+        return cell
+
+    def cutting(self) -> list[int]:
+        """The domain's walls, and the neurons that do not follow from those and the neurons before them."""
+        cell, found = self._problem.root, [*range(len(self._pattern), len(self._forms))]
+        for wall in range(len(self._pattern)):
+            if not self.follows(wall, cell):
+                cell = self.cut(cell, [wall])
+                found.append(wall)
+        return found
+
+    def on_facets(self) -> tuple[list[int], set[int]]:
+        """For a proper region: candidates, and those of them that are certain, being alone on a facet."""
+        problem, neurons = self._problem, len(self._pattern)
+        fenced, packed = problem.derived(Fence).around(problem, np.array([self._pattern], np.uint8))
+        masks: Array = np.roll(bit_rows(facet_masks(fenced, packed)[1], fenced.neurons), neurons, axis=1)
+        groups = [[wall for wall in np.flatnonzero(mask).tolist() if any(self._forms[wall])] for mask in masks]
+        found = {wall for group in groups for wall in group}
+        # Of the neurons on no facet, only a strict one can take something away, such as a corner.
+        others = [wall for wall, bit in enumerate(self._pattern) if bit and wall not in found]
+        cell = self.cut(problem.root, sorted(wall for wall in found if others and wall < neurons))
+        candidates = [*found, *(wall for wall in others if not self.follows(wall, cell))]
+        return candidates, {group[0] for group in groups if len(group) == 1}

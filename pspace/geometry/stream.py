@@ -1,0 +1,115 @@
+"""Ranges of patterns as streams of batches, from either engine."""
+
+import time
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pspace.geometry.batch import Batch
+from pspace.geometry.region import Region
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.patterns import pack
+from pspace.model.problem import Problem
+from pspace.search.engines import filtered
+from pspace.search.reference import Search
+
+if TYPE_CHECKING:
+    from pspace.search.engines import CompiledSearch, Kernel
+
+BATCH_SECONDS = 0.02
+
+
+class Stream:
+    """The regions at positions from `start` up to `stop`, in order, the same from every engine.
+
+    A batch comes about every `BATCH_SECONDS` or sooner, even if it is empty, so that a consumer can stop or split.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        start: int = 0,
+        stop: int | None = None,
+        *,
+        lower_dimensional: bool = False,
+    ) -> None:
+        self.problem = problem
+        self.position = start  # every region before it is in a batch that has been yielded
+        self.stop = 1 << problem.neurons if stop is None else stop
+        self.decisions = self.abstentions = 0  # the compiled filter's questions, and those that it passed on
+        self._lower_dimensional = lower_dimensional
+        self._compiled: CompiledSearch | None = None
+        self._exact: Search | None = None
+
+    def __iter__(self) -> Iterator[Batch]:
+        return filtered(self.problem, lambda: self.position < self.stop, self._reference_batch, self._kernel_batches)
+
+    def _reference_batch(self) -> Batch:
+        self._exact = self._exact or Search(
+            self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
+        )
+        return self._exact_batch(self._exact)
+
+    def _kernel_batches(self, kernel: "Kernel") -> Iterator[Batch]:
+        self._exact = None
+        self._compiled = kernel.search(self.position, self.stop, lower_dimensional=self._lower_dimensional)
+        for batch in self._gathered(self._compiled_batches(self._compiled)):
+            self.decisions, self.abstentions = kernel.walk["decisions"], kernel.abstentions
+            yield batch
+        self._compiled = None
+
+    def _exact_batch(self, search: Search) -> Batch:
+        found, deadline = [], time.monotonic() + BATCH_SECONDS
+        for step in search.steps():
+            if step:
+                found.append(step)
+            if time.monotonic() > deadline:
+                break
+        self.position = search.position
+        packed = pack((position for position, _ in found), self.problem.neurons)
+        return Batch(self.problem, packed, np.array([dimension for _, dimension in found], np.int32))
+
+    def _compiled_batches(self, compiled: "CompiledSearch") -> Iterator[Batch]:
+        for piece in compiled.pieces():
+            if isinstance(piece, Search):
+                self._exact = piece
+                while piece.position < piece.stop:
+                    yield self._exact_batch(piece)
+                self._exact = None
+            else:
+                self.position = compiled.position
+                yield Batch(self.problem, *piece)
+        self.position = self.stop
+        yield Batch(self.problem, pack([], self.problem.neurons), np.zeros(0, np.int32))
+
+    def _gathered(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Join the small batches that come between the kernel's returns."""
+        waiting: list[Batch] = []
+        deadline = time.monotonic() + BATCH_SECONDS
+        for batch in batches:
+            waiting.append(batch)
+            if len(batch) > 1000 or time.monotonic() > deadline or self.position >= self.stop:
+                packed, dimensions = zip(*((part.packed, part.dimensions) for part in waiting), strict=True)
+                yield Batch(self.problem, np.concatenate(packed), np.concatenate(dimensions))
+                waiting, deadline = [], time.monotonic() + BATCH_SECONDS
+
+    def split(self) -> tuple[int, int] | None:
+        """Give up the largest branch not yet entered, and all after it. Returns that range, if there is one."""
+        searches = [search for search in (self._compiled, self._exact) if search]
+        for position in (position for search in searches for position in search.branches()):
+            if self.position < position < self.stop:
+                given, self.stop = (position, self.stop), position
+                for search in searches:
+                    search.stop = min(search.stop, position)
+                return given
+        return None
+
+
+def regions(
+    network: Network, *, domain: Domain | None = None, lower_dimensional: bool = False, engine: str = "auto"
+) -> Iterator[Region]:
+    """The proper regions, or with `lower_dimensional` all activation regions, lazily and in pattern order."""
+    stream = Stream(Problem(network, domain, engine), lower_dimensional=lower_dimensional)
+    return (region for batch in stream for region in batch)

@@ -1,0 +1,105 @@
+"""A network on a domain's hull, scaled so that all its arithmetic is in integers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.exact.matrix import Matrix, common_denominator
+from pspace.exact.rationals import Array, Vector
+from pspace.model.network import Layer, Network
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A layer in integers. Its sums are `scale` times the true pre-activations, whatever the pattern.
+
+    `weights` reads the sources, which are the hull coordinates and the constant 1, and then every earlier neuron.
+    A neuron's node holds its sum times `on_gain` or, when it is off, times its entry of `off_gains`.
+    """
+
+    weights: Matrix
+    scale: int
+    on_gain: int
+    off_gains: Array
+    first: int  # the number of neurons before this stage
+
+    @property
+    def width(self) -> int:
+        return self.weights.shape[0]
+
+    def fire(self, nodes: Array, sums: Array, bits: Sequence[int] | Array) -> Array:
+        """`nodes` followed by this stage's, whose neurons are on where `bits` says: for all columns, or for each."""
+        on = np.asarray(bits).reshape(self.width, -1)
+        return np.concatenate([nodes, sums * np.where(on, np.array(self.on_gain, object), self.off_gains[:, None])])
+
+
+class Circuit:
+    """The `hidden` stages of a network and its `output` stage.
+
+    Nodes are rows of an object array. Seed the sources with a point to get values, or with the identity to get forms.
+    """
+
+    def __init__(self, network: Network, embedding: Matrix) -> None:
+        self.sources = embedding.shape[1]
+        self.neurons = network.neurons
+        stages: list[Stage] = []
+        for layer in (*network.hidden, network.output):
+            stages.append(self._scaled(layer, embedding, stages))
+        self.hidden, self.output = tuple(stages[:-1]), stages[-1]
+
+    def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
+        inputs = embedding.shape[0]
+        first = layer.weights.shape[1] - inputs
+        blocks = [(0, self.sources - 1, Matrix.of(np.array(layer.biases, object)[:, None]))]
+        if len((direct := layer.weights.column_range(0, inputs)).rows):
+            blocks.append((0, 0, direct @ embedding))
+        least_read = layer.weights.columns.min(initial=inputs + first) - inputs
+        for stage in (stage for stage in earlier if stage.first + stage.width > least_read):
+            part = layer.weights.column_range(inputs + stage.first, inputs + stage.first + stage.width)
+            if len(part.rows):
+                denominator = part.denominator * stage.scale * stage.on_gain
+                blocks.append(
+                    (
+                        0,
+                        self.sources + stage.first,
+                        Matrix(part.shape, part.rows, part.columns, part.numerators, denominator),
+                    )
+                )
+        exact = Matrix.assemble((layer.width, self.sources + first), blocks).lowest_terms()
+        off_gains, on_gain = common_denominator(
+            np.array(layer.slopes) if layer.slopes else np.zeros(layer.width, np.int64)
+        )
+        return Stage(
+            Matrix(exact.shape, exact.rows, exact.columns, exact.numerators),
+            exact.denominator,
+            on_gain,
+            off_gains,
+            first,
+        )
+
+    def sums(self, seed: Array, pattern: Sequence[int]) -> Iterator[Array]:
+        """Each hidden stage's sums under a pattern, and then the output's. Bits are read only as they are needed."""
+        nodes = seed
+        for stage in self.hidden:
+            sums = stage.weights.numerators_times(nodes)
+            yield sums
+            nodes = stage.fire(nodes, sums, pattern[stage.first : stage.first + stage.width])
+        yield self.output.weights.numerators_times(nodes)
+
+    def forms(self, pattern: Sequence[int]) -> list[Array]:
+        """The exact pre-activations of each hidden stage, and then the outputs, as forms in the hull coordinates."""
+        sums = self.sums(np.identity(self.sources, object), pattern)
+        return [rows * mpq(1, stage.scale) for rows, stage in zip(sums, (*self.hidden, self.output), strict=True)]
+
+    def pattern_at(self, point: Vector, direction: Vector | None = None) -> tuple[int, ...]:
+        """The pattern at some hull coordinates, or an infinitesimal step from there along `direction`."""
+        columns = [(*point, mpq(1))] if direction is None else [(*point, mpq(1)), (*direction, mpq(0))]
+        denominator = math.lcm(*(int(x.denominator) for column in columns for x in column))
+        seed = np.array([[int(x * denominator) for x in column] for column in columns], object).T
+        pattern: list[int] = []
+        for sums, _ in zip(self.sums(seed, pattern), self.hidden, strict=False):
+            pattern += [int(row > [0] * len(columns)) for row in sums.tolist()]
+        return tuple(pattern)

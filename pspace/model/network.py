@@ -1,0 +1,128 @@
+"""The exact model of a piecewise linear network."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Vector, vector
+from pspace.support.errors import InputError, NetworkError
+
+if TYPE_CHECKING:
+    from pspace.model.input_ranges import InputRanges
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Affine functions of the nodes so far: the network's inputs, then the neurons of every earlier layer.
+
+    A neuron passes its pre-activation g on where g > 0, and ``slope * g`` elsewhere. Empty `slopes` mean ReLU.
+    """
+
+    weights: Matrix
+    biases: Vector
+    slopes: Vector = ()
+
+    @property
+    def width(self) -> int:
+        return self.weights.shape[0]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """Hidden layers of neurons, and an affine output. `notes` say what a reader assumed, rounded or set aside."""
+
+    inputs: int
+    hidden: tuple[Layer, ...]
+    output: Layer
+    notes: tuple[str, ...] = ()
+    set_aside: str | None = None  # the name of a last Softmax, Sigmoid or Tanh that is not part of this model
+    input_ranges: "InputRanges | None" = None  # inputs are clamped to these, so a domain must lie within them
+
+    def __post_init__(self) -> None:
+        nodes = self.inputs
+        for index, layer in enumerate((*self.hidden, self.output)):
+            if not layer.width:
+                raise NetworkError(f"layer {index} has no neurons")
+            if layer.weights.shape[1] != nodes:
+                raise NetworkError(f"layer {index} reads {layer.weights.shape[1]} nodes, but {nodes} come before it")
+            if len(layer.biases) != layer.width:
+                raise NetworkError(
+                    f"layer {index} has {layer.width} rows of weights but {len(layer.biases)} biases; "
+                    "give one row and one bias for each neuron"
+                )
+            if layer.slopes and len(layer.slopes) != layer.width:
+                raise NetworkError(f"layer {index} has {layer.width} neurons but {len(layer.slopes)} slopes")
+            nodes += layer.width
+
+    @staticmethod
+    def from_layers(layers: Iterable[tuple[Any, Any]]) -> "Network":
+        """A chain of ``(weights, biases)``, one row per neuron, with ReLU after every layer but the last.
+
+        >>> Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], ["1/2"])])([-2])
+        (mpq(5,2),)
+        """
+        built: list[Layer] = []
+        inputs = first_read = nodes = 0
+        for index, (weights, biases) in enumerate(layers):
+            try:
+                matrix = weights if isinstance(weights, Matrix) else Matrix.of(weights)
+                offsets = vector(biases)
+            except InputError as error:
+                raise NetworkError(f"layer {index}: {error}") from None
+            if not built:
+                inputs = nodes = matrix.shape[1]
+            if matrix.shape[1] != nodes - first_read:
+                raise NetworkError(
+                    f"layer {index} has {matrix.shape[1]} weights in a row, but layer {index - 1} has "
+                    f"{nodes - first_read} neurons; weights need one row per neuron, so they may be transposed"
+                )
+            built.append(
+                Layer(replace(matrix, shape=(matrix.shape[0], nodes), columns=matrix.columns + first_read), offsets)
+            )
+            first_read, nodes = nodes, nodes + matrix.shape[0]
+        if not built or not inputs:
+            raise NetworkError("a network needs at least one layer and one input")
+        return Network(inputs, tuple(built[:-1]), built[-1])
+
+    @property
+    def neurons(self) -> int:
+        return sum(layer.width for layer in self.hidden)
+
+    @property
+    def outputs(self) -> int:
+        return self.output.width
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The inputs, the width of each hidden layer, and the outputs."""
+        return (self.inputs, *(layer.width for layer in self.hidden), self.outputs)
+
+    def with_output_relu(self) -> "Network":
+        """The same network with a ReLU on each output."""
+        nodes = self.inputs + self.neurons
+        copy = Matrix.selection(range(nodes, nodes + self.outputs), nodes + self.outputs)
+        return replace(self, hidden=(*self.hidden, self.output), output=Layer(copy, (mpq(0),) * self.outputs))
+
+    def __call__(self, point: Sequence[object]) -> Vector:
+        """The exact outputs at a point, which is first clamped to any `input_ranges`."""
+        nodes = list(vector(point))
+        if len(nodes) != self.inputs:
+            raise InputError(f"the point has {len(nodes)} coordinates, but the network has {self.inputs} inputs")
+        if self.input_ranges:
+            nodes = list(self.input_ranges.clamp(tuple(nodes)))
+
+        def before_activation(layer: Layer) -> Vector:
+            sums = layer.weights.numerators_times(np.array(nodes, object)[:, None])[:, 0]
+            return tuple(sums * mpq(1, layer.weights.denominator) + layer.biases)
+
+        for layer in self.hidden:
+            slopes = layer.slopes or (mpq(0),) * layer.width
+            nodes += [g if g > 0 else slope * g for g, slope in zip(before_activation(layer), slopes, strict=True)]
+        return before_activation(self.output)
+
+    def __repr__(self) -> str:
+        return f"<Network {'-'.join(map(str, self.shape))}>"

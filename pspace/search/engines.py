@@ -1,0 +1,107 @@
+"""The only door to the kernel: when a problem's work passes to it, and what happens where it cannot be used."""
+
+import math
+import sys
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pspace.model.problem import Problem
+from pspace.support.errors import KernelError
+from pspace.support.notes import note
+
+if TYPE_CHECKING:
+    from pspace.search.kernel.fingerprints import Fingerprinter as Fingerprinter
+    from pspace.search.kernel.plan import Plan
+    from pspace.search.kernel.tasks import CompiledSearch as CompiledSearch
+    from pspace.search.kernel.tasks import Kernel as Kernel
+
+T = TypeVar("T")
+
+PATIENCE = 0.15  # seconds of exact work on a problem after which loading numba is likely to pay
+# Beyond these, a single exact step can take longer than that.
+MANY_AXES, MANY_NEURONS = 24, 1000
+
+_failure: list[str] = []  # why the kernel is unusable in this process, once that is known
+
+
+def filtered(
+    problem: Problem,
+    unfinished: Callable[[], bool],
+    exact_step: Callable[[], T],
+    kernel_steps: Callable[["Kernel"], Iterator[T]],
+) -> Iterator[T]:
+    """The results of some work: from exact steps, until the problem's engine lets the kernel do the rest."""
+    engine = problem.derived(Engine)
+    while unfinished() and not engine.uses_kernel():
+        began = time.monotonic()
+        result = exact_step()
+        engine.exact_seconds += time.monotonic() - began
+        yield result
+    if unfinished():
+        kernel = engine.borrow()
+        try:
+            yield from kernel_steps(kernel)
+        except GeneratorExit:  # abandoned between steps. Any other exception may have left the kernel anywhere
+            engine.idle.append(kernel)
+            raise
+        engine.idle.append(kernel)
+
+
+def expect_much_work(problem: Problem) -> None:
+    """Let the engine `auto` turn to the kernel at once."""
+    problem.derived(Engine).exact_seconds = math.inf
+
+
+def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:
+    """What `load` makes of a module of the kernel, or None under the reference engine.
+
+    If that fails, as where numba cannot compile, the engine `auto` says so once and gets None too.
+    """
+    if engine == "compiled" or (engine == "auto" and not _failure):
+        try:
+            return load(import_module(f"pspace.search.kernel.{module}"))
+        except Exception as error:
+            first_line = str(error).partition("\n")[0]
+            reason = f"the kernel cannot be compiled here ({type(error).__name__}: {first_line})"
+            if engine == "compiled":
+                raise KernelError(f"{reason}; choose the engine auto or reference") from error
+            _failure.append(reason)
+            note(f"{reason}; going on in exact arithmetic, which is far slower")
+    return None
+
+
+class Engine:
+    """What all work on one problem shares. An `idle` kernel keeps its memory and tables for the next borrower."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._problem: Problem = weakref.proxy(problem)  # a cycle would put off the freeing of the kernels
+        self.exact_seconds, self._decided = 0.0, False
+        self.plan: Plan | None = None
+        self.idle: list[Kernel] = []
+
+    def uses_kernel(self) -> bool:
+        """Whether the kernel should take over now, and can."""
+        problem = self._problem
+        if not self._decided and problem.engine != "reference" and (problem.engine == "compiled" or self._worthwhile()):
+            self.plan = from_kernel(problem.engine, "tasks", lambda tasks: tasks.prepare(problem))
+            self._decided = True
+        return self.plan is not None
+
+    def borrow(self) -> "Kernel":
+        from pspace.search.kernel.tasks import Kernel
+
+        assert self.plan
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return Kernel(self._problem, self.plan)
+
+    def _worthwhile(self) -> bool:
+        problem = self._problem
+        if len(problem.axes) > MANY_AXES or problem.neurons > MANY_NEURONS:
+            return True
+        loaded = getattr(sys.modules.get("pspace.search.kernel.walk"), "loaded_sizes", ())
+        return len(problem.axes) + 1 in loaded or self.exact_seconds > PATIENCE

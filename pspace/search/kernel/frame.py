@@ -1,0 +1,132 @@
+"""The exact choice of the kernel's coordinates: a cube for a box, and otherwise a projective chart."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.exact.matrix import Matrix, common_denominator, independent_rows, inverse
+from pspace.exact.rationals import Array
+from pspace.exact.simplex import Side
+from pspace.model.problem import Problem
+
+FAR = 10**6  # times the distance from the origin at which neurons typically bend
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Coordinates y in which the circuit's sources are ``change @ y``, as far as any neuron can tell.
+
+    Rows are integer forms in the circuit's sources. Those of the sources in `columns` are enough to show their rank.
+    """
+
+    change: Matrix
+    columns: list[int]
+    coordinate_walls: Array  # two rows for each coordinate
+    other_rows: Array  # the domain's rows that are not coordinates. The last `fences` are only checked at witnesses
+    openers: list[int | None]  # in a chart: the neuron that each coordinate is, or None for a row of the domain
+    fences: int = 0
+    conic: bool = False  # whether the origin is left out, and the constant with it
+
+    @property
+    def size(self) -> int:
+        return len(self.columns)
+
+    @property
+    def is_box(self) -> bool:
+        return not self.openers
+
+
+def frame_of(problem: Problem) -> Frame | None:
+    """None where the kernel has no coordinates to offer."""
+    hull, sources = problem.hull, problem.dimension + 1
+    if not problem.axes or not problem.neurons:
+        return None
+    sides = _side_rows(hull.sides)
+    others = np.array([common_denominator(np.array(row))[0] for row in hull.rows], object).reshape(-1, sources)
+    rows = np.concatenate([sides, others])
+    biased = any((stage.weights.columns == problem.dimension).any() for stage in problem.circuit.hidden)
+    if not biased and (rows[:, -1] >= 0).all():  # every region is a cone, and only the rows through the origin shape it
+        shaping = rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]
+        cone = _chart(problem, shaping, rows[:0], conic=True)
+        if cone and cone.size > 1:  # on a line, the origin is a facet
+            return cone
+    is_box = len(sides) == 2 * problem.dimension
+    far = rows[:, -1] > FAR * _bend_distance(problem) * abs(rows[:, :-1]).max(axis=1)
+    if not is_box or far.any():  # a cube would squeeze all that happens into a speck
+        constant = Matrix.selection([sources - 1], sources).dense_numerators()
+        if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], conic=False):
+            return chart
+    return _cube(problem, sides, others) if is_box else None
+
+
+def _side_rows(sides: tuple[Side, ...]) -> Array:
+    ends = [
+        (k, end, inward)
+        for k, side in enumerate(sides)
+        for end, inward in zip(side, (1, -1), strict=True)
+        if end is not None
+    ]
+    rows = np.zeros((len(ends), len(sides) + 1), object)
+    for row, (k, end, inward) in zip(rows, ends, strict=True):
+        row[k], row[-1] = inward * int(end.denominator), -inward * int(end.numerator)
+    return rows
+
+
+def _bend_distance(problem: Problem) -> int:
+    """The median of the first layer's biases, each over its neuron's largest weight, and at least 1."""
+    sizes = abs(problem.circuit.hidden[0].weights.dense_numerators())
+    ratios = sorted(
+        bias // largest for bias, largest in zip(sizes[:, -1], sizes[:, :-1].max(axis=1), strict=True) if largest
+    )
+    return int(ratios[len(ratios) // 2]) + 1 if ratios else 1
+
+
+def _input_rows(problem: Problem) -> Array:
+    """The first layer's forms, and then the parts of later neurons that read the input."""
+    first, *later = (stage.weights.column_range(0, problem.dimension + 1) for stage in problem.circuit.hidden)
+    return np.concatenate(
+        [first.dense_numerators(), *(part.dense_numerators()[np.unique(part.rows)] for part in later)]
+    )
+
+
+def _has_inner_apex(problem: Problem, rows: Array) -> bool:
+    """Whether a point at which all neurons are zero is found inside the domain, so that it meets every cone.
+
+    With far more inputs than neurons, the projection of the box's middle usually is one.
+    """
+    forms = _input_rows(problem)
+    if not 0 < len(forms) < problem.dimension // 2 or not forms.any():
+        return False
+    basis = Matrix.of(forms[independent_rows(forms)])
+    ends = [(lo if lo is not None else hi - 2 if hi is not None else 0, hi) for lo, hi in problem.hull.sides]
+    middle = Matrix.of([*([lo + 1 if hi is None else (lo + hi) / 2] for lo, hi in ends), [1]])
+    shift = basis.transposed() @ (inverse(basis @ basis.transposed()) @ (basis @ middle))
+    return bool((Matrix.of(rows).numerators_times(middle.dense() - shift.dense()) > 0).all())
+
+
+def _cube(problem: Problem, sides: Array, others: Array) -> Frame:
+    dimension = problem.dimension
+    lows, highs = np.array(problem.hull.sides, object).T
+    entries, denominator = common_denominator(np.concatenate([(lows + highs) / 2, [mpq(1)], (highs - lows) / 2]))
+    axes = np.arange(dimension)
+    rows, columns = np.concatenate([axes, [dimension], axes]), np.concatenate([0 * axes, [0], axes + 1])
+    change = Matrix.summing((dimension + 1, dimension + 1), rows, columns, entries, denominator)
+    return Frame(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
+
+
+def _chart(problem: Problem, rows: Array, fences: Array, *, conic: bool) -> Frame | None:
+    """The coordinates are the first independent forms among some rows of the domain and the first layer's neurons."""
+    sources = problem.dimension + 1
+    axes = [*problem.axes, problem.dimension]
+    forms = np.concatenate([rows, _input_rows(problem)])
+    chosen = independent_rows(forms[:, axes])
+    if not chosen or chosen[-1] >= len(rows) + problem.circuit.hidden[0].width:
+        return None  # a later layer reads a direction of its own
+    basis = forms[chosen]
+    columns = [axes[k] for k in independent_rows(basis[:, axes].T)]
+    norms = np.diag(np.array([1 << largest.bit_length() for largest in abs(basis).max(axis=1)], object))
+    change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
+    others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), fences])
+    openers = [None if k < len(rows) else k - len(rows) for k in chosen]
+    return Frame(change, columns, np.repeat(basis, 2, axis=0), others, openers, len(fences), conic)

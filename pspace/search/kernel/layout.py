@@ -1,0 +1,157 @@
+"""The kernel's memory, which Python owns and fills.
+
+A point has `size` homogeneous coordinates, none larger than 1. On a box, coordinate 0 is the constant 1 and the others
+run from -1 to 1. Otherwise the walk is in a projective chart, where the coordinates' absolute values sum to 1.
+
+An *item* is a linear form: first the coordinates, then `ALWAYS`, the domain's other rows, and the neurons. *Wall*
+``2 * item`` says that it is positive, and the next wall that it is negative. On a box, a coordinate's two walls are its
+two bounds instead. A wall's *row* holds its coefficients, then minus its error bound, then zeros up to `pitch`. A point
+has 1 in the place of the error, so their dot product is a lower bound on the true value.
+"""
+
+from pspace.search.kernel.jit.machine import Floats, Ints, Struct, structure
+
+# Why the walk returned. After CRAMPED it needs a new workspace.
+DONE, BATCH_FULL, UNDECIDED, TOUCHED, CRAMPED = range(5)
+# What an item does on a cell. ON and OFF are the sides whose wall holds throughout, and BOTH is a cut.
+ON, OFF, BOTH, UNKNOWN = range(4)
+# What the walk is for.
+REGIONS, FACETS, SAMPLES = range(3)
+# Where a settled neuron is zero, if it is not on the hyperplane of one wall.
+EVERYWHERE, NO_FACET = -1, -2
+
+
+@structure
+class Cell(Struct):
+    """A polytope on the walk's stack. Its arrays are one stretch of memory that begins at `witness`.
+
+    `table` is a simplex dictionary in blocks of four rows. A block holds one quad each for the rows' values, their
+    slopes along columns 1 to size - 1, their upper bounds, the walls whose slacks they are, and four of the cell's
+    walls in any order. Block 0 is the *window*: four items that are being asked about.
+    """
+
+    rows: int
+    layer: int
+    next: int  # the queue's items from `next` up to `end` are still to be decided
+    end: int
+    window_start: int  # the window holds the queue's items from here
+    window_end: int
+    opened: int  # how many coordinates have a known sign, in a chart
+    missing: int  # a coordinate whose wall and row a facet's test has removed from a chart, or -1
+    cuts: int  # walls added since the bounding box was found
+    ties: int  # the length of the walk's `ties` on the way here
+    pending: int  # the neuron to switch on when this cell is taken up
+    weight: float  # one over the chance of having been sampled
+    witness: Floats  # a point proved to be inside, or all zeros
+    middle: Floats  # a box proved to hold the cell
+    radius: Floats
+    chart: Floats  # the form that is exactly 1 on the cell
+    orthant: Floats  # the signs that coordinates must have, or 0
+    columns: Ints  # the wall whose slack each column is
+    table: Floats
+
+
+@structure
+class Layer(Struct):
+    """A layer's neurons, in groups of eight. A group's forms are eight values for each coordinate and the error."""
+
+    first: int
+    width: int
+    first_source: int  # it reads the neurons from here up to `first`
+    direct: Floats  # the part of its forms that reads the input
+    weights: Floats  # for each group and source, eight weights
+    base: Floats  # its forms without the previous layer's queued neurons
+    forms: Floats
+    precise: int  # 0, or how far on from each form its low part is. See `precise`
+    low_weights: int  # and the same for `weights`
+    queue_start: int  # its neurons that the bounding box did not settle
+    queue_end: int
+    stamp: int  # new whenever `forms` changes
+    base_stamp: int  # the previous layer's stamp when `base` was made
+
+
+@structure
+class Residues(Struct):
+    """The integer circuit modulo primes, four primes to a group. See `ties`."""
+
+    groups: int
+    wanted_groups: int  # the most that a tie has needed
+    primes: Floats
+    starts: Ints  # each line's terms: a line is a wall below the first neuron's, or a neuron
+    sources: Ints  # an earlier neuron, or ~coordinate
+    weights: Floats  # for each group and term
+    terms: int
+    gains: Floats  # for each group and neuron, off and then on
+    bits: Floats  # each line's integer form has a norm below 2 ** bits
+    forms: Floats  # for each line, group and coordinate
+    stamps: Ints  # for each line: its layer's stamp, and how many groups are filled in for that
+    work: Floats
+
+
+class Walk(Struct):
+    """One search."""
+
+    size: int
+    pitch: int  # size + 1, rounded up to whole quads
+    block: int  # the floats in a block of a cell's table
+    offset: float  # a coordinate's wall is the coordinate plus this: 1 on a box, else 0
+    conic: int  # whether the chart has no constant, and misses the inputs where all opened coordinates are zero
+    slack: float  # the part of a form's norm that its error bound keeps for rounding still to come
+    tag_mask: int  # covers the index of any row or column
+    rows: Floats  # for each wall
+    free: Floats  # 1 where a point may vary
+    fixed: Floats  # its other entries
+    negated: Floats  # turns a row into that of the opposite form, error and all
+    reach: Floats  # for each wall, the upper bound of its slack: 2 for a box's own, else infinite
+    strict: Ints  # for each wall, whether the region leaves out its hyperplane
+    openers: Ints  # the item that each coordinate of a chart is, then -1
+    first_fence: int  # the domain's rows from this item on are far away: cells ignore them, but witnesses do not
+    first_neuron: int
+    neurons: int
+    depth: int
+    layers: Layer
+    layer_of: Ints
+    places: Ints  # where each neuron's form starts, after that of the first
+    slopes: Floats  # followed by their low parts
+    queued: Ints  # each neuron's layer's stamp when it was last queued
+    stamp: int
+    residues: Residues
+
+    cells: Cell  # the stack. Three more follow it, for experiments
+    top: int
+    cell_capacity: int
+    row_capacity: int
+    queue: Ints
+    queue_capacity: int
+    words: int  # in a pattern, whose neuron k is bit k % 64 of word k // 64
+    pattern: Ints
+    start: Ints
+    last: Ints  # the last pattern in range
+    seeking: int  # whether cells before `start` may still come
+    ties: Ints  # pairs of a settled neuron and where it is zero
+
+    purpose: int
+    lower_dimensional: int
+    targets: int  # for FACETS: patterns at `start` and after it
+    target: int
+    keep_both: float  # for SAMPLES: the chance of following both sides of a cut
+    random: int
+    found: Ints  # packed patterns, or masks
+    found_labels: Floats  # their weights, or their targets
+    count: int
+    limit: int
+    effort: int  # the walk returns once it has spent this, at about 1 for each decision
+
+    item: int  # the one that Python is asked about
+    verdict: int  # its answer
+    decisions: int
+    tie: int  # after a proved tie: the single wall of the proof, EVERYWHERE if none, or NO_FACET
+    touches: int  # and whether the region may hold a zero of the item
+    step: float  # after `descend`: how far its last edge goes
+    sides: Floats  # after a cut: a witness for each side
+    unit_quads: Floats
+    scratch: Floats
+    scratch_ints: Ints
+    registers: Floats
+    newton: Floats
+    newton_pitch: int

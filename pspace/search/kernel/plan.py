@@ -1,0 +1,162 @@
+"""A problem rounded to floats for the kernel, with the bounds that keep its error analysis true."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
+from pspace.model.problem import Problem
+from pspace.search.kernel.frame import Frame
+
+SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
+LARGEST_FORM = 2.0**300
+SLOPE_RANGE = 60  # in bits
+TOLERABLE_ERROR = 1e-6
+MOST_WEIGHTS = 2**27
+
+_bit_length, _whole = np.frompyfunc(int.bit_length, 1, 1), np.frompyfunc(int, 1, 1)
+
+NO_EXPONENT = -(2**20)  # of a neuron that is always zero, whose weights must not set the scale of their rows
+
+
+@dataclass(frozen=True)
+class FloatLayer:
+    """The arrays of a `layout.Layer`. Each neuron is scaled by a power of two, to a form of about norm 1."""
+
+    first: int
+    width: int
+    first_source: int
+    direct: Array
+    weights: Array
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The first axis of `slopes` and the layers' arrays holds rounded values, and may hold what they miss."""
+
+    frame: Frame
+    precise: bool
+    slack: float
+    layers: list[FloatLayer]
+    slopes: Array
+    exponents: Array  # a neuron's integer sum is its float form times 2 ** this
+    other_rows: Array  # the frame's, with their error bounds
+
+
+def rounding_slack(terms: int) -> float:
+    """Twice the relative error that a sum of this many rounded products can have."""
+    return (terms + 8) * 2.0**-52
+
+
+def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | None:
+    """With two-part forms in all layers if `precise`, or else in those whose errors are likely to grow too much.
+
+    None where the numbers could leave the range that the error bounds cover.
+    """
+    circuit, size = problem.circuit, frame.size
+    reads = [stage.weights.column_range(circuit.sources, circuit.sources + stage.first) for stage in circuit.hidden]
+    starts = [0, *(stage.first for stage in circuit.hidden)]
+    first_sources = [int(read.columns.min(initial=start)) for read, start in zip(reads, starts, strict=False)]
+    spans = [stage.first - source for stage, source in zip(circuit.hidden, first_sources, strict=True)]
+    if sum(stage.width * (span + size) for stage, span in zip(circuit.hidden, spans, strict=True)) > MOST_WEIGHTS:
+        return None
+    slack, unscaled = rounding_slack(max(*spans, 2 * size)), np.zeros(size, np.int64)
+    # How much faster than the forms their error bounds grow, for weights of random sign with half the neurons on.
+    growth = [math.log(max(len(read.rows) / read.shape[0] / math.pi, 1)) / 2 for read in reads]
+    errors_at_the_end = slack * np.exp(np.minimum(np.cumsum(growth[::-1])[::-1], 100))
+    precise_layers = len(reads) if precise else 0
+    if not precise and errors_at_the_end[0] > TOLERABLE_ERROR:
+        precise_layers = int((errors_at_the_end > TOLERABLE_ERROR / 1000).sum())
+    exponents = np.zeros(problem.neurons, np.int64)
+    gains, leaky = np.ones(problem.neurons, object), any(stage.on_gain != 1 for stage in circuit.hidden)
+    slopes, largest = np.zeros((2, problem.neurons)), np.zeros(problem.neurons)
+    layers: list[FloatLayer] = []
+    for stage, read, first_source in zip(circuit.hidden, reads, first_sources, strict=True):
+        two_parts = len(layers) < precise_layers
+        here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
+        if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
+            return None
+        direct = stage.weights.column_range(0, circuit.sources) @ frame.change
+        read = Matrix(
+            (stage.width, stage.first - first_source),
+            read.rows,
+            read.columns - first_source,
+            read.numerators * gains[read.columns] if leaky else read.numerators,
+        )
+        (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], two_parts)
+        gains[here], slopes[:, here] = (
+            stage.on_gain,
+            np.ldexp(*_rounded(stage.off_gains, stage.on_gain, True)) if any(stage.off_gains) else 0,
+        )
+        norms = np.abs(forms[0]).sum(axis=1)
+        largest[here] = (norms + np.abs(weights[0]) @ largest[sources]) * np.maximum(1, np.abs(slopes[0, here]))
+        if largest[here].max() > LARGEST_FORM:
+            return None
+        errors = np.outer([slack, slack**2][: len(forms)], norms)
+        layers.append(
+            FloatLayer(
+                stage.first, stage.width, first_source, _by_eights(np.dstack([forms, errors])), _by_eights(weights)
+            )
+        )
+    ((others,),), _ = _normalised([(Matrix.of(frame.other_rows) @ frame.change, unscaled)], False)
+    errors = 2 * slack * np.abs(others).sum(axis=1)
+    return Plan(frame, precise, slack, layers, slopes, exponents, np.column_stack([others, -errors]))
+
+
+def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list[Array], Array]:
+    """Matrices side by side, their columns times ``2 ** exponents``, as dense floats with rows of about norm 1.
+
+    Also returns the power of two that each row was divided by.
+    """
+    parts = []
+    tops = np.full(blocks[0][0].shape[0], np.iinfo(np.int32).min, np.int64)
+    for matrix, exponents in blocks:
+        fractions, powers = _rounded(matrix.numerators, matrix.denominator, precise)
+        powers += exponents[matrix.columns]
+        np.maximum.at(tops, matrix.rows, powers)
+        parts.append((matrix, fractions, powers))
+    dense = [np.zeros((1 + precise, *matrix.shape)) for matrix, _ in blocks]
+    for target, (matrix, fractions, powers) in zip(dense, parts, strict=True):
+        target[:, matrix.rows, matrix.columns] = np.ldexp(
+            fractions, np.maximum(powers - tops[matrix.rows], SMALLEST_POWER)
+        )
+    squares = sum(np.einsum("ij,ij->i", part[0], part[0]) for part in dense)
+    shifts = np.frexp(np.sqrt(squares))[1] - 1
+    return [np.ldexp(part, -shifts[:, None]) for part in dense], np.where(squares > 0, tops + shifts, NO_EXPONENT)
+
+
+def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array, Array]:
+    """Quotients of any size as fractions near 1 and powers of two.
+
+    The fractions have been rounded three times. If `precise`, a second row corrects them to 104 bits.
+    """
+    if not precise:
+        with suppress(OverflowError):
+            (fractions, powers), (divisor, power) = np.frexp(numerators.astype(np.float64)), math.frexp(denominator)
+            return (fractions / divisor)[None], powers.astype(np.int64) - power
+    lengths = np.asarray(_bit_length(numerators))
+    quotients = (numerators << (120 + denominator.bit_length())) // (denominator << lengths)
+    high = quotients.astype(np.float64)
+    parts = [high, (quotients - _whole(high)).astype(np.float64)] if precise else [high]
+    return np.ldexp(parts, -120), lengths.astype(np.int64) - denominator.bit_length()
+
+
+def _by_eights(parts: Array) -> Array:
+    """The rows of each part in groups of eight, each group stored column by column."""
+    count, height, width = parts.shape
+    padded = np.zeros((count, -(-height // 8) * 8, width))
+    padded[:, :height] = parts
+    grouped = aligned_zeros(count, padded.shape[1] // 8, width, 8)
+    grouped[:] = padded.reshape(count, padded.shape[1] // 8, 8, width).transpose(0, 1, 3, 2)
+    return grouped
+
+
+def aligned_zeros(*shape: int) -> Array:
+    """Float64 zeros that start on a cache line. Pages that are never written take no memory."""
+    count = math.prod(shape)
+    memory = np.zeros(count + 8)
+    start = -memory.ctypes.data // 8 % 8
+    return memory[start : start + count].reshape(shape)

@@ -1,0 +1,189 @@
+"""Entering a layer: its neurons' forms on a cell, and the bounding box that settles most of them."""
+
+import math
+
+from pspace.search.kernel.jit.machine import (
+    Floats,
+    Ints,
+    Quad,
+    keep_loop,
+    lanes,
+    load,
+    multiply_add,
+    registers,
+    splat,
+    store,
+    trailing_zeros,
+    where,
+)
+from pspace.search.kernel.jit.routines import inline, routine
+from pspace.search.kernel.layout import FACETS, Cell, Layer, Walk
+from pspace.search.kernel.prove.bounds import least_on_box, least_on_cell
+from pspace.search.kernel.prove.precise import add_sources_precisely
+from pspace.search.kernel.prove.ties import is_on
+from pspace.search.kernel.suggest.dictionary import descend, fill_window, remove_row, wall_at
+
+INFLATION = 1.0 + 2.0**-20  # covers the rounding of error bounds themselves
+LEAST_ERROR = 2.0**-160  # covers underflow, and weights that were too small to keep
+
+
+@inline
+def set_bit(pattern: Ints, neuron: int, bit: int) -> None:
+    pattern[neuron >> 6] = pattern[neuron >> 6] & ~(1 << (neuron & 63)) | bit << (neuron & 63)
+
+
+@routine
+def tighten_box(w: Walk, cell: Cell) -> None:
+    """Find the cell's bounding box, and forget the walls that it shows to be redundant."""
+    offset, items = w.offset, w.queue + w.queue_capacity
+    for first in range(1 if offset > 0.0 else 0, w.size, 4):
+        count = min(4, w.size - first)
+        for lane in range(4):
+            items[lane] = first + min(lane, count - 1)
+        fill_window(w, cell, items)
+        for side in range(2):
+            for lane in range(count):
+                descend(w, cell, lane, side, -math.inf)
+                bound = least_on_cell(w, cell, lane, 2 * (first + lane) + side) - offset
+                w.sides[4 * side + lane] = bound if bound > -1.0 else -1.0
+        for lane in range(count):
+            low, high = w.sides[lane], -w.sides[4 + lane]
+            cell.middle[first + lane], cell.radius[first + lane] = (low + high) / 2, (high - low) / 2 + 2.0**-50
+    for row in range(cell.rows - 1, -1, -1):
+        wall = wall_at(w, cell, row)
+        if (least_on_box(w, cell, w.rows + wall * w.pitch) > 0.0) & (wall > 2 * w.size):
+            remove_row(w, cell, row)
+    cell.cuts = cell.window_end = 0
+
+
+@routine
+def thin_queue(w: Walk, cell: Cell) -> None:
+    """Settle the queued neurons that the bounding box decides. Cells lower on the stack keep the longer queue."""
+    end = cell.end
+    for index in range(cell.next, cell.end):
+        item = w.queue[index]
+        on = least_on_box(w, cell, w.rows + 2 * item * w.pitch) > 0.0
+        off = least_on_box(w, cell, w.rows + (2 * item + 1) * w.pitch) > 0.0
+        set_bit(w.pattern, item - w.first_neuron, 1 if on else 0)
+        w.queue[end] = item
+        end += not (on | off)
+    cell.next, cell.end, cell.window_end = cell.end, end, 0
+
+
+@routine
+def add_sources(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
+    """Add to a layer's forms the outputs of the first `count` neurons in `scratch_ints`, times those in `scratch`."""
+    size, sources, gains, sums = w.size, w.scratch_ints, w.scratch, registers(w)
+    forms, places, group_size = w.layers.forms, w.places, 8 * (size + 1)
+    for group in range((layer.width + 7) >> 3):
+        weights = layer.weights + 8 * (group * (layer.first - layer.first_source) - layer.first_source)
+        for k in range(0, group_size, 4):
+            store(sums + k, load(before + (group * group_size + k)))
+        for index in range(count):
+            keep_loop()
+            form, gain = forms + places[sources[index]], splat(gains[index])
+            left, right = load(weights + 8 * sources[index]) * gain, load(weights + (8 * sources[index] + 4)) * gain
+            for k in range(size + 1):
+                if k == size:
+                    left, right = abs(left), abs(right)
+                entry = splat(form[8 * k])
+                store(sums + 8 * k, multiply_add(left, entry, load(sums + 8 * k)))
+                store(sums + (8 * k + 4), multiply_add(right, entry, load(sums + (8 * k + 4))))
+        for k in range(0, group_size, 4):
+            store(after + (group * group_size + k), load(sums + k))
+
+
+@inline
+def extend_forms(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
+    if layer.precise:
+        add_sources_precisely(w, layer, count, before, after)
+    else:
+        add_sources(w, layer, count, before, after)
+
+
+@inline
+def list_source(w: Walk, count: int, neuron: int, wanted: bool) -> int:
+    gain = 1.0 if is_on(w.pattern, neuron) else w.slopes[neuron]
+    w.scratch_ints[count], w.scratch[count] = neuron, gain
+    return count + (wanted & (gain != 0.0))
+
+
+@inline
+def find_forms(w: Walk, index: int) -> None:
+    """Sibling cells differ only in the neurons that the last layer queued, so the others are summed once for all."""
+    layer, previous = w.layers + index, w.layers + max(index - 1, 0)
+    if layer.base_stamp != previous.stamp:
+        count = 0
+        for neuron in range(layer.first_source, layer.first):
+            keep_loop()
+            count = list_source(w, count, neuron, w.queued[neuron] != previous.stamp)
+        extend_forms(w, layer, count, layer.direct, layer.base)
+        layer.base_stamp = previous.stamp
+    count = 0
+    for place in range(previous.queue_start, previous.queue_end if index else 0):
+        keep_loop()
+        count = list_source(w, count, w.queue[place] - w.first_neuron, True)
+    extend_forms(w, layer, count, layer.base, layer.forms)
+
+
+@inline
+def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
+    """Queue a neuron, and write its walls' rows with norm 1. One that may be zero gets zeros and all the error."""
+    size, form, item = w.size, w.layers.forms + w.places[neuron], w.first_neuron + neuron
+    norm, error = 0.0, form[8 * size]
+    for k in range(size):
+        norm += abs(form[8 * k])
+    scale = 1.0 / norm if norm > error else 0.0
+    row = w.rows + 2 * item * w.pitch
+    for k in range(size):
+        row[k], row[w.pitch + k] = scale * form[8 * k], -scale * form[8 * k]
+    row[size] = row[w.pitch + size] = -scale * error if norm > error else -1.0 if error > 0.0 else 0.0
+    w.queue[cell.end], w.queued[neuron] = item, w.stamp
+    cell.end += 1
+
+
+@inline
+def with_slack(error: Quad, norm: Quad, slack: float) -> Quad:
+    """An error bound with room for the rounding to come. Zero stays zero: such a form has no terms at all."""
+    grown = multiply_add(multiply_add(norm, splat(slack), error), splat(INFLATION), splat(LEAST_ERROR))
+    return where(error > splat(0.0), grown, splat(0.0))
+
+
+@routine
+def enter_layer(w: Walk, cell: Cell) -> None:
+    """Move a cell to its next layer. Neurons with one sign on its bounding box are settled, and the rest are queued."""
+    cell.layer += 1
+    size, layer, zero = w.size, w.layers + cell.layer, splat(0.0)
+    find_forms(w, cell.layer)
+    w.stamp += 1
+    layer.stamp, layer.queue_start = w.stamp, cell.end
+    cell.next, cell.window_end = cell.end, 0
+    margin = splat(LEAST_ERROR if w.purpose == FACETS else 0.0)  # facets must know which neurons are zero throughout
+    for start in range(0, layer.width, 32):
+        on = unsure = 0
+        width = min(32, layer.width - start)
+        for lane in range(0, width, 4):
+            keep_loop()
+            forms = layer.forms + (((start + lane) >> 3) * 8 * (size + 1) + (lane & 4))
+            value = spread = norm = zero
+            for k in range(size):
+                entries = load(forms + 8 * k)
+                value = multiply_add(entries, splat(cell.middle[k]), value)
+                spread = multiply_add(abs(entries), splat(cell.radius[k]), spread)
+                norm = norm + abs(entries)
+            inherited = load(forms + (8 * size + layer.precise))
+            if layer.precise:
+                store(forms + (8 * size + layer.precise), with_slack(inherited, norm, w.slack * w.slack))
+                inherited = multiply_add(norm, splat(2.0**-52), inherited)  # a row is the high part, rounded again
+            error = with_slack(inherited, norm, w.slack)
+            store(forms + 8 * size, error)
+            on |= lanes(value > zero) << lane
+            unsure |= lanes(abs(value) < spread + error + margin) << lane
+        neuron = layer.first + start
+        word, shift = w.pattern + (neuron >> 6), neuron & 63
+        word[0], word[1] = word[0] & ((1 << shift) - 1) | on << shift, (on >> 1) >> (63 - shift)
+        unsure &= (1 << width) - 1
+        while unsure:
+            enqueue(w, cell, neuron + trailing_zeros(unsure))
+            unsure &= unsure - 1
+    layer.queue_end = cell.end

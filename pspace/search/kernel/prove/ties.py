@@ -1,0 +1,189 @@
+"""Proofs for ties: that a wall is exactly a positive combination of some of the cell's walls.
+
+Then it holds on the cell although its minimum is zero, which no error bound can show. The dictionary suggests which k
+walls to combine. Floats prove that they are independent, and that the multipliers are positive if they exist. They do
+exist if all k + 1 integer forms have rank k, that is, if every minor of order k + 1 is zero. Elimination shows that
+these minors vanish modulo primes whose product passes Hadamard's bound on them, so they are zero.
+
+Residues are whole floats of at most p / 2 + 1 in size, with p < 2 ** 23. So 256 products sum without rounding.
+"""
+
+from pspace.search.kernel.jit.machine import (
+    Floats,
+    Ints,
+    Quad,
+    keep_loop,
+    lanes,
+    load,
+    multiply_add,
+    registers,
+    splat,
+    store,
+)
+from pspace.search.kernel.jit.routines import inline, routine
+from pspace.search.kernel.layout import EVERYWHERE, NO_FACET, Cell, Walk
+from pspace.search.kernel.prove.bounds import dot
+from pspace.search.kernel.suggest.dictionary import copy_floats, locate
+
+PRIME_BITS = 22.9  # each prime is above 2 ** this
+MOST_WALLS = 48
+SMALLEST_MULTIPLIER = 1e-9
+ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number
+
+
+@inline
+def is_on(pattern: Ints, neuron: int) -> int:
+    return (pattern[neuron >> 6] >> (neuron & 63)) & 1
+
+
+@inline
+def reduced(value: Quad, primes: Quad, inverses: Quad) -> Quad:
+    quotient = multiply_add(value, inverses, splat(ROUNDER)) - splat(ROUNDER)
+    return multiply_add(quotient, -primes, value)
+
+
+@inline
+def line_of(w: Walk, wall: int) -> int:
+    """A neuron's two walls share a line, since signs do not matter to rank."""
+    return min(wall, w.first_neuron + (wall >> 1))
+
+
+@inline
+def form_of(w: Walk, line: int, group: int) -> Floats:
+    return w.residues.forms + (line * w.residues.groups + group) * (4 * w.size)
+
+
+@routine
+def fill_line(w: Walk, line: int, stamp: int, groups: int) -> None:
+    """Work out a line's residues from those of the neurons that it reads."""
+    residues, size, sums = w.residues, w.size, registers(w)
+    filled = residues.stamps[2 * line + 1] if residues.stamps[2 * line] == stamp else 0
+    for group in range(filled, groups):
+        primes = load(residues.primes + 4 * group)
+        inverses, form = splat(1.0) / primes, form_of(w, line, group)
+        weights, gains = residues.weights + 4 * group * residues.terms, residues.gains + 8 * group * w.neurons
+        for k in range(size):
+            store(form + 4 * k, splat(0.0))
+            store(sums + 4 * k, splat(0.0))
+        added = 0
+        for term in range(residues.starts[line], residues.starts[line + 1]):
+            keep_loop()
+            source, weight = residues.sources[term], load(weights + 4 * term)
+            if source < 0:
+                store(form + 4 * ~source, weight)
+            elif is_on(w.pattern, source) or w.slopes[source] != 0.0:
+                weight = reduced(weight * load(gains + 4 * (2 * source + is_on(w.pattern, source))), primes, inverses)
+                earlier = form_of(w, 2 * w.first_neuron + source, group)
+                for k in range(size):
+                    store(sums + 4 * k, multiply_add(weight, load(earlier + 4 * k), load(sums + 4 * k)))
+                added += 1
+                if added & 127 == 0:
+                    for k in range(size):
+                        store(sums + 4 * k, reduced(load(sums + 4 * k), primes, inverses))
+        for k in range(size):
+            store(form + 4 * k, reduced(load(sums + 4 * k) + load(form + 4 * k), primes, inverses))
+    residues.stamps[2 * line], residues.stamps[2 * line + 1] = stamp, max(filled, groups)
+
+
+@routine
+def last_is_dependent(w: Walk, lines: Ints, count: int, group: int) -> bool:
+    """Whether the last of `count` lines is a combination of the others, modulo each prime of a group."""
+    size, work, primes = w.size, w.residues.work, load(w.residues.primes + 4 * group)
+    inverses, zero = splat(1.0) / primes, splat(0.0)
+    for index in range(count):
+        keep_loop()
+        copy_floats(form_of(w, lines[index], group), work + 4 * size * index, 4 * size)
+    for index in range(count - 1):
+        pivot_row, column = work + 4 * size * index, -1
+        for k in range(size):
+            column = k if lanes(abs(load(pivot_row + 4 * k)) > zero) == 15 else column
+        if column < 0:
+            return False
+        pivot = load(pivot_row + 4 * column)
+        for other in range(index + 1, count):
+            keep_loop()
+            row = work + 4 * size * other
+            factor = -load(row + 4 * column)
+            for k in range(size):
+                combined = multiply_add(load(row + 4 * k), pivot, load(pivot_row + 4 * k) * factor)
+                store(row + 4 * k, reduced(combined, primes, inverses))
+    nonzero = 0
+    for k in range(size):
+        nonzero |= lanes(abs(load(work + 4 * (size * (count - 1) + k))) > zero)
+    return nonzero == 0
+
+
+@routine
+def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
+    """Whether these columns' walls are independent, and any combination of them that equals `wall` is positive.
+
+    Along the columns' directions the walls are within `defect` of the identity, so each value of `wall` is within
+    ``defect * M`` of its multiplier, where M is the largest multiplier in size. If the last test passes, the values
+    lie between ``2 * defect * largest`` and ``2 * (1 - defect) * largest``. Then M < ``2 * largest``,
+    and every multiplier is positive.
+    """
+    direction, target = w.scratch, w.rows + wall * w.pitch
+    smallest, largest, defect = 1e300, 0.0, 0.0
+    for index in range(count):
+        locate(w, cell, 0.0, columns[index], 1.0, direction)
+        length = 0.0
+        for k in range(w.size):
+            length += abs(direction[k])
+        off = 0.0
+        for other in range(count):
+            keep_loop()
+            row = w.rows + cell.columns[columns[other]] * w.pitch
+            off += abs(dot(w, row, direction) - (other == index)) - row[w.size] * length
+        if not off < 0.25:
+            return False
+        estimate, error = dot(w, target, direction), -target[w.size] * length
+        smallest, largest, defect = min(smallest, estimate - error), max(largest, estimate), max(defect, off)
+    return smallest > 2.0 * defect * largest
+
+
+@routine
+def is_tie(w: Walk, cell: Cell, lane: int, wall: int) -> bool:
+    """Whether a window item's wall is proved to be a positive combination of the cell's. Sets `tie` and `touches`."""
+    residues, objective, sign = w.residues, cell.table + lane, 1.0 - 2.0 * (wall & 1)
+    columns, lines, count = w.scratch_ints, w.scratch_ints + w.size, 0
+    for j in range(1, w.size):
+        columns[count] = j
+        count += (sign * objective[4 * j] > SMALLEST_MULTIPLIER) & (cell.columns[j] != 2 * w.size)
+    w.tie = EVERYWHERE if count == 0 else cell.columns[columns[0]] if count == 1 else NO_FACET
+    w.touches = 1
+    if count == 0 and w.rows[wall * w.pitch + w.size] == 0.0:
+        return True  # a zero form without error
+    if (
+        count > MOST_WALLS
+        or not abs(objective[0]) < 1e-6
+        or not multipliers_are_positive(w, cell, columns, count, wall)
+    ):
+        return False
+    for index in range(count):
+        keep_loop()
+        lines[index] = line_of(w, cell.columns[columns[index]])
+        w.touches &= 1 - w.strict[cell.columns[columns[index]]]
+    lines[count] = line_of(w, wall)
+    bits, deepest = 0.0, 0
+    for index in range(count + 1):
+        keep_loop()
+        bits += residues.bits[lines[index]]
+        deepest = max(deepest, lines[index] - 2 * w.first_neuron)
+    groups = int(bits / (4 * PRIME_BITS)) + 1
+    if groups > residues.groups:
+        residues.wanted_groups = groups
+        return False
+    for neuron in range((w.layers + w.layer_of[deepest]).first):
+        keep_loop()
+        line, stamp = 2 * w.first_neuron + neuron, (w.layers + w.layer_of[neuron]).stamp
+        stale = (residues.stamps[2 * line] != stamp) | (residues.stamps[2 * line + 1] < groups)
+        if stale & ((is_on(w.pattern, neuron) == 1) | (w.slopes[neuron] != 0.0)):
+            fill_line(w, line, stamp, groups)
+    for index in range(count + 1):
+        keep_loop()
+        neuron = lines[index] - 2 * w.first_neuron
+        fill_line(w, lines[index], 0 if neuron < 0 else (w.layers + w.layer_of[neuron]).stamp, groups)
+    group = 0
+    while group < groups and last_is_dependent(w, lines, count + 1, group):
+        group += 1
+    return group == groups

@@ -1,0 +1,93 @@
+"""The tables from which the kernel proves ties: the integer circuit modulo primes."""
+
+from functools import cache
+
+import numpy as np
+from gmpy2 import next_prime
+
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array
+from pspace.model.problem import Problem
+from pspace.search.kernel.frame import Frame
+from pspace.search.kernel.prove.ties import MOST_WALLS, PRIME_BITS
+
+MOST_BYTES = 2**25
+
+_LIMB = 24  # bits
+
+
+class Lines:
+    """The integer forms of the domain's walls, and the neurons' integer weights, as one sparse matrix."""
+
+    def __init__(self, problem: Problem, frame: Frame) -> None:
+        circuit, self.size = problem.circuit, frame.size
+        always = np.zeros((2, circuit.sources), object)
+        fixed = Matrix.of(np.concatenate([frame.coordinate_walls, always, np.repeat(frame.other_rows, 2, axis=0)]))
+        self.count = fixed.shape[0] + problem.neurons
+        blocks = [(0, fixed), *((fixed.shape[0] + stage.first, stage.weights) for stage in circuit.hidden)]
+        rows = np.concatenate([top + block.rows for top, block in blocks])
+        columns = np.concatenate([block.columns for _, block in blocks])
+        names = np.concatenate([np.full(circuit.sources, problem.neurons), np.arange(problem.neurons)])
+        names[frame.columns] = ~np.arange(frame.size)
+        kept = names[columns] < problem.neurons
+        self.sources = names[columns[kept]]
+        self.starts = np.searchsorted(rows[kept], np.arange(self.count + 1))
+        self._weights = np.concatenate([block.numerators for _, block in blocks])[kept]
+        self._gains = np.array([(gain, stage.on_gain) for stage in circuit.hidden for gain in stage.off_gains], object)
+        self.bits = self._bound_norms(blocks, frame, circuit.sources)
+
+    def _bound_norms(self, blocks: list[tuple[int, Matrix]], frame: Frame, sources: int) -> Array:
+        """Bit lengths above the 1-norm of each line's form, whatever the pattern."""
+        nodes = np.zeros((sources + len(self._gains), 1), object)
+        nodes[frame.columns] = 1
+        bits, first_neuron = [], blocks[0][1].shape[0]
+        for top, block in blocks:
+            norms = Matrix(block.shape, block.rows, block.columns, abs(block.numerators)).numerators_times(nodes)[:, 0]
+            bits += [norm.bit_length() for norm in norms]
+            if top:
+                here = np.arange(top, top + len(norms)) - first_neuron
+                nodes[sources + here, 0] = norms * abs(self._gains[here]).max(axis=1)
+        return np.array(bits, float)
+
+    @property
+    def most_groups(self) -> int:
+        """How many groups of primes fit in memory."""
+        return min(MOST_BYTES // (32 * (len(self.sources) + self.count * self.size)), 256)
+
+    def tables(self, groups: int) -> dict[str, Array | int]:
+        """The fields of a `layout.Residues`."""
+        primes = _primes(4 * groups)
+        return {
+            "groups": groups,
+            "primes": primes.astype(float),
+            "starts": self.starts,
+            "sources": self.sources,
+            "weights": _residues(self._weights, primes),
+            "terms": len(self.sources),
+            "gains": _residues(self._gains.ravel(), primes),
+            "bits": self.bits,
+            "forms": np.zeros((self.count, groups, self.size, 4)),
+            "stamps": np.zeros((self.count, 2), np.int64),
+            "work": np.zeros((MOST_WALLS + 1, self.size, 4)),
+        }
+
+
+@cache
+def _primes(count: int) -> Array:
+    primes = [int(2**PRIME_BITS) + 1]
+    for _ in range(count):
+        primes.append(int(next_prime(primes[-1])))
+    assert primes[-1] < 2**23
+    return np.array(primes[1:], np.int64)
+
+
+def _residues(integers: Array, primes: Array) -> Array:
+    """For each group, integer and prime of the group. The kernel reduces them again before it sums them."""
+    rest: Array = abs(integers)
+    power = np.ones_like(primes)
+    sums = np.zeros((len(integers), len(primes)), np.int64)
+    while len(primes) and rest.any():
+        sums = (sums + (rest & (2**_LIMB - 1)).astype(np.int64)[:, None] * power) % primes
+        rest, power = rest >> _LIMB, (power << _LIMB) % primes
+    sums = sums * np.where(integers < 0, -1, 1)[:, None]
+    return np.ascontiguousarray(sums.reshape(len(integers), len(primes) // 4, 4).transpose(1, 0, 2), float)

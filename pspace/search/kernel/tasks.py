@@ -1,0 +1,137 @@
+"""The three things that a compiled walk is used for: a range of regions, their facets, and random probes."""
+
+import random
+import time
+from collections.abc import Iterator
+
+import numpy as np
+
+from pspace.exact.rationals import Array
+from pspace.model.patterns import pack, position_of, unpack
+from pspace.model.problem import Problem
+from pspace.search.kernel import layout, walk
+from pspace.search.kernel.driver import Driver
+from pspace.search.kernel.frame import frame_of
+from pspace.search.kernel.plan import Plan, plan_of
+from pspace.search.reference import Search
+
+PROBE_SECONDS = 0.002
+PROBE_EFFORT = 50_000  # after which a probe follows single descents
+
+
+class CompiledSearch:
+    """The regions of a range, like `Search`, in packed batches. Those of lower dimension come from a `Search`."""
+
+    def __init__(self, driver: Driver, start: int, stop: int, *, lower_dimensional: bool) -> None:
+        self.driver, self.problem, self.position, self.stop = driver, driver.problem, start, stop
+        self._lower_dimensional = lower_dimensional
+        self._touching: list[tuple[int, ...]] = []  # prefixes on the current path whose next neuron has zeros there
+
+    def branches(self) -> Iterator[int]:
+        """The positions of the cells that wait on the stack, the largest branch first."""
+        space = self.driver.space
+        for neuron in space.cells["pending"][: max(space.walk["top"], 0)].tolist():
+            yield position_of((*space.bits(neuron), 1)) << (self.problem.neurons - neuron - 1)
+
+    def pieces(self) -> Iterator[tuple[Array, Array] | Search]:
+        """Packed proper regions with their dimensions, and searches that the caller must exhaust before it goes on."""
+        driver, neurons = self.driver, self.problem.neurons
+        if self._lower_dimensional and driver.plan.frame.conic and self.position == 0:
+            yield Search(self.problem, 0, 1, lower_dimensional=True)  # the origin's pattern
+            self.position = 1
+        status = layout.CRAMPED
+        while self.position < self.stop:
+            if status == layout.CRAMPED:
+                start = pack([self.position], neurons)
+                driver.begin(layout.REGIONS, start, self.stop - 1, lower_dimensional=self._lower_dimensional)
+                self._touching = []
+            status = driver.advance()
+            packed, _ = driver.space.take_found()
+            if status == layout.DONE:
+                self.position = self.stop
+            elif len(packed):
+                self.position = unpack(packed[-1], neurons) + 1
+            stop = self.stop
+            yield packed, np.full(len(packed), self.problem.dimension, np.int32)
+            if status == layout.TOUCHED:
+                yield from self._below_touch()
+            if status == layout.CRAMPED:
+                driver.renew()
+            elif self.stop != stop:
+                driver.end_at(self.stop - 1)
+
+    def _below_touch(self) -> Iterator[Search]:
+        """The neuron in question is on throughout the cell's interior, but may be off on its rim."""
+        bits = self.driver.space.bits(self.driver.walk["item"] - self.driver.space.first_neuron)
+        self._touching = [prefix for prefix in self._touching if bits[: len(prefix) + 1] == (*prefix, 1)]
+        strict = [*map(len, self._touching), *([bits.index(1)] if 1 in bits else [])]  # the last leaves out the origin
+        node = self.driver.exact_node(strict)
+        rim = node.cell.cut([-a for a in self.driver.path.form(len(bits))])
+        if rim is None:
+            return
+        self._touching.append(bits)
+        end = min(position_of((*bits, 1)) << (self.problem.neurons - len(bits) - 1), self.stop)
+        if self.position < end:
+            root = node._replace(bits=(*bits, 0), cell=rim)
+            yield Search(self.problem, self.position, end, lower_dimensional=True, root=root)
+            self.position = min(end, self.stop)
+
+
+def prepare(problem: Problem) -> Plan | None:
+    """Load the walk for a problem, and return its plan. None if the kernel's proofs do not cover it."""
+    frame = frame_of(problem)
+    if plan := plan_of(problem, frame) if frame else None:
+        walk.compiled_walk(plan.frame.size)
+    return plan
+
+
+class Kernel(Driver):
+    """What the engine lends out."""
+
+    def search(self, start: int, stop: int, *, lower_dimensional: bool) -> CompiledSearch:
+        self.reset_statistics()
+        return CompiledSearch(self, start, stop, lower_dimensional=lower_dimensional)
+
+    def facets(self, packed: Array) -> Iterator[tuple[Array, Array]]:
+        """Facet masks for sorted proper regions, with the row of each. Row ~k means that row k's were not proved."""
+        done = 0
+        while done < len(packed):
+            self.begin(layout.FACETS, packed[done:], 0)
+            status = layout.BATCH_FULL
+            while status == layout.BATCH_FULL:
+                status = self.advance()
+                masks, labels = self.space.take_found()
+                yield np.where(labels < 0, labels - done, labels + done).astype(np.int64), masks
+            done += self.walk["target"]
+            if status == layout.CRAMPED:
+                self.renew()
+            elif done < len(packed):
+                raise ValueError("facets need distinct proper regions in pattern order")
+
+    def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
+        """Random subtrees, each as one of its regions, drawn by weight, and the sum of their weights.
+
+        A single descent has a heavy tail. Following both sides of most cuts spends the samples where the tree is
+        deep, and stays unbiased even as that chance changes, because each weight uses the chance at its cut.
+        """
+        problem, keep_both = self.problem, 0.0
+        origin = pack([0], problem.neurons)
+        state, tuned = generator.getrandbits(63), False
+        while True:
+            self.begin(layout.SAMPLES, origin, (1 << problem.neurons) - 1)
+            self.walk.set(keep_both=keep_both, random=state)
+            self.effort = PROBE_EFFORT
+            pieces, status, began = [], layout.BATCH_FULL, time.monotonic()
+            while status == layout.BATCH_FULL:
+                status = self.advance()
+                pieces.append(self.space.take_found())
+                self.walk.set(keep_both=0.0)
+            if status == layout.CRAMPED:  # the same choices again, or deep subtrees would be missed
+                self.renew()
+                continue
+            packed, weights = (np.concatenate(arrays) for arrays in zip(*pieces, strict=True))
+            sums, slow = np.cumsum(weights), time.monotonic() - began > PROBE_SECONDS
+            keep_both, state = float(np.clip(keep_both + (-0.02 if slow else 0.02), 0, 1)), generator.getrandbits(63)
+            tuned = tuned or slow or keep_both == 1
+            if tuned:
+                yield unpack(packed[np.searchsorted(sums, generator.random() * sums[-1])], problem.neurons), sums[-1]

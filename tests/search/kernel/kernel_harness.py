@@ -1,0 +1,361 @@
+"""All that the tests of the proofs know of the kernel's insides: its routines, its memory, and the exact truth.
+
+Exact forms are object arrays in the kernel's homogeneous coordinates, so every exact cell is a cone.
+"""
+
+from functools import cached_property
+
+import numpy as np
+from emulator import Emulator, pointer_to
+from gmpy2 import mpq
+
+from pspace.exact.simplex import Polyhedron
+from pspace.model.patterns import pack
+from pspace.search.kernel import layout, walk, workspace
+from pspace.search.kernel.driver import Driver
+from pspace.search.kernel.frame import frame_of
+from pspace.search.kernel.plan import plan_of
+from pspace.search.kernel.residues import Lines
+
+BOTH, UNKNOWN = layout.BOTH, layout.UNKNOWN
+
+
+def exact(floats):
+    """Subnormals too, in any mode of the processor. NaN and infinity fail the test."""
+    values = []
+    for bits in np.array(floats, float).view(np.int64).tolist():
+        power, digits = bits >> 52 & 2047, bits & (2**52 - 1)
+        assert power < 2047, "not a finite number"
+        values.append((-1 if bits < 0 else 1) * (digits + (2**52 if power else 0)) * mpq(2) ** (max(power, 1) - 1075))
+    return np.array(values, object)
+
+
+def norm(form):
+    return sum(abs(form))
+
+
+class Kernel:
+    """The kernel as Python, which every walk then uses, unless `compiled`. Its routines are named here alone."""
+
+    def __init__(self, monkeypatch, *, fused=False, compiled=False):
+        self.routines = routines = Emulator(walk.advance, fused=fused)
+        deserves_box = routines.deserves_box
+        routines.deserves_box = lambda w, cell, questions: deserves_box(w, cell, 10**4 * questions)  # small cells too
+        if not compiled:
+            as_walk = pointer_to(layout.Walk)
+            for module in (walk, workspace):
+                monkeypatch.setattr(module, "compiled_walk", lambda size: lambda at: routines.advance(as_walk(at)))
+
+    def start(self, problem, *, precise=False):
+        """The state at the root, or None if the kernel declines the problem."""
+        frame = frame_of(problem)
+        plan = frame and plan_of(problem, frame, precise=precise)
+        if not plan:
+            return None
+        driver = Driver(problem, plan)
+        driver._is_blurred = lambda: False  # which depends on the clock
+        driver.begin(layout.REGIONS, pack([0], problem.neurons), 2**problem.neurons - 1)
+        return State(self.routines, driver)
+
+    def states(self, problem, *, zero_forms=False):
+        """The states of a whole walk, after each decision."""
+        driver = self.start(problem).driver
+        if zero_forms:  # only a walk for facets asks about them
+            self.routines.FACETS, self.routines.finish_region = layout.REGIONS, lambda w, cell: None
+        while True:
+            driver.effort = 1
+            status = driver.advance()
+            assert status != layout.CRAMPED
+            if status == layout.DONE or driver.walk["top"] < 0:
+                return
+            yield State(self.routines, driver)
+
+    def mislead(self, generator):
+        """From now on, spoil what the simplex and Newton's method suggest. Zeros stay, as they are structure."""
+        routines = self.routines
+        descend, locate, store = routines.descend, routines.locate, routines.store
+
+        def spoil(pointer, count, step=1):
+            if generator.random() < 0.3:
+                pointer.write([x * generator.uniform(-1, 3) for x in pointer.read(count, step)], step)
+
+        def misled_descend(w, cell, lane, side, floor):
+            column = descend(w, cell, lane, side, floor) if generator.random() < 0.8 else routines.AT_OPTIMUM
+            spoil(cell.table + lane, w.size, 4)
+            return column
+
+        def misled_locate(w, cell, vertex, column, step, point):
+            locate(w, cell, vertex, column, step, point)
+            spoil(point, w.size)
+
+        def misled_store(pointer, quad):
+            store(pointer, abs(quad) if generator.random() < 0.5 else quad)
+
+        routines.descend, routines.locate, routines.ITERATIONS = misled_descend, misled_locate, 2
+        explore = routines.explore  # it alone sees the wrong signs, and not the proofs that it calls
+        routines.explore = lambda *given: type(explore)(
+            explore.__code__, explore.__globals__ | {"store": misled_store}
+        )(*given)
+
+    def prove_no_ties(self):
+        self.routines.is_tie = lambda w, cell, lane, wall: False
+
+    def call_every_box_wide(self):
+        self.routines.WIDE = 0
+
+    def with_slack(self, error, size, slack):
+        return self.routines.with_slack(np.full(4, error), np.full(4, size), slack)[0]
+
+
+class State:
+    """A paused walk and its top cell."""
+
+    def __init__(self, routines, driver):
+        self.routines, self.driver, self.problem, self.plan = routines, driver, driver.problem, driver.plan
+        self.w = w = pointer_to(layout.Walk)(driver.walk.memory.ctypes.data)
+        self.cell, self.size, self.frame = w.cells + w.top, w.size, driver.plan.frame
+        self.always = 2 * w.size
+
+    # What the kernel holds.
+
+    @property
+    def bits(self):
+        return self.driver.space.bits(self.problem.neurons)
+
+    @property
+    def entered(self):
+        """The neurons whose forms are known."""
+        layer = self.w.layers + self.cell.layer
+        return range(layer.first + layer.width if self.cell.layer >= 0 else 0)
+
+    @property
+    def open_items(self):
+        return (self.w.queue + self.cell.next).read(self.cell.end - self.cell.next)
+
+    @property
+    def open_walls(self):
+        """Both walls of each undecided neuron that reads no unopened coordinate."""
+        items = [item for item in self.open_items if item >= self.w.first_neuron]
+        return [2 * k + side for k in items for side in (0, 1) if not self.truth(2 * k)[self.cell.opened :].any()]
+
+    @property
+    def listed_walls(self):
+        return [self.routines.listed_wall(self.w, self.cell, index)[0] for index in range(self.cell.rows)]
+
+    @property
+    def kept_walls(self):
+        own = range(2, self.always)
+        if not self.frame.is_box:
+            own = [2 * k + int(self.cell.orthant[k] < 0) for k in range(self.cell.opened)]
+        return [*own, *(wall for wall in self.listed_walls if wall != self.always)]
+
+    @property
+    def fences(self):
+        return list(range(2 * self.w.first_fence, 2 * self.w.first_neuron, 2))
+
+    @property
+    def decided_walls(self):
+        first, bits, undecided = self.w.first_neuron, self.bits, self.open_items
+        walls = [
+            *range(self.always + 2, 2 * self.w.first_fence, 2),
+            *(2 * (first + k) + 1 - bits[k] for k in self.entered),
+        ]
+        return [wall for wall in walls if wall // 2 not in undecided]
+
+    @property
+    def walls_with_rows(self):
+        walls = [*range(2 * self.frame.is_box, self.always), *range(self.always + 2, 2 * self.w.first_neuron)]
+        return walls + [2 * item + side for item in self.open_items for side in (0, 1)]
+
+    @property
+    def witness(self):
+        return self.cell.witness.read(self.size)
+
+    @property
+    def box(self):
+        middle, radius = exact(self.cell.middle.read(self.size)), exact(self.cell.radius.read(self.size))
+        return list(zip(middle - radius, middle + radius, strict=True))[: self.cell.opened]
+
+    def row(self, wall):
+        """A wall's float form and its error bound."""
+        row = exact((self.w.rows + wall * self.w.pitch).read(self.size + 1))
+        return row[:-1], -row[-1]
+
+    def form(self, neuron):
+        """A neuron's float form and its error bound, and then the same in two parts if it has them."""
+        form, low = self.w.layers.forms + self.w.places[neuron], (self.w.layers + self.w.layer_of[neuron]).precise
+        high, rest = exact(form.read(self.size + 1, 8)), exact((form + low).read(self.size + 1, 8))
+        return [(high[:-1], high[-1]), (high[:-1] + rest[:-1], rest[-1])][: 1 + bool(low)]
+
+    # The truth.
+
+    @cached_property
+    def _integer_forms(self):
+        circuit = self.problem.circuit
+        return np.concatenate(list(circuit.sums(np.identity(circuit.sources, object), self.bits))[:-1])
+
+    @cached_property
+    def _lines(self):
+        """The integer form of each wall before the neurons', and then of each neuron."""
+        frame = self.frame
+        others = np.repeat(frame.other_rows, 2, axis=0)
+        return np.concatenate([frame.coordinate_walls, 0 * frame.coordinate_walls[:2], others, self._integer_forms])
+
+    @cached_property
+    def _in_frame(self):
+        return self._lines @ self.frame.change.dense()
+
+    def true_form(self, neuron):
+        form = self._in_frame[2 * self.w.first_neuron + neuron]
+        return form / mpq(2) ** int(self.plan.exponents[neuron]) if form.any() else form
+
+    def truth(self, wall):
+        """A positive multiple of a wall's true form."""
+        form = self._in_frame[min(wall, self.w.first_neuron + wall // 2)]
+        return -form if wall & 1 and not (self.frame.is_box and wall < self.always) else form
+
+    def true_row(self, wall):
+        """The multiple of a wall's true form that its row stands for."""
+        (row, _), truth, neuron = self.row(wall), self.truth(wall), wall // 2 - self.w.first_neuron
+        if not row.any():
+            return truth / (2 * norm(truth) or 1)
+        k = np.argmax(abs(row))
+        if neuron < 0:
+            return truth * abs(row[k] / truth[k])
+        return (-1) ** wall * self.true_form(neuron) * abs(row[k] / self.form(neuron)[0][0][k])
+
+    def cone(self, walls):
+        cone = Polyhedron([(None, None)] * self.size)
+        for wall in walls:
+            cone = cone.cut([*self.truth(wall), 0])
+        return cone
+
+    @cached_property
+    def closure(self):
+        return self.cone(self.kept_walls)
+
+    def is_at_least(self, form, bound):
+        """Whether a form is at least `bound` on the whole cell."""
+        return self.closure.cut([*(bound * exact(self.cell.chart.read(self.size)) - form), 0], strict=True) is None
+
+    # The routines, on inputs of the test's choice.
+
+    def enter_layer(self, bits):
+        """The state in the next layer, after the neurons so far are set to `bits`."""
+        for neuron in self.entered:
+            self.routines.set_bit(self.w.pattern, neuron, bits[neuron])
+        self.routines.enter_layer(self.w, self.cell)
+        return State(self.routines, self.driver)
+
+    def _suggesting(self, wall, change):
+        """A copy of the cell whose dictionary suggests `change` of the wall's minimum and its multipliers."""
+        w, copy, sign = self.w, self.w.cells + (self.w.cell_capacity + 1), (-1) ** wall
+        self.routines.copy_cell(w, self.cell, copy)
+        self.routines.ask_only(w, copy, wall // 2)
+        self.routines.descend(w, copy, 0, wall & 1, -np.inf)
+        copy.table.write(sign * np.array(change(sign * np.array(copy.table.read(self.size, 4)))), 4)
+        return copy
+
+    def columns_after_ruin(self, wall, draw):
+        """The walls of the columns after the simplex, and after a facet's test, have run on drawn entries."""
+        w, routines, ruined = self.w, self.routines, self.w.cells + (self.w.top + 1)
+        routines.copy_cell(w, self.cell, ruined)
+        for row in range(-1, ruined.rows):  # the first is in the window
+            routines.slot(w, ruined, row).write(draw(self.size), 4)
+        routines.descend(w, ruined, 3, wall & 1, -np.inf)
+        decide, routines.decide = routines.decide, lambda w, cell, lane, item: (UNKNOWN, 0)
+        routines.cuts_the_rest(w, ruined, ruined.columns[1])
+        routines.decide = decide
+        return [
+            wall
+            for cell in (ruined, w.cells + (w.cell_capacity + 1))
+            for wall in (cell.columns + 1).read(self.size - 1)
+        ]
+
+    def least_on_box(self, wall):
+        return self.routines.least_on_box(self.w, self.cell, self.w.rows + wall * self.w.pitch)
+
+    def least_on_cell(self, wall, change):
+        return self.routines.least_on_cell(self.w, self._suggesting(wall, change), 0, wall)
+
+    def least_by_multipliers(self, wall, change):
+        w, copy = self.w, self._suggesting(wall, lambda best: best)
+        suggested = dict(zip(copy.columns.read(self.size)[1:], copy.table.read(self.size, 4)[1:], strict=True))
+        w.scratch_ints.write(self.listed_walls)
+        w.newton.write(change([0, *((-1) ** wall * suggested.get(listed, 0.0) for listed in self.listed_walls)])[1:])
+        return self.routines.least_by_multipliers(w, self.cell, w.scratch_ints, w.newton, wall)
+
+    def is_inside(self, point, wall):
+        """The verdict on a point with a wrong weight for the errors, and the point as it is left."""
+        place = self.w.newton
+        place.write([*point, -1e6, 0, 0, 0])
+        return self.routines.is_inside(self.w, self.cell, place, wall), place.read(self.size)
+
+    def decide_widely(self, wall, rows):
+        """The verdict in the cell with its first wall repeated, to so many rows."""
+        copy = self._suggesting(wall, lambda suggested: suggested)
+        while copy.rows < rows:
+            self.routines.new_row(self.w, copy, self.listed_walls[0], self.listed_walls[0])
+        return self.routines.decide_widely(self.w, copy, wall // 2)
+
+    def multipliers_are_positive(self, walls, target, directions):
+        """For made-up rows, each a form and its error bound, and made-up directions."""
+        w, count = self.w, len(walls)
+        for wall, (form, error) in enumerate([*walls, target]):
+            (w.rows + wall * w.pitch).write([*form, -error])
+        self.cell.columns.write([0, *range(count)])
+        w.scratch_ints.write(range(1, count + 1))
+        self.routines.locate = lambda w, cell, vertex, column, step, point: point.write([*directions[column - 1], 0])
+        return self.routines.multipliers_are_positive(w, self.cell, w.scratch_ints, count, count)
+
+    # Ties.
+
+    def provide_primes(self, groups):
+        self.driver.space.residues.set(**Lines(self.problem, self.frame).tables(groups))
+        self.driver.space.residues.set(work=np.zeros((self.size + 1, self.size, 4)))  # a mutant may need more
+        return [int(prime) for prime in self.w.residues.primes.read(4 * groups)]
+
+    def line(self, line):
+        """An integer form, and the number of bits that the kernel allows its norm."""
+        return self._lines[line][self.frame.columns], int(self.w.residues.bits[line])
+
+    def is_tie(self, wall, claimed, *, least_of):
+        """With a minimum and multipliers `claimed` at the vertex where another wall is least.
+
+        Returns the verdict, the integer forms whose rank was asked for, and the primes that showed it.
+        """
+        routines, dependent, asked, primes = self.routines, self.routines.last_is_dependent, [], set()
+
+        def spy(w, lines, count, group):
+            asked[:] = [self.line(line)[0] for line in lines.read(count)]
+            found = dependent(w, lines, count, group)
+            primes.update(map(int, (w.residues.primes + 4 * group).read(4 * found)))
+            return found
+
+        copy = self._suggesting(least_of, lambda _: (-1) ** (wall + least_of) * np.array(claimed))
+        routines.last_is_dependent = spy
+        verdict = routines.is_tie(self.w, copy, 0, wall)
+        routines.last_is_dependent = dependent
+        return verdict, asked, primes
+
+    def fill_residues(self):
+        for line in range(2 * self.w.first_neuron + len(self.entered)):
+            self.routines.fill_line(self.w, line, self._stamp(line), self.w.residues.groups)
+
+    def _stamp(self, line):
+        neuron = line - 2 * self.w.first_neuron
+        return (self.w.layers + self.w.layer_of[neuron]).stamp if neuron >= 0 else 0
+
+    def residues(self):
+        """Each line that counts as up to date, with a prime and its residues modulo that."""
+        w, tables = self.w, self.w.residues
+        for line in range(2 * w.first_neuron + len(self.entered) if tables.groups else 0):
+            for k in range(4 * tables.stamps[2 * line + 1] if tables.stamps[2 * line] == self._stamp(line) else 0):
+                yield line, int(tables.primes[k]), (self.routines.form_of(w, line, k // 4) + k % 4).read(self.size, 4)
+
+    def last_is_dependent(self, rows, primes):
+        """For made-up integer forms, modulo the first group of primes."""
+        for line, row in enumerate(rows):
+            self.routines.form_of(self.w, line, 0).write([(a + p // 2) % p - p // 2 for a in row for p in primes[:4]])
+        self.w.scratch_ints.write(range(len(rows)))
+        return self.routines.last_is_dependent(self.w, self.w.scratch_ints, len(rows), 0)
