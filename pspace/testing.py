@@ -10,7 +10,8 @@ from pathlib import Path
 
 import cloudpickle
 
-from pspace.counting.tally import Collector, Finding, Tally
+from pspace.counting.collector import Collector
+from pspace.counting.tally import Finding, Tally
 from pspace.definitions import Definition
 from pspace.definitions.registry import Registry, Request
 from pspace.geometry.stream import Stream

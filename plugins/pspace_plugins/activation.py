@@ -7,6 +7,7 @@ class Activation(pspace.Count):
     """Activation patterns that occur, in any dimension."""
 
     name = "activation"
+    paper_number = 1
     lower_dimensional = True
 
 

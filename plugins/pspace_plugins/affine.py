@@ -7,6 +7,7 @@ class Affine(pspace.Distinct):
     """Distinct affine functions."""
 
     name = "affine"
+    paper_number = 6
 
 
 @pspace.hookimpl

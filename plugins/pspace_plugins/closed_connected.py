@@ -26,6 +26,7 @@ class ClosedConnected(pspace.Components):
     """Regions with one function, joined wherever it holds."""
 
     name = "closed-connected"
+    paper_number = 5
 
     def select_groups(self, groups: pspace.Groups) -> Any:
         return groups.components > 1

@@ -16,6 +16,7 @@ class Convex(pspace.Components):
     """Fewest convex pieces that meet face to face."""
 
     name = "convex"
+    paper_number = 3
 
     def select_groups(self, groups: pspace.Groups) -> Any:
         census = groups.census

@@ -7,6 +7,7 @@ class OpenConnected(pspace.Components):
     """Regions with one function, joined across facets."""
 
     name = "open-connected"
+    paper_number = 4
 
 
 @pspace.hookimpl

@@ -7,6 +7,7 @@ class Proper(pspace.Count):
     """Activation regions of full dimension."""
 
     name = "proper"
+    paper_number = 2
 
 
 @pspace.hookimpl

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from pspace.counting.keys import Window, keys_of
+from pspace.counting.keys import KeyWindow, keys_of
 from pspace.counting.lots import ListedGroup, Lot, ManyClasses, OneClass
-from pspace.counting.piles import Disk, Pile
-from pspace.counting.scratch import Room, Scratch, too_small
+from pspace.counting.scratch import Resources, Scratch, too_small
+from pspace.counting.spill import Disk, SpillBuffer
 from pspace.counting.states import States
 from pspace.counting.store import CHUNK_BYTES, END, Budget, Store
 from pspace.definitions.definition import Components, Keyed, blamed
 from pspace.definitions.groups import Census, Groups
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.support.pace import Pulse
+from pspace.support.pace import Poll
 
 
 class Classifier:
@@ -26,14 +26,14 @@ class Classifier:
     """
 
     def __init__(
-        self, definitions: Mapping[str, Keyed], problem: Problem, memory: int, disk: Disk, share: float, pulse: Pulse
+        self, definitions: Mapping[str, Keyed], problem: Problem, memory: int, disk: Disk, share: float, poll: Poll
     ) -> None:
         self.definitions, self.activity, self.regions = definitions, "", 0
         self._keys, self._share = keys_of(next(iter(definitions.values())), problem), share
         self._joins = any(isinstance(each, Components) for each in definitions.values())
         self.needs_whole_classes = self._joins or any(each._hooks() for each in definitions.values())
         self._budget = Budget(int(memory * share / 2), int(disk.budget * share / 2), min(memory // 32, CHUNK_BYTES))
-        self.scratch = Scratch(Room(memory // 8, self._budget.chunk, disk, pulse))
+        self.scratch = Scratch(Resources(memory // 8, self._budget.chunk, disk, poll))
         # What is known of the keys before the window: their number, their components, and what the hooks made of them.
         self._settled, self._totals = Counter[str](), States(definitions)
         self._most_keys = 0
@@ -44,11 +44,11 @@ class Classifier:
         return self._store.low == END and not self._path
 
     @property
-    def piles(self) -> list[Pile]:
-        return self._store.piles
+    def buffers(self) -> list[SpillBuffer]:
+        return self._store.buffers
 
-    def window(self) -> Window:
-        return Window(self._path, self._store.low, self._store.high)
+    def window(self) -> KeyWindow:
+        return KeyWindow(self._path, self._store.low, self._store.high)
 
     def add(self, words: Array) -> None:
         self._store.add(words.reshape(-1, self._keys.width))
@@ -58,33 +58,33 @@ class Classifier:
         if self._store.overfull and not self.needs_whole_classes:
             self._thin()
         if not self._store.narrow(self.scratch):
-            pile = self.piles[-1]
-            with self.scratch.step("crowded", [pile.name, len(pile)]) as step:
-                if self._keys.all_equal(pile, step):
-                    raise too_small(f"a class of {len(pile):,} regions or more", int(4 * pile.size / self._share))
-            self._leave_to_fresh_hashes(pile.least)
+            buffer = self.buffers[-1]
+            with self.scratch.step("crowded", [buffer.name, len(buffer)]) as step:
+                if self._keys.all_equal(buffer, step):
+                    raise too_small(f"a class of {len(buffer):,} regions or more", int(4 * buffer.size / self._share))
+            self._leave_to_fresh_hashes(buffer.least)
         self.activity = ""
 
     def settle(self) -> None:
         """Count the window's keys from the lowest up, a lot at a time."""
-        while self.piles:
+        while self.buffers:
             self.activity = "comparing keys"
-            piles = self._next_lot()
-            with self.scratch.step("lot", [pile.name for pile in piles]) as step:
-                if not (lot := self._sorted(piles, step)):
-                    self._leave_to_fresh_hashes(piles[0].least)
+            buffers = self._next_lot()
+            with self.scratch.step("lot", [buffer.name for buffer in buffers]) as step:
+                if not (lot := self._sorted(buffers, step)):
+                    self._leave_to_fresh_hashes(buffers[0].least)
                     break
                 self._totals.add_saved(self._shown_to_hooks(lot, step).save())
             self._settled.update(keys=lot.classes, components=lot.components)
-            self._store.remove(len(piles))
-            self.scratch.pulse()
+            self._store.remove(len(buffers))
+            self.scratch.poll()
         self.activity = ""
 
     def next_pass(self) -> None:
         self._begin(*self._next_window())
 
     def census(self, label: str) -> Census:
-        self._most_keys = max(self._most_keys, self._settled["keys"] + sum(map(self._fingerprints_in, self.piles)))
+        self._most_keys = max(self._most_keys, self._settled["keys"] + sum(map(self._fingerprints_in, self.buffers)))
         components = self._settled["components"] + self._most_keys - self._settled["keys"]
         return Census(
             self._keys.problem.network,
@@ -119,7 +119,7 @@ class Classifier:
 
     def _begin(self, path: tuple[int, ...], low: int) -> None:
         self._path, self._crowded = path, False
-        self._store = Store(self._keys.width, [low], self._budget, self.scratch.room.disk)
+        self._store = Store(self._keys.width, [low], self._budget, self.scratch.resources.disk)
         self.scratch.clear()
 
     def _next_window(self) -> tuple[tuple[int, ...], int]:
@@ -135,22 +135,22 @@ class Classifier:
         self._store.stop_at(fingerprint)
         self._crowded = True
 
-    def _next_lot(self) -> list[Pile]:
+    def _next_lot(self) -> list[SpillBuffer]:
         """A lot that was begun stays as it is, even if the budgets have changed."""
         if begun := self.scratch.inner.get("lot"):
-            return self.piles[: len(begun.subject)]
+            return self.buffers[: len(begun.subject)]
         return self._store.lowest(self.scratch)
 
-    def _sorted(self, piles: list[Pile], scratch: Scratch) -> Lot | None:
-        """None for a pile that has one fingerprint but several keys, and is too large to sort."""
-        few = scratch.once("few", lambda: len(piles[0]) <= self._store.chunk_rows)
-        if not few and not self._keys.all_equal(piles[0], scratch):
+    def _sorted(self, buffers: list[SpillBuffer], scratch: Scratch) -> Lot | None:
+        """None for a buffer that has one fingerprint but several keys, and is too large to sort."""
+        few = scratch.once("few", lambda: len(buffers[0]) <= self._store.chunk_rows)
+        if not few and not self._keys.all_equal(buffers[0], scratch):
             return None
         self.activity = "joining regions across facets" if self._joins else self.activity
         if few:
-            records = np.concatenate([pile.whole() for pile in piles])
+            records = np.concatenate([buffer.whole() for buffer in buffers])
             return ManyClasses(records, self._keys, scratch, joins=self._joins)
-        return OneClass(piles[0], self._keys, scratch, joins=self._joins)
+        return OneClass(buffers[0], self._keys, scratch, joins=self._joins)
 
     def _shown_to_hooks(self, lot: Lot, scratch: Scratch) -> States:
         states = States(self.definitions)
@@ -172,37 +172,37 @@ class Classifier:
                             if (state := hook(ListedGroup(listing, index, census, self._keys, step))) is not None:
                                 states.add(label, state)
                         scratch.values[cursor] = index + 1
-                        scratch.pulse()
+                        scratch.poll()
         return states
 
     def _thin(self) -> None:
         """Drop repeated keys from the buckets that have doubled since they were last thinned."""
         store, thinned_to = self._store, self.scratch.values.setdefault("thinned to", {})
-        for bucket in range(len(store.piles)):
-            while len(pile := store.piles[bucket]) > 2 * thinned_to.get(pile.name, 0):
-                with self.scratch.step("thinning", pile.name) as step:
-                    kept = step.store("kept", pile.width, [0], store.budget)
-                    while (start := step.values.get("done", 0)) < len(pile):
+        for bucket in range(len(store.buffers)):
+            while len(buffer := store.buffers[bucket]) > 2 * thinned_to.get(buffer.name, 0):
+                with self.scratch.step("thinning", buffer.name) as step:
+                    kept = step.store("kept", buffer.width, [0], store.budget)
+                    while (start := step.values.get("done", 0)) < len(buffer):
                         with step.step("chunk") as chunk:
                             part = slice(
-                                start, chunk.values.setdefault("stop", min(len(pile), start + store.chunk_rows))
+                                start, chunk.values.setdefault("stop", min(len(buffer), start + store.chunk_rows))
                             )
-                            records, checksum = pile.read_on(part, step.values.get("checksum", 0))
+                            records, checksum = buffer.read_on(part, step.values.get("checksum", 0))
                             kept.add(self._keys.thinned(records, chunk))
                         step.values.update(done=part.stop, checksum=checksum)
-                        store.spill(*kept.piles)
-                        step.pulse()
-                    (thinned,) = step.hand_over("kept").piles
-                store.piles[bucket] = thinned
-                thinned_to.pop(pile.name, None)
-                thinned_to[thinned.name] = len(thinned) if 2 * len(thinned) > len(pile) else 0
-                pile.discard()
+                        store.spill(*kept.buffers)
+                        step.poll()
+                    (thinned,) = step.hand_over("kept").buffers
+                store.buffers[bucket] = thinned
+                thinned_to.pop(buffer.name, None)
+                thinned_to[thinned.name] = len(thinned) if 2 * len(thinned) > len(buffer) else 0
+                buffer.discard()
 
-    def _fingerprints_in(self, pile: Pile) -> int:
+    def _fingerprints_in(self, buffer: SpillBuffer) -> int:
         """A lower bound on the keys in a bucket. It is worked out afresh only once the bucket has grown enough."""
-        rows, distinct = pile.glimpse
-        if min(len(pile), 2 * self._store.chunk_rows) > (2 * rows if rows > 1 << 14 else rows):
-            hashes = np.sort(next(pile.chunks(self._store.chunk_rows))[:, 0])
+        rows, distinct = buffer.glimpse
+        if min(len(buffer), 2 * self._store.chunk_rows) > (2 * rows if rows > 1 << 14 else rows):
+            hashes = np.sort(next(buffer.chunks(self._store.chunk_rows))[:, 0])
             distinct = 1 + int(np.count_nonzero(hashes[1:] != hashes[:-1]))
-            pile.glimpse = len(pile), distinct
+            buffer.glimpse = len(buffer), distinct
         return distinct

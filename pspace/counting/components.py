@@ -8,19 +8,19 @@ import numpy as np
 
 from pspace.counting import shortcuts
 from pspace.counting.keys import Keys
-from pspace.counting.piles import WORD, Pile
 from pspace.counting.scratch import Scratch, too_small
+from pspace.counting.spill import WORD, SpillBuffer
 from pspace.counting.store import END, Budget, Store, mixed
 from pspace.counting.union_find import UnionFind
 from pspace.exact.rationals import Array
 
 
-def components_of(members: Pile, keys: Keys, scratch: Scratch) -> UnionFind:
-    """The components of some records whose first words name their classes. They are numbered in the pile's order."""
+def components_of(members: SpillBuffer, keys: Keys, scratch: Scratch) -> UnionFind:
+    """The components of some records whose first words name their classes. They are numbered in the buffer's order."""
     kind = np.int32 if len(members) < 1 << 31 else np.int64
     sets = UnionFind(scratch.array("parents", len(members), kind, counting=True))
     pending = None  # the members that may touch another, if that is known
-    if scratch.once("in memory", lambda: members.size <= scratch.room.chunk):
+    if scratch.once("in memory", lambda: members.size <= scratch.resources.chunk):
         records = members.whole()
         pending = shortcuts.may_touch(records, keys.problem, scratch)
         if int(np.count_nonzero(pending)) > shortcuts.LARGE_CLASS and scratch.once(
@@ -30,16 +30,16 @@ def components_of(members: Pile, keys: Keys, scratch: Scratch) -> UnionFind:
     while (low := scratch.values.get("facets paired", 0)) < END:
         with scratch.step("facets", low) as step:
             store = _gathered_sides(members, pending, low, keys, step)
-            while store.piles:
-                piles = store.lowest(step)
-                sets.join(*_pairs(np.concatenate([pile.whole() for pile in piles])))
-                store.remove(len(piles))
-                step.pulse()
+            while store.buffers:
+                buffers = store.lowest(step)
+                sets.join(*_pairs(np.concatenate([buffer.whole() for buffer in buffers])))
+                store.remove(len(buffers))
+                step.poll()
         scratch.values["facets paired"] = store.high
     return sets
 
 
-def _gathered_sides(members: Pile, pending: Array | None, low: int, keys: Keys, scratch: Scratch) -> Store:
+def _gathered_sides(members: SpillBuffer, pending: Array | None, low: int, keys: Keys, scratch: Scratch) -> Store:
     """The facets with hashes from `low` on, as far as they fit.
 
     A row has a hash, the member's number, its class, the mask, and the member's bits outside the mask.
@@ -49,9 +49,9 @@ def _gathered_sides(members: Pile, pending: Array | None, low: int, keys: Keys, 
         if not store.narrow(scratch):
             raise too_small("the facets of one hash", 4 * store.size)
 
-    memory, chunk, disk, _ = scratch.room
+    memory, chunk, disk, _ = scratch.resources
     store = scratch.store("sides", 2 * members.width + 1, [low], Budget(memory, 0, chunk))
-    store.budget = Budget(memory, (disk.room + sum(pile.written for pile in store.piles)) // 2, chunk)
+    store.budget = Budget(memory, (disk.room + sum(buffer.written for buffer in store.buffers)) // 2, chunk)
     for first, records in scratch.read("members", members, keys.rows_for_facets(chunk)):
         make_room()
         wanted = np.arange(len(records)) if pending is None else np.flatnonzero(pending[first : first + len(records)])

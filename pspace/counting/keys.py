@@ -17,9 +17,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.counting.piles import WORD, Pile
 from pspace.counting.residues import Residues
 from pspace.counting.scratch import Scratch
+from pspace.counting.spill import WORD, SpillBuffer
 from pspace.counting.store import END, sharing_a_hash, within
 from pspace.definitions.definition import Keyed, blamed
 from pspace.exact.rationals import Array, rational
@@ -32,7 +32,7 @@ from pspace.support.stopping import give_up_if_asked
 HASH_MASK = END - 1  # tests cut this to a few bits
 
 
-class Window(NamedTuple):
+class KeyWindow(NamedTuple):
     """The keys that one pass counts: those with a fingerprint from `low` up to `high`.
 
     When too many keys share a fingerprint, it joins the `path`, and a fresh hash of the exact keys tells those apart.
@@ -63,7 +63,7 @@ class Keys(ABC):
     def _differ(self, records: Array) -> Array:
         """Whether each record but the first has another key than the one before it."""
 
-    def records(self, batch: Batch, window: Window) -> Array:
+    def records(self, batch: Batch, window: KeyWindow) -> Array:
         """The records of the regions whose keys are in a window."""
         records = np.empty((len(batch), self.width), WORD)
         records[:, 1 : 1 + self._words] = words_of(batch.packed)
@@ -105,10 +105,10 @@ class Keys(ABC):
         members, firsts = self.classes(records, scratch)
         return np.delete(records, members[members != firsts], axis=0) if len(members) else records
 
-    def all_equal(self, pile: Pile, scratch: Scratch) -> bool:
-        """Whether the records of a pile have one key."""
-        slices = scratch.read("equal", pile, max(16, scratch.room.chunk // (8 * self.width)))
-        return not any(self._differ(np.concatenate([pile.read(slice(0, 1)), rows])).any() for _, rows in slices)
+    def all_equal(self, buffer: SpillBuffer, scratch: Scratch) -> bool:
+        """Whether the records of a buffer have one key."""
+        slices = scratch.read("equal", buffer, max(16, scratch.resources.chunk // (8 * self.width)))
+        return not any(self._differ(np.concatenate([buffer.read(slice(0, 1)), rows])).any() for _, rows in slices)
 
     def facets(self, records: Array, rows: Array) -> tuple[Array, Array]:
         """The facets of some rows of records: for each its row, and its mask as words."""

@@ -14,8 +14,8 @@ import numpy as np
 
 from pspace.counting.components import components_of
 from pspace.counting.keys import Keys
-from pspace.counting.piles import WORD, Pile
 from pspace.counting.scratch import Scratch
+from pspace.counting.spill import WORD, SpillBuffer
 from pspace.definitions.groups import Census, Group
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
@@ -60,7 +60,7 @@ class ManyClasses(Lot):
         self.classes = len(records) - int(np.count_nonzero(shared != firsts))
         if joins and len(shared):
             shared = shared[np.lexsort(records[shared, :0:-1].T)]  # the kernel finds facets fastest in pattern order
-            members = Pile(keys.width, scratch.room.disk)
+            members = SpillBuffer(keys.width, scratch.resources.disk)
             members.append(np.column_stack([self.class_of[shared].astype(WORD), records[shared, 1:]]))
             self.component_of[shared] = shared[components_of(members, keys, scratch).roots(np.arange(len(shared)))]
         self.components = len(records) - int(np.count_nonzero(self.component_of[shared] != shared)) if joins else 0
@@ -84,19 +84,19 @@ class ManyClasses(Lot):
 
 
 class OneClass(Lot):
-    """A pile of records that are known to have one key."""
+    """A buffer of records that are known to have one key."""
 
-    def __init__(self, pile: Pile, keys: Keys, scratch: Scratch, *, joins: bool) -> None:
-        self._pile, self._scratch, self.classes, self.components = pile, scratch, 1, 0
-        self._sets = sets = components_of(pile, keys, scratch) if joins else None
+    def __init__(self, buffer: SpillBuffer, keys: Keys, scratch: Scratch, *, joins: bool) -> None:
+        self._buffer, self._scratch, self.classes, self.components = buffer, scratch, 1, 0
+        self._sets = sets = components_of(buffer, keys, scratch) if joins else None
         if sets:
-            for part in scratch.slices("roots counted", len(pile), NUMBERS_AT_ONCE):
+            for part in scratch.slices("roots counted", len(buffer), NUMBERS_AT_ONCE):
                 roots = int(np.count_nonzero(sets.parents[part] == np.arange(part.start, part.stop)))
                 scratch.values["components"] = scratch.values.get("components", 0) + roots
             self.components = scratch.values["components"]
 
     def listings(self, of_components: bool) -> Iterator[Listing]:
-        size = len(self._pile)
+        size = len(self._buffer)
         if not (of_components and self._sets):
             yield Listing(np.array([0]), np.array([size]), np.array([self.components]), partial(self._read, None))
             return
@@ -109,13 +109,13 @@ class OneClass(Lot):
 
     def _read(self, sizes: Array | None, name: int, start: int) -> Iterator[tuple[Array, Array]]:
         """The whole class, or given the components' `sizes`, one of those. Its root is its least member."""
-        seen, size = (start, len(self._pile)) if sizes is None else (0, sizes[name])
-        for first in range(start if sizes is None else name, len(self._pile), BATCH_ROWS):
-            numbers = np.arange(first, min(first + BATCH_ROWS, len(self._pile)))
+        seen, size = (start, len(self._buffer)) if sizes is None else (0, sizes[name])
+        for first in range(start if sizes is None else name, len(self._buffer), BATCH_ROWS):
+            numbers = np.arange(first, min(first + BATCH_ROWS, len(self._buffer)))
             roots = self._sets.roots(numbers) if self._sets else numbers
             own = np.arange(len(roots)) if sizes is None else np.flatnonzero(roots == name)
             rows = own[max(0, start - seen) :]
-            yield self._pile.read(slice(first, first + len(numbers)))[rows] if len(rows) else rows, roots[rows]
+            yield self._buffer.read(slice(first, first + len(numbers)))[rows] if len(rows) else rows, roots[rows]
             if (seen := seen + len(own)) >= size:
                 return
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pspace.counting.keys import Window, keys_of
+from pspace.counting.keys import KeyWindow, keys_of
 from pspace.counting.lots import ListedGroup, ManyClasses
-from pspace.counting.piles import Disk
-from pspace.counting.scratch import Room, Scratch
+from pspace.counting.scratch import Resources, Scratch
+from pspace.counting.spill import Disk
 from pspace.counting.store import END
 from pspace.definitions.definition import Components, Count, Definition, Keyed, blamed
 from pspace.definitions.groups import Census
@@ -33,8 +33,8 @@ def leaders(definition: Definition, batch: Batch) -> Array | None:
 
 def _leaders(definition: Keyed, batch: Batch) -> Array:
     problem, joins = batch.problem, isinstance(definition, Components)
-    keys, scratch = keys_of(definition, problem), Scratch(Room(MEMORY, MEMORY, Disk(0, None), lambda: None))
-    lot = ManyClasses(keys.records(batch, Window((), 0, END)), keys, scratch, joins=joins)
+    keys, scratch = keys_of(definition, problem), Scratch(Resources(MEMORY, MEMORY, Disk(0, None), lambda: None))
+    lot = ManyClasses(keys.records(batch, KeyWindow((), 0, END)), keys, scratch, joins=joins)
     found = (lot.component_of if joins else lot.class_of).copy()
     if type(definition).partition is not Keyed.partition:
         (classes,), order = lot.listings(of_components=False), np.argsort(lot.class_of, kind="stable")

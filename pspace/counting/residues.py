@@ -13,8 +13,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from gmpy2 import is_prime
 
+from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
 from pspace.model.circuit import Stage
 from pspace.model.patterns import bit_rows, packed_of
@@ -157,9 +157,6 @@ class Residues:
         every = (self._blocks(stage, np.ones(len(stage.weights.rows), bool)) for stage in self._stages)
         return [[block for block in blocks if block.nodes.start >= self._circuit.sources] for blocks in every]
 
-    def _primes(self) -> Iterator[int]:
-        return filter(is_prime, range(self._prime_limit, 1, -1))
-
     @cached_property
     def _deciding_primes(self) -> list[int]:
         """Primes whose product is larger than any difference of two coefficients, so that their residues decide."""
@@ -168,7 +165,7 @@ class Residues:
             sums = np.zeros(stage.width, object)
             np.add.at(sums, stage.weights.rows, abs(stage.weights.numerators) * sizes[stage.weights.columns])
             sizes = np.concatenate([sizes, sums * max(stage.on_gain, *abs(stage.off_gains))])
-        primes, chosen, product = self._primes(), list[int](), 1
+        primes, chosen, product = primes_up_to(self._prime_limit), list[int](), 1
         while not chosen or product <= 2 * max(sums):
             chosen.append(next(primes))
             product *= chosen[-1]
@@ -178,7 +175,7 @@ class Residues:
     def _probes(self) -> list[tuple[int, Array, Array]]:
         """Two primes, each with a fixed pseudo-random point and mix of the outputs."""
         sources, probes = self._circuit.sources, []
-        for prime in islice(self._primes(), 2):
+        for prime in islice(primes_up_to(self._prime_limit), 2):
             noise = hashlib.shake_128(str(prime).encode()).digest(4 * (sources + self._circuit.output.width))
             values = np.frombuffer(noise, "<u4").astype(np.int64) % (prime - 1) + 1
             probes.append((prime, values[:sources], values[sources:]))

@@ -1,8 +1,8 @@
 """The working state of a long step, which a checkpoint keeps, so that a resumed run goes on where the last one stopped.
 
 A resumed step runs its code again from the top. Each value, array and store that it asks for comes back as it was
-saved, and each loop over `slices` or `read` skips what it has done. A save can come at any pulse, and a stop at any
-pulse or slow exact step, so the body of such a loop must change nothing before those, or be safe to repeat.
+saved, and each loop over `slices` or `read` skips what it has done. A save can come at any poll, and a stop at any
+poll or slow exact step, so the body of such a loop must change nothing before those, or be safe to repeat.
 """
 
 import shutil
@@ -16,11 +16,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from pspace.counting.piles import WORD, Disk, Pile
+from pspace.counting.spill import WORD, Disk, SpillBuffer
 from pspace.counting.store import Budget, Store
 from pspace.exact.rationals import Array
 from pspace.support.errors import BudgetError, WriteError
-from pspace.support.pace import Pace, Pulse
+from pspace.support.pace import Pace, Poll
 
 T = TypeVar("T")
 
@@ -30,13 +30,13 @@ LEAST_DATABASE_BYTES = 4 << 20  # small beside the interpreter
 _DATABASE = "database"
 
 
-class Room(NamedTuple):
+class Resources(NamedTuple):
     """What a step may use: `memory` for each large thing that it keeps, and `chunk` bytes of rows at a time."""
 
     memory: int
     chunk: int
     disk: Disk
-    pulse: Pulse
+    poll: Poll
 
 
 def too_small(task: str, needed: int) -> BudgetError:
@@ -48,22 +48,22 @@ def too_small(task: str, needed: int) -> BudgetError:
 class Scratch:
     """The state of one step, and of the steps within it. `values` is JSON data."""
 
-    def __init__(self, room: Room, subject: Any = None) -> None:
-        self.room, self.subject, self.pulse = room, subject, room.pulse
+    def __init__(self, resources: Resources, subject: Any = None) -> None:
+        self.resources, self.subject, self.poll = resources, subject, resources.poll
         self.values: dict[str, Any] = {}
         self.inner: dict[str, Scratch] = {}
         self._savers: dict[str, Callable[[], Any]] = {}
         self._arrays: dict[str, Array] = {}
         self._stores: dict[str, Store] = {}
         self._database: sqlite3.Connection | None = None
-        self._copies: dict[str, Pile] = {}  # of arrays and the database, as of the last save
+        self._copies: dict[str, SpillBuffer] = {}  # of arrays and the database, as of the last save
 
     @contextmanager
     def step(self, name: str, subject: Any = None) -> Iterator["Scratch"]:
         """The state of an inner step. It is kept if the step is interrupted, for the next with the same `subject`."""
         if name in self.inner and self.inner[name].subject != subject:
             self.inner.pop(name).clear()
-        inner = self.inner.setdefault(name, Scratch(self.room, subject))
+        inner = self.inner.setdefault(name, Scratch(self.resources, subject))
         try:
             yield inner
         except BaseException:
@@ -82,23 +82,23 @@ class Scratch:
         return self.values.get(name)
 
     def slices(self, name: str, items: int, most: int = 1 << 20) -> Iterator[slice]:
-        """Short slices of ``range(items)``, with a pulse after each."""
-        for part in Pace(self.pulse, most).slices(items, self.values.get(name, 0)):
+        """Short slices of ``range(items)``, with a poll after each."""
+        for part in Pace(self.poll, most).slices(items, self.values.get(name, 0)):
             yield part
             self.values[name] = part.stop
 
-    def read(self, name: str, pile: Pile, most: int) -> Iterator[tuple[int, Array]]:
-        """A pile in short slices: the number of the first row, and the rows."""
-        for part in self.slices(name, len(pile), most):
-            rows, checksum = pile.read_on(part, self.values.get(f"{name} checksum", 0))
+    def read(self, name: str, buffer: SpillBuffer, most: int) -> Iterator[tuple[int, Array]]:
+        """A buffer in short slices: the number of the first row, and the rows."""
+        for part in self.slices(name, len(buffer), most):
+            rows, checksum = buffer.read_on(part, self.values.get(f"{name} checksum", 0))
             yield part.start, rows
             self.values[f"{name} checksum"] = checksum
 
     def array(self, name: str, size: int, dtype: Any, *, counting: bool = False) -> Array:
         """Zeros at first, or if `counting` the indices. One that is too large for the memory lies on disk."""
         if name not in self._arrays:
-            kind, disk = np.dtype(dtype).newbyteorder("<"), self.room.disk
-            if size * kind.itemsize <= max(self.room.memory, self.room.chunk):
+            kind, disk = np.dtype(dtype).newbyteorder("<"), self.resources.disk
+            if size * kind.itemsize <= max(self.resources.memory, self.resources.chunk):
                 array = np.zeros(size, kind)
             elif size * kind.itemsize > disk.room:
                 raise too_small(f"a class of {size:,} regions", 4 * size * kind.itemsize)
@@ -115,7 +115,7 @@ class Scratch:
         return self._arrays[name]
 
     def store(self, name: str, width: int, starts: list[int], budget: Budget) -> Store:
-        store = self._stores.setdefault(name, Store(width, starts, budget, self.room.disk))
+        store = self._stores.setdefault(name, Store(width, starts, budget, self.resources.disk))
         store.budget = budget
         return store
 
@@ -127,7 +127,7 @@ class Scratch:
         """An SQLite database within the budgets. What is committed is kept."""
         if self._database is None:
             # One without a name stays in its cache while it can, and its file cannot outlive the process.
-            database, memory = sqlite3.connect(""), max(self.room.memory, LEAST_DATABASE_BYTES)
+            database, memory = sqlite3.connect(""), max(self.resources.memory, LEAST_DATABASE_BYTES)
             database.executescript(
                 f"PRAGMA page_size = {PAGE_BYTES}; PRAGMA cache_size = {memory // PAGE_BYTES};"
                 "PRAGMA journal_mode = MEMORY"
@@ -137,16 +137,18 @@ class Scratch:
                     file.writelines(rows.data for rows in self._copied(_DATABASE))
                     file.flush()
                     spare.backup(database)
-            database.execute(f"PRAGMA max_page_count = {min((memory + self.room.disk.room) // PAGE_BYTES, 1 << 30)}")
+            database.execute(
+                f"PRAGMA max_page_count = {min((memory + self.resources.disk.room) // PAGE_BYTES, 1 << 30)}"
+            )
             self._database = database
         return self._database
 
     def pause(self, *, commit: bool) -> None:
-        """Pulse, unless that could save half a transaction."""
+        """Poll, unless that could save half a transaction."""
         if self._database and commit:
             self._database.commit()
         if not (self._database and self._database.in_transaction):
-            self.pulse()
+            self.poll()
 
     @contextmanager
     def explaining_a_full_database(self, task: str) -> Iterator[None]:
@@ -155,9 +157,9 @@ class Scratch:
         except sqlite3.OperationalError as error:
             if not self._database or error.sqlite_errorcode & 255 not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
                 raise
-            if self.room.disk.room > shutil.disk_usage(tempfile.gettempdir()).free:
+            if self.resources.disk.room > shutil.disk_usage(tempfile.gettempdir()).free:
                 raise WriteError(f"cannot write a temporary file: {error}; make room, or set TMPDIR") from error
-            raise too_small(task, 8 * (self.room.memory + self.room.disk.room)) from error
+            raise too_small(task, 8 * (self.resources.memory + self.resources.disk.room)) from error
 
     @property
     def size(self) -> int:
@@ -169,8 +171,8 @@ class Scratch:
         stored = sum(store.size for store in self._stores.values())
         return sum(sizes.values()) + stored + sum(inner.size for inner in self.inner.values())
 
-    def copy_to_piles(self) -> list[Pile]:
-        """Bring the copies up to date. Returns all the piles that `save` will name."""
+    def copy_to_buffers(self) -> list[SpillBuffer]:
+        """Bring the copies up to date. Returns all the buffers that `save` will name."""
         for name, array in self._arrays.items():
             data = array.view(np.uint8)
             self._copy(name, (data[k : k + BLOCK_BYTES].tobytes() for k in range(0, len(data), BLOCK_BYTES)))
@@ -179,8 +181,8 @@ class Scratch:
                 spare.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
                 self._database.backup(spare)
                 self._copy(_DATABASE, iter(partial(file.read, BLOCK_BYTES), b""))
-        piles = [*self._copies.values(), *(pile for store in self._stores.values() for pile in store.piles)]
-        return piles + [pile for inner in self.inner.values() for pile in inner.copy_to_piles()]
+        buffers = [*self._copies.values(), *(buffer for store in self._stores.values() for buffer in store.buffers)]
+        return buffers + [buffer for inner in self.inner.values() for buffer in inner.copy_to_buffers()]
 
     def save(self) -> dict[str, Any]:
         return {
@@ -194,17 +196,17 @@ class Scratch:
     def restore(self, saved: dict[str, Any]) -> None:
         self.subject, self.values = saved["subject"], saved["values"]
         for name, copy in saved["copies"].items():
-            self._copies.setdefault(name, Pile(1, self.room.disk)).restore(copy)
+            self._copies.setdefault(name, SpillBuffer(1, self.resources.disk)).restore(copy)
         for name, (width, store) in saved["stores"].items():
             self.store(name, width, [], Budget(0, 0, 0)).restore(store)
         for name, inner in saved["inner"].items():
-            self.inner.setdefault(name, Scratch(self.room)).restore(inner)
+            self.inner.setdefault(name, Scratch(self.resources)).restore(inner)
 
     def clear(self) -> None:
         for inner in self.inner.values():
             inner.clear()
         for store in self._stores.values():
-            store.remove(len(store.piles))
+            store.remove(len(store.buffers))
         for copy in self._copies.values():
             copy.discard()
         if self._database:
@@ -219,7 +221,7 @@ class Scratch:
     def _copy(self, name: str, blocks: Iterable[bytes]) -> None:
         if name in self._copies:
             self._copies[name].discard()
-        self._copies[name] = copy = Pile(1, self.room.disk)
+        self._copies[name] = copy = SpillBuffer(1, self.resources.disk)
         for block in blocks:
             copy.append(np.frombuffer(block + bytes(-len(block) % 8), WORD)[:, None])
             copy.spill()
@@ -230,7 +232,7 @@ class Scratch:
     @contextmanager
     def _spare_file(self) -> Iterator[tuple[Any, sqlite3.Connection]]:
         """A file, also open as a database. Its name lets the next run clear it away after a kill."""
-        disk = self.room.disk
+        disk = self.resources.disk
         with (
             disk.writing(),
             tempfile.NamedTemporaryFile(dir=disk.folder(), suffix=".spare") as file,

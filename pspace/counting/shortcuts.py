@@ -54,7 +54,7 @@ def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, s
     outside = scratch.array("outside", len(records), bool)
 
     def join(name: str, chosen: Array) -> None:
-        for part in scratch.slices(name, len(chosen), keys.rows_for_facets(scratch.room.chunk)):
+        for part in scratch.slices(name, len(chosen), keys.rows_for_facets(scratch.resources.chunk)):
             rows, masks = keys.facets(records, chosen[part])
             flipped = records.take(rows, axis=0)
             flipped[:, 1:] ^= masks

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pspace.definitions.definition import Definition, blamed
+from pspace.definitions.definition import Definition, Keyed, blamed
 
 
 class States:
@@ -34,3 +34,8 @@ class States:
 
     def _with(self, label: str, state: Any) -> Any:
         return self.definitions[label].merge(self.merged[label], state) if label in self.merged else state
+
+
+def plain_states(definitions: Mapping[str, Definition]) -> States:
+    """The states of the definitions on the plain protocol."""
+    return States({label: each for label, each in definitions.items() if not isinstance(each, Keyed)})

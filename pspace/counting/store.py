@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pspace.counting.piles import WORD, Disk, Pile
+from pspace.counting.spill import WORD, Disk, SpillBuffer
 from pspace.exact.rationals import Array
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Store:
     def __init__(self, width: int, starts: list[int], budget: Budget, disk: Disk) -> None:
         self.width, self.budget, self._disk = width, budget, disk
         self.starts, self.high = starts, END
-        self.piles = [self.new_pile() for _ in starts]
+        self.buffers = [self.new_buffer() for _ in starts]
 
     @property
     def chunk_rows(self) -> int:
@@ -45,95 +45,95 @@ class Store:
 
     @property
     def size(self) -> int:
-        return sum(pile.size for pile in self.piles)
+        return sum(buffer.size for buffer in self.buffers)
 
     @property
     def overfull(self) -> bool:
         return self.size > max(self.budget.memory, self.budget.disk)
 
-    def new_pile(self) -> Pile:
-        return Pile(self.width, self._disk)
+    def new_buffer(self) -> SpillBuffer:
+        return SpillBuffer(self.width, self._disk)
 
     def add(self, rows: Array) -> None:
         """Keep the rows that are in range."""
-        _deal(within(rows, self.low, self.high), self.starts, self.piles)
+        _deal(within(rows, self.low, self.high), self.starts, self.buffers)
 
-    def spill(self, *extra: Pile) -> None:
-        """Move to disk what is too much for the memory, with some piles that are about to join."""
-        piles = [*self.piles, *extra]
-        held = sum(pile.held for pile in piles)
+    def spill(self, *extra: SpillBuffer) -> None:
+        """Move to disk what is too much for the memory, with some buffers that are about to join."""
+        buffers = [*self.buffers, *extra]
+        held = sum(buffer.held for buffer in buffers)
         if held > self.budget.memory and self.budget.disk > self.budget.memory:
-            for pile in piles:
-                pile.spill()
+            for buffer in buffers:
+                buffer.spill()
 
     def narrow(self, scratch: "Scratch") -> bool:
         """Give up the highest hashes until the rest fit. Returns False if `low` alone has too many records."""
-        while self.piles:
-            mixed = [k for k, pile in enumerate(self.piles) if pile.least < pile.most]
-            largest = max(mixed, key=lambda k: self.piles[k].size, default=None)
+        while self.buffers:
+            mixed = [k for k, buffer in enumerate(self.buffers) if buffer.least < buffer.most]
+            largest = max(mixed, key=lambda k: self.buffers[k].size, default=None)
             crowded = self.overfull
             # Buckets are split early, while that is cheap, so that they are fine enough to give up one by one.
             if (
                 largest is not None
-                and len(self.piles) < BUCKETS // 4
-                and (crowded or len(self.piles[largest]) > self.chunk_rows)
+                and len(self.buffers) < BUCKETS // 4
+                and (crowded or len(self.buffers[largest]) > self.chunk_rows)
             ):
                 self._split(largest, BUCKETS, scratch)
             elif not crowded:
                 break
-            elif len(self.piles) > 1:
-                self.piles.pop().discard()
+            elif len(self.buffers) > 1:
+                self.buffers.pop().discard()
                 self.high = self.starts.pop()
-            elif (only := self.piles[0]).least > self.low:
-                self.piles, self.high = [self.new_pile()], only.least
+            elif (only := self.buffers[0]).least > self.low:
+                self.buffers, self.high = [self.new_buffer()], only.least
                 only.discard()
             else:
                 return False
         self.spill()
         return True
 
-    def lowest(self, scratch: "Scratch") -> list[Pile]:
+    def lowest(self, scratch: "Scratch") -> list[SpillBuffer]:
         """The first few buckets, which fit in one chunk together, or else a single one that holds a single hash."""
-        while len(first := self.piles[0]) > self.chunk_rows and first.least < first.most:
+        while len(first := self.buffers[0]) > self.chunk_rows and first.least < first.most:
             self._split(0, min(BUCKETS, 2 * len(first) // self.chunk_rows + 1), scratch)
-        fitting = np.searchsorted(np.cumsum([len(pile) for pile in self.piles]), self.chunk_rows, "right")
-        return self.piles[: max(1, int(fitting))]
+        fitting = np.searchsorted(np.cumsum([len(buffer) for buffer in self.buffers]), self.chunk_rows, "right")
+        return self.buffers[: max(1, int(fitting))]
 
     def remove(self, buckets: int) -> None:
         """Discard the first buckets, which raises `low`."""
-        for pile in self.piles[:buckets]:
-            pile.discard()
-        del self.piles[:buckets], self.starts[:buckets]
+        for buffer in self.buffers[:buckets]:
+            buffer.discard()
+        del self.buffers[:buckets], self.starts[:buckets]
 
     def stop_at(self, high: int) -> None:
         """Discard all records, and take no more. `low` becomes `high`."""
-        self.remove(len(self.piles))
+        self.remove(len(self.buffers))
         self.high = high
 
     def save(self) -> dict[str, Any]:
-        return {"starts": self.starts, "high": self.high, "piles": [pile.save() for pile in self.piles]}
+        return {"starts": self.starts, "high": self.high, "piles": [buffer.save() for buffer in self.buffers]}
 
     def restore(self, saved: dict[str, Any]) -> None:
         self.starts, self.high = saved["starts"], saved["high"]
-        self.piles = [self.new_pile() for _ in self.starts]
-        for pile, state in zip(self.piles, saved["piles"], strict=True):
-            pile.restore(state)
+        self.buffers = [self.new_buffer() for _ in self.starts]
+        for buffer, state in zip(self.buffers, saved["piles"], strict=True):
+            buffer.restore(state)
 
     def _split(self, bucket: int, parts: int, scratch: "Scratch") -> None:
-        pile = self.piles[bucket]
-        with scratch.step("split", pile.name) as step:
+        buffer = self.buffers[bucket]
+        with scratch.step("split", buffer.name) as step:
             smaller = step.store("parts", self.width, self._starts_within(bucket, parts), self.budget)
-            for _, rows in step.read("dealt", pile, self.chunk_rows):
+            for _, rows in step.read("dealt", buffer, self.chunk_rows):
                 smaller.add(rows)
-                self.spill(*smaller.piles)
+                self.spill(*smaller.buffers)
             step.hand_over("parts")
-        self.starts[bucket : bucket + 1], self.piles[bucket : bucket + 1] = smaller.starts, smaller.piles
-        pile.discard()
+        self.starts[bucket : bucket + 1], self.buffers[bucket : bucket + 1] = smaller.starts, smaller.buffers
+        buffer.discard()
 
     def _starts_within(self, bucket: int, parts: int) -> list[int]:
-        pile, rows = self.piles[bucket], min(4 * parts, self.chunk_rows)
-        places = range(0, len(pile), max(rows, len(pile) // 64))
-        sample = np.sort(np.concatenate([pile.read(slice(place, place + rows))[:, 0] for place in places]))
+        buffer, rows = self.buffers[bucket], min(4 * parts, self.chunk_rows)
+        places = range(0, len(buffer), max(rows, len(buffer) // 64))
+        sample = np.sort(np.concatenate([buffer.read(slice(place, place + rows))[:, 0] for place in places]))
         quantiles = sample[np.arange(1, parts) * len(sample) // parts].tolist()
         # A hash that is the median, or fills a part, gets a bucket to itself. So every split makes progress.
         common = {int(sample[len(sample) // 2]), *(a for a, b in pairwise(quantiles) if a == b)}
@@ -176,12 +176,12 @@ def sharing_a_hash(hashes: Array) -> Array:
     return likely.compress(np.append(same, False) | np.append(False, same))
 
 
-def _deal(rows: Array, starts: list[int], piles: list[Pile]) -> None:
-    if len(piles) == 1:
-        piles[0].append(rows)
+def _deal(rows: Array, starts: list[int], buffers: list[SpillBuffer]) -> None:
+    if len(buffers) == 1:
+        buffers[0].append(rows)
     elif len(rows):
         buckets = np.searchsorted(np.array(starts[1:], WORD), rows[:, 0], "right").astype(np.uint16)
         dealt = rows.take(np.argsort(buckets, kind="stable"), axis=0)
-        ends = np.cumsum(np.bincount(buckets, minlength=len(piles))).tolist()
-        for pile, (start, end) in zip(piles, pairwise([0, *ends]), strict=True):
-            pile.append(dealt[start:end])
+        ends = np.cumsum(np.bincount(buckets, minlength=len(buffers))).tolist()
+        for buffer, (start, end) in zip(buffers, pairwise([0, *ends]), strict=True):
+            buffer.append(dealt[start:end])

@@ -1,6 +1,6 @@
-"""All that a run needs to know about definitions: workers fill a `Collector`, and one `Tally` merges their flushes.
+"""The coordinator's half of a count. Workers fill a `Collector`, and one `Tally` merges their flushes.
 
-    tally = Tally(definitions, problem, memory=..., disk=..., pulse=...)
+    tally = Tally(definitions, problem, memory=..., disk=..., poll=...)
     while not tally.finished:
         plan = tally.plan()
         for start, stop in ranges that cover every pattern once:    # anywhere, in any order
@@ -11,44 +11,30 @@
         tally.end_pass()
     tally.report()
 
-`pulse` takes no argument, and is called many times a second during long work. It may read `Tally.activity`, call
+`poll` takes no argument, and is called many times a second during long work. It may read `Tally.activity`, call
 `report` and `save`, and raise to stop. After any exception a tally can report, save and close, and do nothing else.
 """
 
 import json
 import operator
-import time
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pspace.counting.classifier import Classifier
-from pspace.counting.keys import Window, keys_of
-from pspace.counting.piles import WORD, Disk
-from pspace.counting.states import States
+from pspace.counting.collector import PassPlan
+from pspace.counting.spill import WORD, Disk
+from pspace.counting.states import plain_states
 from pspace.definitions.definition import Definition, Keyed, blamed
-from pspace.exact.rationals import Array
-from pspace.geometry.batch import Batch
-from pspace.geometry.stream import Stream
-from pspace.model.patterns import unpack
 from pspace.model.problem import Problem
 from pspace.support.errors import InputError
-from pspace.support.pace import SLICE_SECONDS, Pace, Pulse
+from pspace.support.pace import Poll
 
 DEFAULT_MEMORY = 512 << 20
 DEFAULT_DISK = 20 << 30
 LEAST_MEMORY = 1 << 20
-
-
-class Plan(NamedTuple):
-    """What one pass asks of collectors. It narrows as the pass goes on, but an older one still serves."""
-
-    lower_dimensional: bool  # for the Stream
-    sums: bool  # whether definitions on the plain protocol take part
-    windows: dict[str, tuple[Window, bool]]  # by label: the keys wanted, and whether all their regions are
-    flush_bytes: int
 
 
 class Finding(NamedTuple):
@@ -64,75 +50,6 @@ class Saved(NamedTuple):
 
     state: bytes
     keeps_pass: bool
-
-
-class Collector:
-    """Turns regions into flushes. It touches no disk, and may be kept for many ranges of one pass."""
-
-    def __init__(self, definitions: Mapping[str, Definition], problem: Problem, plan: Plan) -> None:
-        self._plan = plan
-        self._sums = _plain(definitions if plan.sums else {})
-        self._keys = {label: keys_of(cast(Keyed, definitions[label]), problem) for label in plan.windows}
-        self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
-        self._accepted = dict.fromkeys(plan.windows, 0)
-        self._bytes = self._regions = 0
-        self._pace = Pace()
-
-    @property
-    def full(self) -> bool:
-        """Whether it must be flushed now, to stay within the memory budget."""
-        return self._bytes >= self._plan.flush_bytes
-
-    def follow(self, stream: Stream) -> Generator[int, None, None]:
-        """Consume a stream, and yield positions: just the regions before one are consumed. The last is its end.
-
-        One comes about every `SLICE_SECONDS` however slow a definition is, so it may lag behind ``stream.position``.
-        """
-        for batch in stream:
-            pause = time.monotonic() + SLICE_SECONDS
-            for part in self._pace.slices(len(batch)):
-                self.consume(batch[part])
-                if part.stop < len(batch) and (self.full or time.monotonic() > pause):
-                    yield unpack(batch.packed[part.stop], batch.problem.neurons)
-                    pause = time.monotonic() + SLICE_SECONDS
-            yield stream.position
-
-    def consume(self, batch: Batch) -> None:
-        """Take in regions that no other call gets in this pass."""
-        proper = batch.proper()
-        self._regions += len(proper)
-        for label, definition in self._sums.definitions.items():
-            if len(seen := batch if definition.lower_dimensional else proper):
-                with blamed(definition):
-                    self._sums.add(label, definition.consume(seen))
-        for label, keys in self._keys.items():
-            if not len(seen := batch if keys.definition.lower_dimensional else proper):
-                continue
-            with blamed(keys.definition):
-                accepted = seen[keys.definition._mask(seen)]
-            window, whole_classes = self._plan.windows[label]
-            records = keys.records(accepted, window)
-            if not whole_classes:
-                records = keys.thinned(records)
-            self._accepted[label] += len(accepted)
-            self._records[label].append(records)
-            self._bytes += records.nbytes
-
-    def flush(self) -> bytes:
-        """All that was consumed since the last flush."""
-        parts = [records for label in self._records for records in self._records[label]]
-        head = {
-            "regions": self._regions,
-            "sums": self._sums.save(),
-            "accepted": self._accepted,
-            "words": {label: sum(records.size for records in self._records[label]) for label in self._records},
-        }
-        self._sums.merged, self._records = {}, {label: [] for label in self._records}
-        self._accepted = dict.fromkeys(self._accepted, 0)
-        self._bytes = self._regions = 0
-        text = json.dumps(head).encode()
-        # The padding aligns the records.
-        return b"".join([text.ljust(len(text) | 7), b"\n", *(part.data for part in parts)])
 
 
 class Tally:
@@ -154,16 +71,16 @@ class Tally:
         disk: int = DEFAULT_DISK,
         folder: Callable[[], Path] | None = None,
         state: bytes | None = None,
-        pulse: Pulse = lambda: None,
+        poll: Poll = lambda: None,
     ) -> None:
         if memory < LEAST_MEMORY or disk < 0:
             raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
         self._definitions, self._flush_bytes = definitions, min(memory // 64, 4 << 20)
         self._disk = Disk(disk, folder)
-        self._sums = _plain(definitions)
+        self._sums = plain_states(definitions)
         groups = _sharing_records(definitions)
         self._classifiers = {
-            min(group): Classifier(group, problem, memory, self._disk, 1 / len(groups), pulse) for group in groups
+            min(group): Classifier(group, problem, memory, self._disk, 1 / len(groups), poll) for group in groups
         }
         self.passes = 0  # that have ended
         self.regions = 0  # proper ones, merged in the first pass
@@ -190,7 +107,7 @@ class Tally:
         """Whether the last save holds on to files that are no longer needed. Save soon, to stay within `disk`."""
         return self._disk.holds_garbage
 
-    def plan(self) -> Plan:
+    def plan(self) -> PassPlan:
         windows = {
             label: (classifier.window(), classifier.needs_whole_classes)
             for label, classifier in self._classifiers.items()
@@ -198,7 +115,7 @@ class Tally:
         }
         served = [*windows, *([] if self._sums_done else self._sums.definitions)]
         lower_dimensional = any(self._definitions[label].lower_dimensional for label in served)
-        return Plan(lower_dimensional, not self._sums_done, windows, self._flush_bytes)
+        return PassPlan(lower_dimensional, not self._sums_done, windows, self._flush_bytes)
 
     def merge(self, flush: bytes) -> None:
         """Take in a flush of this pass, whole or not at all. It is quick, and touches no disk: `make_room` does."""
@@ -239,12 +156,12 @@ class Tally:
 
         Files stay as the last committed state needs them, whenever the process is killed.
         """
-        piles = [pile for classifier in self._classifiers.values() for pile in classifier.piles]
+        buffers = [buffer for classifier in self._classifiers.values() for buffer in classifier.buffers]
         scratches = [classifier.scratch for classifier in self._classifiers.values()]
-        size = sum(pile.size for pile in piles) + sum(scratch.size for scratch in scratches)
+        size = sum(buffer.size for buffer in buffers) + sum(scratch.size for scratch in scratches)
         if keeps_scratch := self._disk.can_keep(size):
-            piles += [pile for scratch in scratches for pile in scratch.copy_to_piles()]
-        keeps_pass = self._disk.durable_copy(piles)
+            buffers += [buffer for scratch in scratches for buffer in scratch.copy_to_buffers()]
+        keeps_pass = self._disk.durable_copy(buffers)
         keeps_sums = keeps_pass or self._sums_done
         state = {
             "passes": self.passes,
@@ -280,11 +197,6 @@ class Tally:
         for label, classifier in self._classifiers.items():
             classifier.restore(saved["classifiers"][label])
         self._disk.adopt()
-
-
-def _plain(definitions: Mapping[str, Definition]) -> States:
-    """The states of the definitions on the plain protocol."""
-    return States({label: each for label, each in definitions.items() if not isinstance(each, Keyed)})
 
 
 def _sharing_records(definitions: Mapping[str, Definition]) -> list[dict[str, Keyed]]:

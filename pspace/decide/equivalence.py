@@ -15,12 +15,12 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.decide.answer import Answer
+from pspace.decide.approximation import one_thread
+from pspace.decide.counterexamples import CounterexampleSearch
 from pspace.decide.guesses import Guess, meeting
-from pspace.decide.hunt import Hunt
 from pspace.decide.merge import NEVER_OFF, NEVER_ON, Merged, Merger
 from pspace.decide.parts import parts
 from pspace.decide.points import between, center, clamped, scattered
-from pspace.decide.sketch import one_thread
 from pspace.exact.forms import value_at
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
@@ -38,7 +38,9 @@ from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_w
 Points: TypeAlias = Generator[Vector | None, None, None]
 
 FIRST_POINTS = 2
-HEAD_START = 1000  # the most steps that the hunt takes before the first search, which may have to compile
+HEAD_START = (
+    1000  # the most steps that the counterexample search takes before the first search, which may have to compile
+)
 
 
 @dataclass(frozen=True)
@@ -135,11 +137,11 @@ class _Proof:
             elif len(merged.hidden) == 1 and facts.keys().isdisjoint(merged.atoms.tolist()):
                 yield from self._hyperplanes(merged)
             else:
-                hunt = Hunt(self.merger, merged, differing, self.hull)
-                steps = hunt.steps()
+                searcher = CounterexampleSearch(self.merger, merged, differing, self.hull)
+                steps = searcher.steps()
                 yield from islice(steps, self.head_start)
                 self.head_start = 0
-                yield from _alongside(self._searches(merged, hunt), steps)
+                yield from _alongside(self._searches(merged, searcher), steps)
                 if len(facts) == known:
                     return
 
@@ -163,14 +165,14 @@ class _Proof:
             self.merger.facts[int(merged.atoms[neuron])] = NEVER_OFF if above else NEVER_ON
             yield None
 
-    def _searches(self, merged: Merged, hunt: Hunt) -> Points:
+    def _searches(self, merged: Merged, searcher: CounterexampleSearch) -> Points:
         """Ends with new facts, or else with the proof that the difference is zero on every region."""
         self.reason = "all neurons cancel, but for some that, by a search, do not matter"
         known = len(self.merger.facts)
         for layer in range(len(merged.hidden)):
-            standing = [guess for guess in hunt.guesses if guess.layer == layer and guess in hunt.standing]
+            standing = [guess for guess in searcher.guesses if guess.layer == layer and guess in searcher.standing]
             if standing:
-                yield from self._sweep(merged, standing, hunt)
+                yield from self._sweep(merged, standing, searcher)
             if len(self.merger.facts) > known:
                 return
         self.reason = "the difference is zero on every region"
@@ -182,7 +184,7 @@ class _Proof:
                 yield None
             yield None
 
-    def _sweep(self, merged: Merged, standing: list[Guess], hunt: Hunt) -> Points:
+    def _sweep(self, merged: Merged, standing: list[Guess], searcher: CounterexampleSearch) -> Points:
         """Look for exceptions in the regions of just the neurons concerned. Guesses that have none are facts."""
         concerned = {neuron for guess in standing for clause in guess.exceptions for neuron in clause.neurons}
         cone = self.merger.cone(merged.atoms[sorted(concerned)])
@@ -193,7 +195,7 @@ class _Proof:
             for guess in list(standing):
                 for region in batch[np.flatnonzero(meeting(guess.exceptions, on))[:1]]:
                     standing.remove(guess)
-                    hunt.hints.append(region.interior_point)
+                    searcher.hints.append(region.interior_point)
                     yield region.interior_point
             if not standing:
                 return
@@ -204,15 +206,15 @@ class _Proof:
         return Stream(merged.problem(self.hull, self.engine))
 
 
-def _alongside(search: Points, hunt: Iterator[Vector | None]) -> Points:
-    """All of a search, with a third of the time given to a hunt."""
+def _alongside(search: Points, searcher: Iterator[Vector | None]) -> Points:
+    """All of a search, with a third of the time given to a counterexample search."""
     owed, resumed = 0.0, time.monotonic()
     for point in search:
         owed += (time.monotonic() - resumed) / 2
         yield point
         while owed > 0:
             started = time.monotonic()
-            yield next(hunt)
+            yield next(searcher)
             owed -= time.monotonic() - started
         resumed = time.monotonic()
 

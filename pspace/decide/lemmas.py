@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from pspace.decide.answer import Answer
+from pspace.decide.approximation import Approximation, one_thread
 from pspace.decide.merge import Merger
-from pspace.decide.sketch import Sketch, one_thread
 from pspace.exact.rationals import Vector
 from pspace.geometry.region import Function
 from pspace.geometry.stream import Stream
@@ -87,12 +87,12 @@ def occurs(
             f"the function needs {network.outputs} rows of {network.inputs} weights, a row for each output"
         )
     merged, _ = Merger(hull).difference(network, sought)
-    sketch, generator = Sketch(merged), np.random.default_rng(0)
+    approximation, generator = Approximation(merged), np.random.default_rng(0)
     with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
         for batch in Stream(merged.problem(hull, engine)):
             for start in range(0, len(batch), PATTERNS_AT_ONCE):
                 part = batch[start : start + PATTERNS_AT_ONCE]
-                for region in part[~sketch.nonzero(part.patterns.T, generator)]:
+                for region in part[~approximation.nonzero(part.patterns.T, generator)]:
                     if not any(region.function.biases) and not any(map(any, region.function.weights)):
                         return Occurrence(True, "a region has the function", hull.lift_point(region.interior_point))
             give_up_if_asked()

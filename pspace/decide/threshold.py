@@ -14,6 +14,7 @@ from pspace.decide.answer import Answer
 from pspace.decide.merge import Merger
 from pspace.decide.parts import parts
 from pspace.decide.points import scattered
+from pspace.definitions import Components, Distinct
 from pspace.definitions.registry import Registry, Request
 from pspace.exact.matrix import Matrix
 from pspace.model.circuit import Circuit
@@ -26,8 +27,6 @@ from pspace.support.errors import InputError
 from pspace.support.stopping import Stop
 from pspace.views.summary import inspect
 
-BY_PATTERN = ("activation", "proper")
-BY_FUNCTION = ("convex", "open-connected", "closed-connected", "affine")
 SAMPLED_PER_DIMENSION = 16  # for a larger K, the search finds regions sooner than exact samples do
 
 
@@ -63,15 +62,19 @@ class Question:
     """The ways to answer `more_than`: first those that need no search, then a count of the definition `counted`."""
 
     def __init__(self, k: int, definition: Request, plugins: Iterable[str | os.PathLike[str]]) -> None:
-        if definition not in BY_PATTERN + BY_FUNCTION and len(Registry(plugins).choose([definition])) > 1:
-            raise InputError("ask about one definition at a time, such as proper or affine")
-        self.k, self.definition = whole(k, "K", 0), definition
-        # Under all of these, one region means that the network is affine. Counting functions is the cheapest.
-        self.counted = "affine" if self.k == 1 and definition in BY_FUNCTION else definition
+        registry = Registry(plugins)
+        self.definition, *others = registry.choose([definition]).values()
+        if others:
+            raise InputError("ask about one definition at a time, not all")
+        self.k, self._by_function = whole(k, "K", 0), isinstance(self.definition, Distinct | Components)
+        # Under the paper's definitions by function, one region means that the network is affine. The last is cheapest.
+        coarsest = self.k == 1 and self._by_function and self.definition.paper_number
+        self.counted = registry.paper[-1] if coarsest else definition
+        self._bounds_above = not coarsest or self.counted == self.definition.name
 
     def without_search(self, network: Network, domain: Domain | None, stop: Stop) -> Comparison | None:
         problem = Problem(network, domain)
-        if self.definition not in BY_PATTERN + BY_FUNCTION:
+        if not self.definition.paper_number:
             return None
         if self.k == 0:
             return Comparison(True, "every network has a region")
@@ -90,7 +93,7 @@ class Question:
     def judge(self, result: Result) -> Comparison:
         """What a count proves, whether it has finished or not."""
         ((lower, upper),) = (result.bounds | {name: (exact, exact) for name, exact in result.counts.items()}).values()
-        if self.counted != self.definition and upper != 1:
+        if not self._bounds_above and upper != 1:
             upper = None
         if lower > self.k or (upper is not None and upper <= self.k):
             return Comparison(lower > self.k, "by a search", lower, upper)
@@ -100,13 +103,13 @@ class Question:
 
     def _by_hyperplanes(self, problem: Problem, stop: Stop) -> Comparison:
         """Theorem 4.1. The definitions by function see only the hyperplanes whose neurons do not cancel."""
-        if self.definition in BY_PATTERN:
+        if not self._by_function:
             layers, which = [problem.circuit.hidden[0].weights], "neuron's hyperplane"
         else:
             merger = Merger(problem.hull)
             layers, which = merger.depended_on(merger.outputs(problem.network)).hidden, "kink"
         for forms in layers:
-            for _, off, on in parts(forms, problem.hull, or_zero=self.definition == "activation"):
+            for _, off, on in parts(forms, problem.hull, or_zero=self.definition.lower_dimensional):
                 if off and on:
                     return Comparison(True, f"a {which} divides the domain (Theorem 4.1)", 2)
                 if stop.reason:

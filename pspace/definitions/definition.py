@@ -25,12 +25,14 @@ class Definition:
 
     name: ClassVar[str]
     lower_dimensional: ClassVar[bool] = False  # whether batches also hold the regions that are not proper
+    # Only the paper's own definitions have one. They make up `all`, and its theorems apply to them alone.
+    paper_number: ClassVar[int | None] = None
 
     _source: ClassVar[str] = ""
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
-        cls._source = source_digest(cls)
+        cls._source, cls.paper_number = source_digest(cls), vars(cls).get("paper_number")
         imported_code(cls)  # reads the files now, while they are as they were imported
         if "count" in vars(cls) and "lower_bound" not in vars(cls):
             # An inherited bound is on an inherited count.

@@ -1,6 +1,7 @@
 """Find plugins, and turn what a user asks for into definitions."""
 
 import hashlib
+import math
 import os
 import re
 import sys
@@ -22,8 +23,6 @@ from pspace.model.network import Network
 from pspace.support.errors import InputError, PluginLoadError
 
 Request: TypeAlias = str | type[Definition] | Definition
-
-PAPER = ("activation", "proper", "convex", "open-connected", "closed-connected", "affine")
 
 
 class Registry:
@@ -50,7 +49,12 @@ class Registry:
     def definitions(self) -> dict[str, type[Definition]]:
         """Every definition by its name, the paper's first."""
         found = self._gather("pspace_definitions", lambda classes: {_name_of(cls): cls for cls in _unique(classes)})
-        return {name: found[name] for name in sorted(found, key=lambda name: (*PAPER, name).index(name))}
+        return dict(sorted(found.items(), key=lambda item: item[1].paper_number or math.inf))
+
+    @property
+    def paper(self) -> list[str]:
+        """The names that `all` stands for, from the finest definition to the coarsest."""
+        return [name for name, cls in self.definitions.items() if cls.paper_number]
 
     @cached_property
     def readers(self) -> dict[str, Callable[[Path], Network]]:
@@ -67,7 +71,7 @@ class Registry:
         """
         chosen: dict[str, Definition] = {}
         for request in requests if isinstance(requests, Iterable) and not isinstance(requests, str) else [requests]:
-            for one in PAPER if request == "all" else [request]:
+            for one in self.paper if request == "all" else [request]:
                 definition = self._instance(one)
                 if not alike(chosen.setdefault(spelled(definition), definition), definition):
                     raise PluginLoadError(f"two definitions are named {definition.name!r}; rename one")

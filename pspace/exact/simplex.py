@@ -16,7 +16,7 @@ from pspace.exact.rationals import Vector
 from pspace.support.stopping import give_up_if_asked
 
 Side: TypeAlias = tuple[mpq | None, mpq | None]  # None is an open end
-Value: TypeAlias = tuple[mpq, mpq]  # a + b delta, which tuples order correctly
+Perturbed: TypeAlias = tuple[mpq, mpq]  # a + b delta, which tuples order correctly
 
 ZERO, ONE = mpq(0), mpq(1)
 
@@ -27,9 +27,11 @@ class Polyhedron:
     def __init__(self, sides: Sequence[Side]) -> None:
         """A box whose sides have lo < hi."""
         # The variables are the coordinates, then the value of each inequality's form.
-        self._lower: list[Value | None] = [None if lo is None else (lo, ONE) for lo, _ in sides]
-        self._upper: list[Value | None] = [None if hi is None else (hi, -ONE) for _, hi in sides]
-        self._value: list[Value] = [lo or hi or (ZERO, ZERO) for lo, hi in zip(self._lower, self._upper, strict=True)]
+        self._lower: list[Perturbed | None] = [None if lo is None else (lo, ONE) for lo, _ in sides]
+        self._upper: list[Perturbed | None] = [None if hi is None else (hi, -ONE) for _, hi in sides]
+        self._value: list[Perturbed] = [
+            lo or hi or (ZERO, ZERO) for lo, hi in zip(self._lower, self._upper, strict=True)
+        ]
         self._strict: frozenset[int] = frozenset()
         self._pinned: frozenset[int] = frozenset()
         self._columns = list(range(len(sides)))  # the non-basic variables
@@ -83,7 +85,7 @@ class Polyhedron:
             if free not in self._pinned
         ]
 
-    def _express(self, form: Form) -> tuple[Value, list[mpq]]:
+    def _express(self, form: Form) -> tuple[Perturbed, list[mpq]]:
         """A form's present value, and how it changes with the non-basic variables."""
         row = [form[variable] if variable < len(self._columns) else ZERO for variable in self._columns]
         real, margin = form[-1] + ZERO, ZERO
@@ -119,7 +121,7 @@ class Polyhedron:
                 self._move(self._columns.index(variable), (ZERO, pin[1] - self._value[variable][1]))
         return True
 
-    def _first_violated(self) -> tuple[int, Value, int] | None:
+    def _first_violated(self) -> tuple[int, Perturbed, int] | None:
         for basic in sorted(self._rows):
             if (lower := self._lower[basic]) and self._value[basic] < lower:
                 return basic, lower, 1
@@ -127,14 +129,14 @@ class Polyhedron:
                 return basic, upper, -1
         return None
 
-    def _move(self, column: int, step: Value) -> None:
+    def _move(self, column: int, step: Perturbed) -> None:
         """Add `step` to a non-basic variable. The basic ones follow."""
         for variable, slope in [(self._columns[column], ONE), *((v, row[column]) for v, row in self._rows.items())]:
             if slope:
                 real, margin = self._value[variable]
                 self._value[variable] = (real + slope * step[0], margin + slope * step[1])
 
-    def _pivot(self, basic: int, column: int, bound: Value) -> None:
+    def _pivot(self, basic: int, column: int, bound: Perturbed) -> None:
         """Bring `basic` to its bound by moving the variable of `column`, and exchange the two."""
         inverse = ONE / self._rows[basic][column]
         real, margin = self._value[basic]

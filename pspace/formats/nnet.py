@@ -18,7 +18,7 @@ from pspace.model.network import Network
 from pspace.support.errors import InputError
 
 
-class _Lines:
+class _NumberRows:
     """The lines that hold numbers, read one by one."""
 
     def __init__(self, text: str) -> None:
@@ -61,7 +61,7 @@ class _Lines:
 def read_nnet(path: Path, normalized: bool) -> Network:
     """In the file's raw units, or with `normalized` in those that its first and last layers work in, unclamped."""
     text = read_text(path)
-    lines = _Lines(text)
+    lines = _NumberRows(text)
     depth, *counts = lines.sizes("the counts of layers, inputs, outputs and the widest layer")  # or of layers alone
     sizes = lines.sizes("the layer sizes")[: depth + 1]  # some writers repeat the last
     inputs = sizes[0]

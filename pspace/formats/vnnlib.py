@@ -23,9 +23,9 @@ from pspace.model.hull import Hull
 from pspace.support.errors import DomainError, InputError
 
 Expression: TypeAlias = "str | list[Expression]"
-Form: TypeAlias = dict[int, mpq]  # the coefficients of inputs, and the constant under _CONSTANT
+Linear: TypeAlias = dict[int, mpq]  # the coefficients of inputs, and the constant under _CONSTANT
 Constraint: TypeAlias = tuple[tuple[int, mpq], ...]  # the items of a form that is at least zero
-Union: TypeAlias = list[tuple[Constraint, ...]]
+Alternatives: TypeAlias = list[tuple[Constraint, ...]]
 
 _CONSTANT = -1
 _TOKEN = re.compile(r';[^\n]*|[()\n]|"[^"\n]*"|[^\s();\[]+(?:[ \t]*\[[^\]()\n]{0,200}\])?|\S')
@@ -163,7 +163,7 @@ def _entry(token: str) -> tuple[str, list[int]]:
     return match[1], [int(index) for index in (match[2] or "").replace(",", " ").split()]
 
 
-def _union(condition: Expression, variables: _Variables) -> Union:
+def _union(condition: Expression, variables: _Variables) -> Alternatives:
     """The parts of the input space on which a condition can hold."""
     match condition:
         case ["and", *parts] if parts:
@@ -192,7 +192,7 @@ def _indices(expression: Expression, variables: _Variables) -> list[int | None]:
     return [index for argument in expression[1:] for index in _indices(argument, variables)]
 
 
-def _form(term: Expression, variables: _Variables) -> Form:
+def _form(term: Expression, variables: _Variables) -> Linear:
     if isinstance(term, str):
         index = variables.index(term) if term[0].isalpha() else None
         return {_CONSTANT: rational(term)} if index is None else {index: mpq(1)}
@@ -210,19 +210,19 @@ def _form(term: Expression, variables: _Variables) -> Form:
     raise InputError(f"{shown(term[0])} with these arguments is not linear; use +, -, and * or / with a number")
 
 
-def _product(a: Form, b: Form) -> Form:
+def _product(a: Linear, b: Linear) -> Linear:
     a, b = (a, b) if b.keys() <= {_CONSTANT} else (b, a)
     if not b.keys() <= {_CONSTANT}:
         raise InputError("a product of inputs is not linear, so the domain is not a polyhedron")
     return _scaled(a, b.get(_CONSTANT, mpq(0)))
 
 
-def _scaled(form: Form, factor: mpq | int) -> Form:
+def _scaled(form: Linear, factor: mpq | int) -> Linear:
     return {index: _bounded(value * factor) for index, value in form.items()}
 
 
-def _sum(forms: Iterable[Form]) -> Form:
-    total: Form = {}
+def _sum(forms: Iterable[Linear]) -> Linear:
+    total: Linear = {}
     for form in forms:
         for index, value in form.items():
             total[index] = _bounded(total.get(index, 0) + value)
@@ -235,13 +235,13 @@ def _bounded(value: mpq) -> mpq:
     return value
 
 
-def _intersection(unions: list[Union]) -> Union:
+def _intersection(unions: list[Alternatives]) -> Alternatives:
     _check_parts(math.prod(map(len, unions)))
     check_weights(math.prod(map(len, unions)) * len(unions))
     return _distinct(tuple(chain.from_iterable(choice)) for choice in product(*unions))
 
 
-def _distinct(parts: Iterable[tuple[Constraint, ...]]) -> Union:
+def _distinct(parts: Iterable[tuple[Constraint, ...]]) -> Alternatives:
     found = list(dict.fromkeys(parts))
     _check_parts(len(found))
     return found

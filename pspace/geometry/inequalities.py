@@ -9,7 +9,7 @@ from gmpy2 import mpq
 from pspace.exact.forms import Form, opposite
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron
-from pspace.geometry.fence import Fence, domain_walls
+from pspace.geometry.domain_layer import DomainLayer, domain_walls
 from pspace.model.patterns import bit_rows
 from pspace.model.problem import Problem
 from pspace.search.facets import facet_masks
@@ -29,7 +29,7 @@ def inequalities(problem: Problem, pattern: tuple[int, ...], numbers: Sequence[i
     neurons = problem.neurons
     forms = np.concatenate(problem.circuit.forms(pattern))[:neurons] * (2 * np.array(pattern, object)[:, None] - 1)
     if max(numbers, default=0) >= neurons:
-        forms = np.concatenate([forms, problem.derived(Fence).sides])
+        forms = np.concatenate([forms, problem.derived(DomainLayer).sides])
     return tuple(
         Inequality(tuple(row[:-1]), row[-1], k < neurons and bool(pattern[k]), k if k < neurons else None)
         for k, row in zip(numbers, problem.hull.lift_forms(forms[list(numbers)]), strict=True)
@@ -38,7 +38,7 @@ def inequalities(problem: Problem, pattern: tuple[int, ...], numbers: Sequence[i
 
 def needed_walls(problem: Problem, pattern: tuple[int, ...], *, proper: bool) -> list[int]:
     """Those left if each wall that follows from the rest is dropped, from the last neuron to the first side."""
-    walls = _Walls(problem, pattern)
+    walls = _Constraints(problem, pattern)
     candidates, certain = walls.on_facets() if proper else (walls.cutting(), set())
     kept = sorted(candidates, key=lambda wall: (wall < problem.neurons, wall))
     for wall in kept[::-1]:
@@ -47,7 +47,7 @@ def needed_walls(problem: Problem, pattern: tuple[int, ...], *, proper: bool) ->
     return sorted(kept)
 
 
-class _Walls:
+class _Constraints:
     """A region's inequalities as forms in the axes. The candidates that it finds only spare `needed_walls` work."""
 
     def __init__(self, problem: Problem, pattern: tuple[int, ...]) -> None:
@@ -76,8 +76,8 @@ class _Walls:
     def on_facets(self) -> tuple[list[int], set[int]]:
         """For a proper region: candidates, and those of them that are certain, being alone on a facet."""
         problem, neurons = self._problem, len(self._pattern)
-        fenced, packed = problem.derived(Fence).around(problem, np.array([self._pattern], np.uint8))
-        masks: Array = np.roll(bit_rows(facet_masks(fenced, packed)[1], fenced.neurons), neurons, axis=1)
+        layered, packed = problem.derived(DomainLayer).around(problem, np.array([self._pattern], np.uint8))
+        masks: Array = np.roll(bit_rows(facet_masks(layered, packed)[1], layered.neurons), neurons, axis=1)
         groups = [[wall for wall in np.flatnonzero(mask).tolist() if any(self._forms[wall])] for mask in masks]
         found = {wall for group in groups for wall in group}
         # Of the neurons on no facet, only a strict one can take something away, such as a corner.

@@ -11,7 +11,7 @@ from pspace.exact.forms import Form, lowest_terms, opposite
 from pspace.exact.matrix import independent_rows
 from pspace.exact.rationals import Array, Vector, vector
 from pspace.exact.simplex import Polyhedron
-from pspace.geometry.fence import domain_walls
+from pspace.geometry.domain_layer import domain_walls
 from pspace.geometry.inequalities import Inequality, inequalities, needed_walls
 from pspace.geometry.walls import across, walls
 from pspace.model.patterns import bit_rows, pack, position_of
@@ -118,10 +118,10 @@ class Region:
         return list(self.problem.circuit.sums(self.problem.seed, self.pattern))
 
     @cached_property
-    def _walls(self) -> "_Walls":
+    def _walls(self) -> "_InnerFacets":
         _, neurons, masks = walls(self.problem, pack([self.position], self.problem.neurons))
         forms = np.concatenate(self._sums)[neurons] * (2 * np.array(self.pattern, object)[neurons, None] - 1)
-        return _Walls(neurons.tolist(), [list(lowest_terms(form)) for form in forms], masks)
+        return _InnerFacets(neurons.tolist(), [list(lowest_terms(form)) for form in forms], masks)
 
     @cached_property
     def _inner_inequalities(self) -> tuple[Inequality, ...]:
@@ -137,7 +137,7 @@ class Region:
         return lru_cache(1)(partial(_where_zero, self._closure))
 
 
-class _Walls(NamedTuple):
+class _InnerFacets(NamedTuple):
     """For each inner facet: the neuron that makes it, its inward form in the axes, and its packed mask."""
 
     neurons: list[int]

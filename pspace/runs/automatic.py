@@ -12,8 +12,8 @@ from typing import NamedTuple
 import platformdirs
 
 from pspace.runs.checkpoint import Checkpoint, Header
+from pspace.runs.checkpointer import HOW_TO_ACCEPT, Checkpointer
 from pspace.runs.identity import Identity
-from pspace.runs.keeper import HOW_TO_ACCEPT, Keeper
 from pspace.support.errors import CheckpointError, WriteError
 from pspace.support.notes import note
 
@@ -31,7 +31,7 @@ class Allowance(NamedTuple):
 ALLOWANCES = [Allowance(AUTOMATIC_AFTER, 8, 64 << 20), Allowance(3600, 100, 10 << 30)]  # more work is always kept
 
 
-class AutomaticKeeper(Keeper):
+class AutomaticCheckpointer(Checkpointer):
     """Keeps a run in the user's state folder once it proves long. If it cannot begin to, it says so, and goes on."""
 
     def __init__(self, identity: Identity, header: Header, every: float | None, accept_edits: bool) -> None:
@@ -93,10 +93,10 @@ class AutomaticKeeper(Keeper):
             self._scratch.cleanup()
         super().close(finished=finished)
 
-    def _of_this_run(self) -> Iterator["_Stopped"]:
+    def _of_this_run(self) -> Iterator["_Resumable"]:
         for path in _automatic(self._identity.family):
             try:
-                stopped = _Stopped.at(path)
+                stopped = _Resumable.at(path)
             except CheckpointError:
                 if path.name.startswith(self._identity.name):
                     raise
@@ -115,7 +115,7 @@ class AutomaticKeeper(Keeper):
         return checkpoint
 
 
-class _Stopped(NamedTuple):
+class _Resumable(NamedTuple):
     """An automatic checkpoint that no run holds, and the work in it."""
 
     checkpoint: Checkpoint
@@ -123,11 +123,11 @@ class _Stopped(NamedTuple):
     seconds: float
 
     @staticmethod
-    def at(path: Path) -> "_Stopped | None":
+    def at(path: Path) -> "_Resumable | None":
         checkpoint = Checkpoint(path)
         if checkpoint.live or not (stored := checkpoint.read()):
             return None
-        return _Stopped(checkpoint, stored[0], sum(entry.progress.result.seconds for entry in stored[1].values()))
+        return _Resumable(checkpoint, stored[0], sum(entry.progress.result.seconds for entry in stored[1].values()))
 
 
 def _automatic(prefix: str = "") -> list[Path]:
@@ -138,10 +138,10 @@ def _automatic(prefix: str = "") -> list[Path]:
 
 def _remove_surplus() -> None:
     """Delete the oldest stopped checkpoints that are past their `ALLOWANCES`. One that cannot be read stays."""
-    found: list[_Stopped] = []
+    found: list[_Resumable] = []
     for path in _automatic():
         with suppress(CheckpointError, WriteError):
-            found += filter(None, [_Stopped.at(path)])
+            found += filter(None, [_Resumable.at(path)])
     found.sort(key=lambda stopped: -stopped.header.saved_at)
     for allowance in ALLOWANCES:
         size = 0
@@ -152,7 +152,7 @@ def _remove_surplus() -> None:
                 _discard(stopped)
 
 
-def _discard(stopped: _Stopped) -> None:
+def _discard(stopped: _Resumable) -> None:
     checkpoint = stopped.checkpoint
     with suppress(CheckpointError, WriteError), ExitStack() as stack:
         stack.callback(checkpoint.release)

@@ -7,11 +7,11 @@ from functools import partial
 
 from pspace.counting.tally import Tally
 from pspace.runs.checkpoint import Entry
+from pspace.runs.checkpointer import Checkpointer
 from pspace.runs.forecast import Forecast
-from pspace.runs.keeper import Keeper
 from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
-from pspace.runs.work import Crew, Job, Outcome
+from pspace.runs.work import Job, Outcome, WorkerPool
 from pspace.support.errors import PspaceError
 from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
 
@@ -24,8 +24,8 @@ GRACE_SECONDS = 0.3  # for workers to hand in what they have, after a stop
 class Context:
     """What the counts of one run share."""
 
-    crew: Crew
-    keeper: Keeper
+    pool: WorkerPool
+    checkpointer: Checkpointer
     stop: Stop
     memory: int
     disk: int
@@ -43,16 +43,16 @@ class Coordinator:
     def __init__(self, number: int, job: Job, context: Context) -> None:
         self._number, self._job, self._context = number, job, context
         self._whole: Range = (0, 1 << job.problem.neurons)
-        keeper = context.keeper
-        entry = keeper.entries.get(number)
+        checkpointer = context.checkpointer
+        entry = checkpointer.entries.get(number)
         self._tally = Tally(
             job.definitions,
             job.problem,
             memory=context.memory,
             disk=context.disk,
-            folder=partial(keeper.spill_folder, number) if keeper.able else None,
+            folder=partial(checkpointer.spill_folder, number) if checkpointer.able else None,
             state=entry.tally if entry else None,
-            pulse=self._pulse,
+            poll=self._poll,
         )
         self._waiting = list(entry.remaining) if entry else [self._whole]
         self._out: set[Range] = set()
@@ -62,10 +62,10 @@ class Coordinator:
 
     def run(self, *, first: bool) -> Result:
         """Count until the end, a stop, or an answer. A run's `first` count takes a step however soon it is stopped."""
-        keeper = self._context.keeper
+        checkpointer = self._context.checkpointer
         try:
             if not first:
-                self._pulse()
+                self._poll()
             while not self._tally.finished:
                 self._cover()
                 self._work(self._tally.end_pass)
@@ -73,23 +73,23 @@ class Coordinator:
                 self._forecast.begin_pass()
                 if not self._tally.finished:
                     self._check_answer()
-                    if keeper.path:
+                    if checkpointer.path:
                         self._save()
             result = self._result()
-            keeper.record(self._number, Entry(Progress(result, self._tally.regions), [], b""))
-            if keeper.path:
-                keeper.save()
+            checkpointer.record(self._number, Entry(Progress(result, self._tally.regions), [], b""))
+            if checkpointer.path:
+                checkpointer.save()
                 self._tally.committed()
             return result
         except _Answered:
-            self._context.crew.hurry()
-            if keeper.path:
+            self._context.pool.hurry()
+            if checkpointer.path:
                 self._save()
             return self._result()
         except Stopped:
-            if keeper.path or self._has_begun:
+            if checkpointer.path or self._has_begun:
                 self._save()
-            return replace(self._result(), stopped=self._context.stop.reason, checkpoint=keeper.path)
+            return replace(self._result(), stopped=self._context.stop.reason, checkpoint=checkpointer.path)
         except PspaceError as error:
             if error.exit_status == STOPPED:
                 self._save()
@@ -101,28 +101,28 @@ class Coordinator:
     def _has_begun(self) -> bool:
         """Whether this run has anything to lose."""
         untouched = joined([*self._waiting, *self._out]) == [self._whole] and not self._tally.regions
-        return bool(self._context.keeper.entries) or not untouched
+        return bool(self._context.checkpointer.entries) or not untouched
 
     def _cover(self) -> None:
-        crew = self._context.crew
+        pool = self._context.pool
         self._check_answer()
         while self._waiting or self._out:
-            self._out.update(crew.take(self._job, self._tally.plan(), self._waiting))
+            self._out.update(pool.take(self._job, self._tally.plan(), self._waiting))
             if self._context.stop.reason:
                 self._gather()
                 if self._waiting or self._out:
                     raise Stopped
-            elif self._settle(crew.outcome(POLL_SECONDS)):
+            elif self._settle(pool.outcome(POLL_SECONDS)):
                 self._work(self._tally.make_room)
                 if self._waiting or self._out:
                     self._check_answer()
             self._attend()
 
     def _gather(self) -> None:
-        self._context.crew.hurry()
+        self._context.pool.hurry()
         deadline = time.monotonic() + GRACE_SECONDS
         while self._out and (left := deadline - time.monotonic()) > 0:
-            self._settle(self._context.crew.outcome(left))
+            self._settle(self._context.pool.outcome(left))
 
     def _settle(self, outcome: Outcome | None) -> bool:
         """Account for a range that came back, and say if anything was merged."""
@@ -140,23 +140,23 @@ class Coordinator:
             raise _Answered
 
     def _work(self, step: Callable[[], None]) -> None:
-        """Do the tally's own work. It stops at its next pulse, or in the middle of a step if that is far off."""
-        self._last_pulse = time.monotonic()
-        with giving_up_when(lambda: self._context.stop.reason and time.monotonic() > self._last_pulse + GRACE_SECONDS):
+        """Do the tally's own work. It stops at its next poll, or in the middle of a step if that is far off."""
+        self._last_poll = time.monotonic()
+        with giving_up_when(lambda: self._context.stop.reason and time.monotonic() > self._last_poll + GRACE_SECONDS):
             step()
 
-    def _pulse(self) -> None:
-        self._last_pulse = time.monotonic()
+    def _poll(self) -> None:
+        self._last_poll = time.monotonic()
         if self._context.stop.reason:
             raise Stopped
         self._attend()
 
     def _attend(self) -> None:
         """Save and show progress, when it is time."""
-        keeper, show = self._context.keeper, self._context.progress
-        if keeper.due or (keeper.path and self._tally.save_due):
+        checkpointer, show = self._context.checkpointer, self._context.progress
+        if checkpointer.due or (checkpointer.path and self._tally.save_due):
             self._save()
-        if time.monotonic() >= self._next_progress and (show or keeper.path):
+        if time.monotonic() >= self._next_progress and (show or checkpointer.path):
             progress = self._progress()
             if self._tally.regions:  # or else the kernel may still be compiling
                 self._forecast.prepare()
@@ -165,13 +165,13 @@ class Coordinator:
             self._next_progress = time.monotonic() + PROGRESS_SECONDS
 
     def _save(self) -> None:
-        keeper, began = self._context.keeper, time.monotonic()
-        if not keeper.able:
+        checkpointer, began = self._context.checkpointer, time.monotonic()
+        if not checkpointer.able:
             return
         saved = self._tally.save()
         remaining = joined([*self._waiting, *self._out]) if saved.keeps_pass else [self._whole]
-        keeper.record(self._number, Entry(self._progress(), remaining, saved.state))
-        if keeper.save(began):
+        checkpointer.record(self._number, Entry(self._progress(), remaining, saved.state))
+        if checkpointer.save(began):
             self._tally.committed()
 
     def _result(self) -> Result:
@@ -180,4 +180,4 @@ class Coordinator:
     def _progress(self) -> Progress:
         tally = self._tally
         outlook = self._forecast.outlook([*self._waiting, *self._out], tally.regions, not tally.passes)
-        return Progress(self._result(), tally.regions, *outlook, self._context.crew.size, tally.passes, tally.activity)
+        return Progress(self._result(), tally.regions, *outlook, self._context.pool.size, tally.passes, tally.activity)

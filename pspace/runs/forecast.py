@@ -11,7 +11,7 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.model.patterns import unpack
 from pspace.runs.estimation import HEAVIEST
-from pspace.runs.hands import THREAD_NAME
+from pspace.runs.local_workers import THREAD_NAME
 from pspace.runs.ranges import Range
 from pspace.runs.work import Job
 from pspace.search.descents import descents

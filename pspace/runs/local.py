@@ -3,8 +3,8 @@
 import queue
 import time
 
-from pspace.counting.tally import Plan
-from pspace.runs.hands import Answers, Hand, ProcessHand, ThreadHand
+from pspace.counting.collector import PassPlan
+from pspace.runs.local_workers import LocalWorker, ProcessWorker, Replies, ThreadWorker
 from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, Task
 from pspace.support.errors import InputError
@@ -18,18 +18,20 @@ MOST_WITH_THREAD = 4
 MOST_LOSSES = 10  # in a row, for each worker
 
 
-class LocalCrew:
-    """A `Crew` that splits on demand: while one worker is idle, the others are hurried, and so give work away."""
+class LocalPool:
+    """A `WorkerPool` that splits on demand: while one worker is idle, the others are hurried, and so give work away."""
 
     def __init__(self, jobs: int) -> None:
-        self._answers: Answers = queue.Queue()
-        self._thread = ThreadHand(self._answers)
-        self._processes: set[ProcessHand] = set()
+        self._answers: Replies = queue.Queue()
+        self._thread = ThreadWorker(self._answers)
+        self._processes: set[ProcessWorker] = set()
         self._jobs = jobs
         self._wanted = jobs - 1 if jobs <= MOST_WITH_THREAD else jobs
-        self._idle: list[Hand] = [self._thread]  # the last gets the first range, which goes on from its last task
-        self._busy: dict[Hand, tuple[Job, Task, float]] = {}
-        self._unhurried: set[Hand] = set()
+        self._idle: list[LocalWorker] = [
+            self._thread
+        ]  # the last gets the first range, which goes on from its last task
+        self._busy: dict[LocalWorker, tuple[Job, Task, float]] = {}
+        self._unhurried: set[LocalWorker] = set()
         self._worked = 0.0
         self._losses = 0
 
@@ -37,43 +39,43 @@ class LocalCrew:
     def size(self) -> int:
         return min(self._jobs, 1 + len(self._processes))
 
-    def take(self, job: Job, plan: Plan, waiting: list[Range]) -> list[Range]:
+    def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
         if self._worked >= ALONE_SECONDS and len(self._processes) < self._wanted:
-            self._recruit(job, plan)
-        standing_down = sum(not task.rehearsal for _, task, _ in self._busy.values()) + len(self._idle) > self._jobs
-        free = [hand for hand in self._idle if not (standing_down and hand is self._thread)]
+            self._start_process(job, plan)
+        standing_down = sum(not task.warm_up for _, task, _ in self._busy.values()) + len(self._idle) > self._jobs
+        free = [worker for worker in self._idle if not (standing_down and worker is self._thread)]
         taken = []
         while free and waiting:
-            self._idle.remove(hand := free.pop())
+            self._idle.remove(worker := free.pop())
             taken.append(waiting.pop(0))
             # The first tasks are short, so that an early answer comes early.
-            self._give(hand, job, Task(plan, taken[-1], min(TASK_SECONDS, self._worked)))
+            self._give(worker, job, Task(plan, taken[-1], min(TASK_SECONDS, self._worked)))
         if free:
             self.hurry()
         return taken
 
     def outcome(self, seconds: float) -> Outcome | None:
         try:
-            hand, answer = self._answers.get(timeout=seconds)
+            worker, answer = self._answers.get(timeout=seconds)
         except queue.Empty:
             return None
-        job, task, began = self._busy.pop(hand, (None, None, 0.0))
+        job, task, began = self._busy.pop(worker, (None, None, 0.0))
         if isinstance(answer, BaseException):
             raise answer
         if isinstance(answer, Failure):
             # The thread has run this job, so a failure to begin it is the new process's own.
-            if not (task and task.rehearsal):
+            if not (task and task.warm_up):
                 raise answer.exception()
-            self._stop_recruiting(answer.message)
+            self._stop_starting(answer.message)
         elif answer is None:
-            self._bury(hand)
+            self._forget(worker)
         else:
-            self._idle.append(hand)
+            self._idle.append(worker)
             # A compilation holds up a task, but says nothing about the job's length.
             self._worked += min(time.monotonic() - began, TASK_SECONDS)
-        if not job or not task or task.rehearsal or isinstance(answer, Failure):
+        if not job or not task or task.warm_up or isinstance(answer, Failure):
             return None
-        if answer and hand is not self._thread:
+        if answer and worker is not self._thread:
             self._losses = 0
         return Outcome(job, task.range, answer)
 
@@ -82,38 +84,38 @@ class LocalCrew:
             self._unhurried.pop().hurry()
 
     def close(self) -> None:
-        hands: list[Hand] = [*self._processes, self._thread]
-        for hand in hands:
-            hand.dismiss()
-        for hand in hands:
-            hand.wait()
+        workers: list[LocalWorker] = [*self._processes, self._thread]
+        for worker in workers:
+            worker.dismiss()
+        for worker in workers:
+            worker.wait()
 
-    def _give(self, hand: Hand, job: Job, task: Task) -> None:
-        self._busy[hand] = job, task, time.monotonic()
-        self._unhurried.add(hand)
-        hand.give(job, task)
+    def _give(self, worker: LocalWorker, job: Job, task: Task) -> None:
+        self._busy[worker] = job, task, time.monotonic()
+        self._unhurried.add(worker)
+        worker.give(job, task)
 
-    def _recruit(self, job: Job, plan: Plan) -> None:
-        """Start one process. It rehearses, so that it holds no range while it loads its libraries."""
+    def _start_process(self, job: Job, plan: PassPlan) -> None:
+        """Start one process. It warms up, so that it holds no range while it loads its libraries."""
         try:
-            _ = job.parcel
-            hand = ProcessHand(self._answers)
+            _ = job.pickled
+            worker = ProcessWorker(self._answers)
         except (InputError, OSError) as error:
-            self._stop_recruiting(str(error))
+            self._stop_starting(str(error))
             return
-        self._processes.add(hand)
-        self._give(hand, job, Task(plan, (0, 1 << job.problem.neurons), 0, rehearsal=True))
+        self._processes.add(worker)
+        self._give(worker, job, Task(plan, (0, 1 << job.problem.neurons), 0, warm_up=True))
 
-    def _bury(self, hand: Hand) -> None:
-        hand.dismiss()
-        hand.wait()
-        self._processes -= {hand}
-        self._idle = [other for other in self._idle if other is not hand]
+    def _forget(self, worker: LocalWorker) -> None:
+        worker.dismiss()
+        worker.wait()
+        self._processes -= {worker}
+        self._idle = [other for other in self._idle if other is not worker]
         self._losses += 1
         if self._losses >= MOST_LOSSES * self._jobs:
-            self._stop_recruiting("they keep dying, perhaps for lack of memory")
+            self._stop_starting("they keep dying, perhaps for lack of memory")
 
-    def _stop_recruiting(self, reason: str) -> None:
+    def _stop_starting(self, reason: str) -> None:
         if self._wanted:
             note(f"going on without new worker processes: {reason}")
         self._wanted = 0

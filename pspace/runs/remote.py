@@ -8,9 +8,9 @@ from concurrent.futures import Executor, Future
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from pspace.counting.tally import Plan
+from pspace.counting.collector import PassPlan
 from pspace.runs.ranges import Range
-from pspace.runs.work import Failure, Job, Outcome, Parcel, Receiver, Report, Task, Walker
+from pspace.runs.work import Failure, Job, Outcome, PickledJob, Receiver, Report, Task, TaskRunner
 from pspace.support.errors import InputError, PspaceError
 from pspace.support.stopping import STOPPED
 
@@ -30,18 +30,18 @@ class ExecutorError(PspaceError):
     exit_status = STOPPED
 
 
-def advance(parcel: Parcel, task: Task) -> Report | Failure:
+def advance(pickled: PickledJob, task: Task) -> Report | Failure:
     """Carry out a task in an executor's worker. It keeps no results, so it can be run twice."""
     try:
         receiver = vars(_worker).setdefault("receiver", Receiver())
-        with closing(Walker(receiver.open(parcel))) as walker:
-            return walker.advance(task)
+        with closing(TaskRunner(receiver.open(pickled))) as runner:
+            return runner.advance(task)
     except (Exception, SystemExit) as error:
         return Failure.of(error)
 
 
-class ExecutorCrew:
-    """A `Crew` on an executor, which stays the caller's."""
+class ExecutorPool:
+    """A `WorkerPool` on an executor, which stays the caller's."""
 
     def __init__(self, executor: Executor, size: int) -> None:
         self.size = size
@@ -50,7 +50,7 @@ class ExecutorCrew:
         self._done: queue.Queue[Future[Report | Failure]] = queue.Queue()
         self._attempts: Counter[Range] = Counter()
 
-    def take(self, job: Job, plan: Plan, waiting: list[Range]) -> list[Range]:
+    def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
         places = TASKS_PER_WORKER * max(self.size, 1)
         unfilled = places - len(self._out) - len(waiting)
         # A small reserve replaces the ranges that end, so that most tasks can be long.
@@ -93,11 +93,11 @@ class ExecutorCrew:
             future.cancel()
 
     def _shipped(self, job: Job) -> Any:
-        return job.parcel
+        return job.pickled
 
 
-class DaskCrew(ExecutorCrew):
-    """An `ExecutorCrew` that follows a cluster as it grows and shrinks, and sends each job to it once."""
+class DaskPool(ExecutorPool):
+    """An `ExecutorPool` that follows a cluster as it grows and shrinks, and sends each job to it once."""
 
     def __init__(self, client: Any) -> None:
         super().__init__(client.get_executor(pure=False), 0)
@@ -113,7 +113,7 @@ class DaskCrew(ExecutorCrew):
     def _shipped(self, job: Job) -> Any:
         if not self._stored or self._stored[0] is not job:
             # The result of a task, unlike scattered data, is made again if its workers are lost.
-            self._stored = job, self._client.submit(Parcel, *job.parcel, pure=False)
+            self._stored = job, self._client.submit(PickledJob, *job.pickled, pure=False)
         return self._stored[1]
 
     def _watch(self) -> None:
@@ -123,12 +123,12 @@ class DaskCrew(ExecutorCrew):
             self._closed.wait(1)
 
 
-def crew_on(executor: Any, jobs: int | None, cores: int) -> ExecutorCrew:
+def pool_on(executor: Any, jobs: int | None, cores: int) -> ExecutorPool:
     if hasattr(executor, "get_executor"):
-        return DaskCrew(executor)
+        return DaskPool(executor)
     if not hasattr(executor, "submit"):
         raise InputError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}")
-    return ExecutorCrew(executor, jobs or getattr(executor, "_max_workers", cores))
+    return ExecutorPool(executor, jobs or getattr(executor, "_max_workers", cores))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from itertools import pairwise
 from typing import NamedTuple, Protocol
 
-from pspace.counting.tally import Collector, Plan
+from pspace.counting.collector import Collector, PassPlan
 from pspace.definitions import Definition
 from pspace.definitions.source import imported_code, module_digest
 from pspace.geometry.batch import Batch
@@ -27,7 +27,7 @@ SPLITS_WHEN_HURRIED = 2
 PATIENCE = 0.2  # the seconds that even a hurried task may take to get somewhere
 
 
-class Parcel(NamedTuple):
+class PickledJob(NamedTuple):
     """A job on its way to another process."""
 
     version: str
@@ -44,7 +44,7 @@ class Job:
     definitions: Mapping[str, Definition]
 
     @cached_property
-    def parcel(self) -> Parcel:
+    def pickled(self) -> PickledJob:
         import cloudpickle
 
         try:
@@ -52,17 +52,17 @@ class Job:
         except Exception as error:
             raise InputError(f"the definitions cannot be sent to another process: {error}") from None
         imports = {name: code for each in self.definitions.values() for name, code in imported_code(type(each)).items()}
-        return Parcel(__version__, pickle.dumps(self.problem), definitions, imports)
+        return PickledJob(__version__, pickle.dumps(self.problem), definitions, imports)
 
 
 class Task(NamedTuple):
-    """Work on a range for `seconds`, then cut what is left up to `splits` times. A rehearsal only loads the kernel."""
+    """Work on a range for `seconds`, then cut what is left up to `splits` times. A warm-up only loads the kernel."""
 
-    plan: Plan
+    plan: PassPlan
     range: Range
     seconds: float
     splits: int = 0
-    rehearsal: bool = False
+    warm_up: bool = False
 
 
 class Report(NamedTuple):
@@ -96,21 +96,21 @@ class WorkerTraceback(Exception):
     """What went wrong in a worker."""
 
 
-class Walker:
+class TaskRunner:
     """Carries out the tasks of one job. A task that goes on where the last one ended reuses its stream."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._walk: _Walk | None = None
+        self._walk: _CollectedStream | None = None
 
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
-        if task.rehearsal:
+        if task.warm_up:
             expect_much_work(self.job.problem)
             next(iter(Stream(self.job.problem, *task.range)))
             return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
             self.close()
-            self._walk = _Walk(self.job, task)
+            self._walk = _CollectedStream(self.job, task)
         walk, deadline, patience = self._walk, math.inf, time.monotonic() + PATIENCE
         for position in walk.positions:
             walk.consumed, now = position, time.monotonic()
@@ -127,7 +127,7 @@ class Walker:
             self._walk = None
 
 
-class _Walk(Stream):
+class _CollectedStream(Stream):
     """A stream with its collector, which has `consumed` the regions before a position."""
 
     def __init__(self, job: Job, task: Task) -> None:
@@ -160,18 +160,18 @@ class _Walk(Stream):
 
 
 class Receiver:
-    """Opens parcels, and keeps the last one's problem, which is slow to prepare."""
+    """Unpickles jobs, and keeps the last one's problem, which is slow to prepare."""
 
     def __init__(self) -> None:
         self._last: tuple[bytes, Problem] | None = None
 
-    def open(self, parcel: Parcel) -> Job:
-        if parcel.version != __version__:
-            raise InputError(f"a worker has pspace {__version__}, but the run has {parcel.version}; install the same")
-        if not self._last or self._last[0] != parcel.problem:
-            self._last = parcel.problem, pickle.loads(parcel.problem)
-        definitions = pickle.loads(parcel.definitions)
-        for name, digest in parcel.imports.items():
+    def open(self, pickled: PickledJob) -> Job:
+        if pickled.version != __version__:
+            raise InputError(f"a worker has pspace {__version__}, but the run has {pickled.version}; install the same")
+        if not self._last or self._last[0] != pickled.problem:
+            self._last = pickled.problem, pickle.loads(pickled.problem)
+        definitions = pickle.loads(pickled.definitions)
+        for name, digest in pickled.imports.items():
             if module_digest(name) not in (digest, None):
                 raise InputError(f"a worker has another version of {name} than the run began with")
         return Job(self._last[1], definitions)
@@ -185,14 +185,14 @@ class Outcome(NamedTuple):
     report: Report | None
 
 
-class Crew(Protocol):
+class WorkerPool(Protocol):
     """Workers, as a coordinator sees them. Each range that they take comes back as one outcome."""
 
     @property
     def size(self) -> int:
         """The workers there are now."""
 
-    def take(self, job: Job, plan: Plan, waiting: list[Range]) -> list[Range]:
+    def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
         """Start on ranges from the front of the list, remove them from it, and return them."""
 
     def outcome(self, seconds: float) -> Outcome | None:

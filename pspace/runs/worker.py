@@ -1,6 +1,6 @@
 """A local worker process. It reads pickled orders from stdin, and writes pickled answers to stdout.
 
-An order is a `Parcel`, a `Task` of the last parcel, or None, which hurries the task under way.
+An order is a `PickledJob`, a `Task` of the last such job, or None, which hurries the task under way.
 """
 
 import os
@@ -25,7 +25,7 @@ def main() -> None:
         with suppress(OSError):  # large flushes then go in fewer pieces
             fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
 
-    from pspace.runs.work import Failure, Parcel, Receiver, Walker
+    from pspace.runs.work import Failure, PickledJob, Receiver, TaskRunner
 
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     hurried, receiver = threading.Event(), Receiver()
@@ -38,10 +38,10 @@ def main() -> None:
     with suppress(BrokenPipeError), listening(lambda _: None):  # the first process has said it all
         try:
             while True:
-                if isinstance(order := inbox.get(), Parcel):
-                    walker = Walker(receiver.open(order))
+                if isinstance(order := inbox.get(), PickledJob):
+                    runner = TaskRunner(receiver.open(order))
                 else:
-                    answer(walker.advance(order, hurried.is_set))
+                    answer(runner.advance(order, hurried.is_set))
         except BaseException as error:
             answer(Failure.of(error))
     os._exit(1)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
-Pulse: TypeAlias = Callable[[], None]
+Poll: TypeAlias = Callable[[], None]
 
 SLICE_SECONDS = 0.1
 
@@ -12,8 +12,8 @@ SLICE_SECONDS = 0.1
 class Pace:
     """Learns how many items of one kind of work fit in `SLICE_SECONDS`, up to `most`."""
 
-    def __init__(self, pulse: Pulse = lambda: None, most: int = 1 << 20) -> None:
-        self._pulse, self._most, self._size = pulse, max(1, most), 1
+    def __init__(self, poll: Poll = lambda: None, most: int = 1 << 20) -> None:
+        self._poll, self._most, self._size = poll, max(1, most), 1
 
     def slices(self, items: int, done: int = 0) -> Iterator[slice]:
         """Slices that cover ``range(done, items)``, each timed until the next is asked for."""
@@ -23,4 +23,4 @@ class Pace:
             done += size
             affordable = int(size * SLICE_SECONDS / max(time.monotonic() - start, 1e-6))
             self._size = max(1, min(affordable, max(self._size, 8 * size), self._most))
-            self._pulse()
+            self._poll()

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import numpy as np
 
+from pspace.counting.collector import Collector
 from pspace.counting.partition import leaders
-from pspace.counting.tally import Collector, Finding, Tally
+from pspace.counting.tally import Finding, Tally
 from pspace.definitions import Definition
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch

@@ -16,8 +16,8 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Transform
 
 from pspace.exact.rationals import Array
-from pspace.views.frame import Axis
 from pspace.views.tiling import Polygons, Tiling
+from pspace.views.viewport import Axis
 
 INK = "#16161d"
 UNCOUNTED = "#f1f1f1"
@@ -46,7 +46,7 @@ class Panel:
         self.legend: dict[str, Any] = {}
         problem = tiling.regions.problem
         letter = "x" if problem.domain.origin is None else "u"
-        labels, starts, lengths = zip(*(_shown(axis, letter) for axis in tiling.frame.axes), strict=True)
+        labels, starts, lengths = zip(*(_shown(axis, letter) for axis in tiling.viewport.axes), strict=True)
         axes.set(xlim=(starts[0], starts[0] + lengths[0]), xlabel=labels[0])
         self._along = Affine2D().scale(lengths[0], 1).translate(starts[0], 0)
         if problem.dimension == 2:
@@ -72,7 +72,7 @@ class Panel:
         self._add(paths, facecolors=colours, linewidths=0, antialiaseds=False, zorder=1)
         if COLOURS in used:
             self.legend["not counted"] = Patch(facecolor=UNCOUNTED, edgecolor="#999999")
-        if len(self.tiling.frame.sides) and self.tiling.regions.problem.dimension == 2:
+        if len(self.tiling.viewport.sides) and self.tiling.regions.problem.dimension == 2:
             self._stroke(self.tiling.outline.cuts()[0], "#777777", 0.6, zorder=3)
 
     def boundaries(self, shades: Array) -> None:

@@ -8,7 +8,7 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import Vector
 from pspace.geometry.batch import Batch
-from pspace.geometry.fence import domain_walls
+from pspace.geometry.domain_layer import domain_walls
 from pspace.geometry.walls import walls
 
 

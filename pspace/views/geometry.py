@@ -7,7 +7,7 @@ import numpy as np
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
-from pspace.geometry.fence import domain_walls
+from pspace.geometry.domain_layer import domain_walls
 from pspace.geometry.walls import walls
 from pspace.model.problem import Problem
 from pspace.views import sketch

@@ -12,7 +12,7 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
-from pspace.geometry.fence import Fence
+from pspace.geometry.domain_layer import DomainLayer
 from pspace.geometry.walls import walls
 from pspace.model.patterns import bit_counts, first_bits, packed_rows
 from pspace.model.problem import Problem
@@ -81,8 +81,8 @@ class Records:
             parts = zip(_items(numbers[..., :-1]), _items(numbers[..., -1]), strict=True)
             texts = list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts))
         else:
-            fenced, rows, nodes, names, strict = _all_facets(batch)
-            numbers = self._fenced_forms.of_nodes(fenced, rows, nodes) * fenced.signs(rows, nodes)
+            layered, rows, nodes, names, strict = _all_facets(batch)
+            numbers = self._layered_forms.of_nodes(layered, rows, nodes) * layered.signs(rows, nodes)
             endings = self._endings[strict.astype(int), np.minimum(names, self.problem.neurons)].tolist()
             members = zip(_items(numbers[:, :-1]), _items(numbers[:, -1]), endings, strict=True)
             each = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, members))
@@ -106,27 +106,27 @@ class Records:
         return InputForms(self.problem)
 
     @cached_property
-    def _fenced_forms(self) -> InputForms:
+    def _layered_forms(self) -> InputForms:
         no_patterns = np.zeros((0, self.problem.neurons), np.uint8)
-        return InputForms(self.problem.derived(Fence).around(self.problem, no_patterns)[0])
+        return InputForms(self.problem.derived(DomainLayer).around(self.problem, no_patterns)[0])
 
 
 def _all_facets(batch: Batch) -> tuple[Batch, Array, Array, Array, Array]:
     """The facets of proper regions, those on the domain's boundary too, by row and then as in `Region.inequalities`.
 
-    It gives the regions in the fenced problem. Then for each facet come its row, the neuron there that makes it, that
+    It gives the regions in the layered problem. Then for each facet come its row, the neuron there that makes it, that
     neuron's number among the old neurons followed by the domain's inequalities, and whether it is strict.
     """
-    fence = batch.problem.derived(Fence)
-    fenced, added = Batch(*fence.around(batch.problem, batch.patterns), batch.dimensions), len(fence.sides)
-    rows, nodes, masks = walls(fenced.problem, fenced.packed)
+    layer = batch.problem.derived(DomainLayer)
+    layered, added = Batch(*layer.around(batch.problem, batch.patterns), batch.dimensions), len(layer.sides)
+    rows, nodes, masks = walls(layered.problem, layered.packed)
     # Of several inequalities for one facet, a strict one says most.
-    masks = masks & packed_rows(fenced.patterns * (np.arange(fenced.problem.neurons) >= added))[rows]
+    masks = masks & packed_rows(layered.patterns * (np.arange(layered.problem.neurons) >= added))[rows]
     strict = bit_counts(masks) > 0
     nodes = np.where(strict, first_bits(masks), nodes)
     numbers = np.where(nodes < added, nodes + batch.problem.neurons, nodes - added)
-    order = np.argsort(rows * fenced.problem.neurons + numbers, kind="stable")
-    return fenced, rows[order], nodes[order], numbers[order], strict[order]
+    order = np.argsort(rows * layered.problem.neurons + numbers, kind="stable")
+    return layered, rows[order], nodes[order], numbers[order], strict[order]
 
 
 def _of_proper(batch: Batch, field: str) -> Iterator[Any]:

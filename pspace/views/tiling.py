@@ -15,7 +15,7 @@ from pspace.model.problem import Problem
 from pspace.support.errors import InputError
 from pspace.views import sketch
 from pspace.views.floats import PRECISION, ROUNDING, FloatForms, output_nodes, sketched
-from pspace.views.frame import Frame
+from pspace.views.viewport import Viewport
 
 MAX_REGIONS = 2_000_000
 CHUNK_BYTES = 1 << 23
@@ -62,13 +62,13 @@ class Tiling:
     """
 
     def __init__(self, problem: Problem, *, lower_dimensional: bool) -> None:
-        self.frame = Frame(problem)
+        self.viewport = Viewport(problem)
         self.regions = _gathered(Stream(problem, lower_dimensional=lower_dimensional))
         self.proper = self.regions.proper()
-        self._forms = FloatForms(problem, self.frame.embedding)
+        self._forms = FloatForms(problem, self.viewport.embedding)
         square = Polygons(np.array([[0, 0, -1], [1, 0, -1], [1, 1, -1], [0, 1, -1]], float), np.array([0, 4]))
         self.outline = square.clipped(
-            _normalised(self.frame.sides), np.zeros(len(self.frame.sides), int), problem.engine
+            _normalised(self.viewport.sides), np.zeros(len(self.viewport.sides), int), problem.engine
         )
 
         matcher, sortable = Matcher(problem), f"V{self.proper.packed.shape[1]}"
@@ -97,7 +97,7 @@ class Tiling:
     def thin(self) -> Array:
         """The two ends of each region that is not proper."""
         regions = self.regions[self.regions.dimensions < self.regions.problem.dimension]
-        return np.array([self.frame.ends(region) for region in regions]).reshape(-1, 2, 2)
+        return np.array([self.viewport.ends(region) for region in regions]).reshape(-1, 2, 2)
 
     def curves(self) -> tuple[Array, Array]:
         """On a line: the x of each polygon's corners in rising order, and the outputs there."""

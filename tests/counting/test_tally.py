@@ -15,9 +15,10 @@ from networks import SMALL_CASES, random_network, small_case, using
 from sample_plugin import Functions, Pieces
 
 import pspace
-from pspace.counting import components, keys, piles, scratch
+from pspace.counting import components, keys, scratch, spill
 from pspace.counting import tally as tallies
-from pspace.counting.tally import Collector, Tally
+from pspace.counting.collector import Collector
+from pspace.counting.tally import Tally
 from pspace.counting.union_find import UnionFind
 from pspace.definitions.registry import Registry
 from pspace.geometry.stream import Stream
@@ -46,7 +47,7 @@ def subject(name):
     return problem, [batch[start : start + 10] for batch in stream for start in range(0, len(batch), 10)]
 
 
-def advance(tally, definitions, name, todo, pulse=lambda: None):
+def advance(tally, definitions, name, todo, poll=lambda: None):
     """Run to the end. `todo` holds the batches that this pass has yet to merge."""
     problem, batches = subject(name)
     while not tally.finished:
@@ -56,7 +57,7 @@ def advance(tally, definitions, name, todo, pulse=lambda: None):
             tally.merge(collector.flush())
             todo.pop()
             tally.make_room()
-            pulse()
+            poll()
         tally.end_pass()
         todo += shuffled(len(batches), tally.passes)
     return tally.report()
@@ -66,10 +67,10 @@ def shuffled(count, seed):
     return random.Random(seed).sample(range(count), count)
 
 
-def run(name, requests, pulse=lambda tally: None, **budgets):
+def run(name, requests, poll=lambda tally: None, **budgets):
     definitions, (problem, batches) = Registry().choose(requests), subject(name)
-    with closing(Tally(definitions, problem, pulse=lambda: pulse(tally), **budgets)) as tally:
-        return advance(tally, definitions, name, shuffled(len(batches), 0), lambda: pulse(tally)), tally.passes
+    with closing(Tally(definitions, problem, poll=lambda: poll(tally), **budgets)) as tally:
+        return advance(tally, definitions, name, shuffled(len(batches), 0), lambda: poll(tally)), tally.passes
 
 
 @cache
@@ -87,7 +88,7 @@ def test_distinct_keys_within_any_budget(name, memory, disk, bits, monkeypatch, 
     right = expected(name, requests)
 
     def watch(tally):
-        held = sum(pile.held for classifier in tally._classifiers.values() for pile in classifier.piles)
+        held = sum(buffer.held for classifier in tally._classifiers.values() for buffer in classifier.buffers)
         peaks[:] = max(peaks[0], held), max(peaks[1], sum(path.stat().st_size for path in tmp_path.iterdir()))
         assert all(finding.lower <= right[label].lower for label, finding in tally.report().items())
 
@@ -156,7 +157,7 @@ def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
     folder, stored, kills = tmp_path / "0", (None, shuffled(len(batches), 0)), 0
     folder.mkdir()
 
-    def pulse():
+    def poll():
         nonlocal stored
         if generator.random() < 0.1:
             state, keeps_pass = tally.save()
@@ -172,10 +173,10 @@ def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
 
     while True:
         todo = [*stored[1]]
-        budgets = {"memory": memory + 100 * (kills % 3), "disk": disk, "pulse": pulse}
+        budgets = {"memory": memory + 100 * (kills % 3), "disk": disk, "poll": poll}
         with closing(Tally(definitions, problem, folder=lambda at=folder: at, state=stored[0], **budgets)) as tally:
             try:
-                assert advance(tally, definitions, name, todo, pulse) == right
+                assert advance(tally, definitions, name, todo, poll) == right
                 break
             except Stopped:
                 kills += 1
@@ -252,10 +253,10 @@ def test_a_census_never_shows_what_was_not_asked_for():
         ("bumps-2", "all", LARGE, 1024),
     ],
 )
-def test_every_phase_ends_although_each_run_stops_at_its_first_pulse(
+def test_every_phase_ends_although_each_run_stops_at_its_first_poll(
     name, requests, memory, large_class, monkeypatch, tmp_path
 ):
-    def pulse():
+    def poll():
         raise Stopped
 
     right = expected(name, requests)
@@ -264,7 +265,7 @@ def test_every_phase_ends_although_each_run_stops_at_its_first_pulse(
     definitions, (problem, batches) = Registry().choose(requests), subject(name)
     todo, state = shuffled(len(batches), 0), None
     for runs in range(5000):
-        tally = Tally(definitions, problem, memory=memory, folder=lambda: tmp_path, state=state, pulse=pulse)
+        tally = Tally(definitions, problem, memory=memory, folder=lambda: tmp_path, state=state, poll=poll)
         with closing(tally):
             try:
                 assert (advance(tally, definitions, name, todo), runs > 3) == (right, True)
@@ -311,7 +312,7 @@ def test_a_full_disk_stops_cleanly(monkeypatch, tmp_path):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
             return super().write(data[:37])
 
-    monkeypatch.setattr(piles, "FileIO", Filling)
+    monkeypatch.setattr(spill, "FileIO", Filling)
     with pytest.raises(pspace.WriteError, match=r"No space left.*--disk"):
         run("generic", ("affine",), memory=1000, folder=lambda: tmp_path)
     assert not list(tmp_path.iterdir())
@@ -328,7 +329,7 @@ def test_the_union_find_against_networkx(memory):
     networkx = pytest.importorskip("networkx")
     path = np.column_stack([np.arange(999), np.arange(1, 1000)])
     edges = np.concatenate([path[::-1], np.random.default_rng(0).integers(1000, 3000, (1100, 2))])
-    room = scratch.Room(memory, 0, piles.Disk(LARGE, None), lambda: None)
+    room = scratch.Resources(memory, 0, spill.Disk(LARGE, None), lambda: None)
     sets = UnionFind(scratch.Scratch(room).array("parents", 3000, np.int32, counting=True))
     for part in np.array_split(edges, 3):
         sets.join(*part.T)

@@ -33,7 +33,9 @@ def either_way(request, monkeypatch):
     """Also with no lucky points, so that the exact steps alone must find a witness."""
     if request.param == "exact":
         monkeypatch.setattr(equivalence, "FIRST_POINTS", 0)
-        monkeypatch.setattr("pspace.decide.sketch.Sketch.nonzero", lambda _, on, __: np.zeros(on.shape[1], bool))
+        monkeypatch.setattr(
+            "pspace.decide.approximation.Approximation.nonzero", lambda _, on, __: np.zeros(on.shape[1], bool)
+        )
 
 
 def assert_differ(first, second, domain=None):

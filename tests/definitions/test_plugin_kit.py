@@ -16,7 +16,7 @@ import pspace
 from pspace.cli.main import main
 from pspace.counting.keys import _canonical
 from pspace.definitions import plain
-from pspace.definitions.registry import PAPER, Registry
+from pspace.definitions.registry import Registry
 from pspace.runs.identity import Identity
 from pspace.testing import SAMPLE, check_definition
 
@@ -62,7 +62,7 @@ def test_the_sample_plugin(case):
 def test_the_list_of_definitions(capsys):
     assert main(["definitions", "--json", "--plugin", str(SAMPLE_PLUGIN), "--plugin", str(SAMPLE_PLUGIN)]) == 0
     listed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [entry["name"] for entry in listed[:6]] == list(PAPER)
+    assert [entry["name"] for entry in listed[:6]] == list(Registry().paper)
     assert {"name": "my-affine", "summary": "Distinct affine functions", "options": {}} in listed
 
 

@@ -12,7 +12,7 @@ import pspace
 from pspace.counting import keys, shortcuts
 from pspace.counting.partition import leaders
 from pspace.counting.residues import Residues
-from pspace.definitions.registry import PAPER, Registry
+from pspace.definitions.registry import Registry
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import vector
 from pspace.geometry.batch import Batch
@@ -187,7 +187,7 @@ def test_a_partition_has_as_many_sets_as_the_count(name):
     regions = list(pspace.regions(network, domain=domain, lower_dimensional=True, engine="reference"))
     packed = pack([region.position for region in regions], network.neurons)
     batch = Batch(Problem(network, domain, "reference"), packed, np.array([region.dimension for region in regions]))
-    for label, definition in Registry().choose(PAPER).items():
+    for label, definition in Registry().choose(Registry().paper).items():
         firsts = leaders(definition, batch).tolist()
         assert len(set(firsts) - {-1}) == case["counts"].get(label, case["counts"]["proper"])
         assert all(regions[first].function == regions[row].function for row, first in enumerate(firsts) if first >= 0)

@@ -109,15 +109,15 @@ def test_a_digest_is_of_the_code_that_is_loaded(lab):
         name = "mine"
 
     before = imported_code(Mine)
-    parcel = Job(Problem(NETWORK), {}).parcel._replace(imports=before)
+    pickled = Job(Problem(NETWORK), {}).pickled._replace(imports=before)
     lab.write_text(RULE.format(False))
     assert imported_code(Mine) == before
     assert not {"json", "pytest", "numpy", "pspace"} & set(before)
-    Receiver().open(parcel)
+    Receiver().open(pickled)
     importlib.reload(sys.modules["lab.rule"])
     assert imported_code(Mine)["lab.rule"] != before["lab.rule"]
     with pytest.raises(pspace.InputError, match=r"another version of lab\.rule"):
-        Receiver().open(parcel)
+        Receiver().open(pickled)
 
 
 def test_a_notebooks_helpers_are_watched(lab, monkeypatch):

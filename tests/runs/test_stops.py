@@ -38,7 +38,7 @@ def count(definitions="proper", network=NETWORK, **settings):
 @pytest.mark.parametrize("every", [None, 0])
 @pytest.mark.parametrize(
     ("owner", "method"),
-    [(Coordinator, "run"), (pspace.runs.local.LocalCrew, "close"), (checkpoint.Checkpoint, "remove")],
+    [(Coordinator, "run"), (pspace.runs.local.LocalPool, "close"), (checkpoint.Checkpoint, "remove")],
 )
 def test_a_signal_at_the_very_end_loses_no_result(monkeypatch, state_folder, owner, method, every):
     def signalling(*arguments, **settings):
@@ -53,7 +53,7 @@ def test_a_signal_at_the_very_end_loses_no_result(monkeypatch, state_folder, own
         with pytest.raises(KeyboardInterrupt):
             count(checkpoint_every=0 if method == "remove" else every)
     signal.signal(signal.SIGINT, before)
-    monkeypatch.setattr("pspace.runs.counting.Coordinator", None)
+    monkeypatch.setattr("pspace.runs.run.Coordinator", None)
     assert count() == truth
     assert not os.listdir(state_folder)
 
@@ -142,7 +142,7 @@ def test_a_problem_is_freed_without_the_collector():
     assert driver() is None
 
 
-def test_short_automatic_checkpoints_do_not_pile_up_and_long_ones_stay(state_folder, monkeypatch):
+def test_short_automatic_checkpoints_do_not_buffer_up_and_long_ones_stay(state_folder, monkeypatch):
     monkeypatch.setattr(automatic, "ALLOWANCES", [automatic.Allowance(30, 3, 1 << 20)])
     precious = checkpoint.Checkpoint(count("slow", time_limit=0).checkpoint)
     header, entries = precious.read()

@@ -19,7 +19,7 @@ from pspace.counting.tally import Tally
 from pspace.definitions.registry import Registry
 from pspace.model.problem import Problem
 from pspace.runs import local, remote
-from pspace.runs.work import Job, Task, Walker
+from pspace.runs.work import Job, Task, TaskRunner
 from pspace.search.engines import Engine
 
 PLUGIN = TESTS / "runs_plugin.py"
@@ -64,11 +64,11 @@ def shared(folder):
 @pytest.mark.parametrize("pause", [0, 0.002])
 def test_any_splitting_covers_each_region_once(truth, engine, pause):
     problem, definitions = Problem(NETWORK, None, engine), Registry([PLUGIN]).choose(f"patterns:pause={pause}")
-    tally, walker = Tally(definitions, problem), Walker(Job(problem, definitions))
+    tally, runner = Tally(definitions, problem), TaskRunner(Job(problem, definitions))
     waiting, tasks = [(0, 2**problem.neurons)], 0
     while waiting:
         start, stop = waiting.pop(-(tasks % 2))
-        report = walker.advance(Task(tally.plan(), (start, stop), 0, splits=(tasks + 1) % 4))
+        report = runner.advance(Task(tally.plan(), (start, stop), 0, splits=(tasks + 1) % 4))
         assert all(start <= first < last <= stop for first, last in report.left)
         tally.merge(report.flush)
         waiting, tasks = report.left + waiting, tasks + 1
@@ -80,10 +80,10 @@ def test_any_splitting_covers_each_region_once(truth, engine, pause):
 def test_ranges_that_are_left_unfinished_share_one_kernel():
     problem = Problem(random_network((4, 40, 40, 1), 0), None, "compiled")
     definitions = Registry().choose(["proper"])
-    walker, plan = Walker(Job(problem, definitions)), Tally(definitions, problem).plan()
+    runner, plan = TaskRunner(Job(problem, definitions)), Tally(definitions, problem).plan()
     for start in range(5):
-        assert walker.advance(Task(plan, (start, 2**80), 0)).left
-    walker.close()
+        assert runner.advance(Task(plan, (start, 2**80), 0)).left
+    runner.close()
     assert len(problem.derived(Engine).idle) == 1
 
 
@@ -91,12 +91,12 @@ def test_a_task_always_gets_somewhere(monkeypatch):
     monkeypatch.setattr("pspace.geometry.stream.BATCH_SECONDS", 0)
     problem, definitions = Problem(NETWORK, None, "reference"), Registry().choose("proper")
     task = Task(Tally(definitions, problem).plan(), (2**problem.neurons // 3, 2**problem.neurons), 0)
-    assert Walker(Job(problem, definitions)).advance(task).left[0][0] > task.range[0]
+    assert TaskRunner(Job(problem, definitions)).advance(task).left[0][0] > task.range[0]
 
 
 def test_a_small_count_starts_no_process_and_leaves_no_thread(monkeypatch):
     monkeypatch.undo()
-    monkeypatch.setattr(local, "ProcessHand", None)
+    monkeypatch.setattr(local, "ProcessWorker", None)
     before = set(threading.enumerate())
     assert pspace.count(pspace.Network.from_layers([([[1]], [0]), ([[1]], [0])]), jobs=8).counts == {"proper": 2}
     assert set(threading.enumerate()) <= before

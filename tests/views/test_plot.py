@@ -25,7 +25,9 @@ def tiled(network, domain=SQUARE):
 
 
 def input_at(tiling, point):
-    return tuple(tiling.frame.embedding.dense() @ np.array([*map(pspace.exact.rationals.rational, point), 1], object))
+    return tuple(
+        tiling.viewport.embedding.dense() @ np.array([*map(pspace.exact.rationals.rational, point), 1], object)
+    )
 
 
 def assert_tiles(network, domain, area):

@@ -83,7 +83,7 @@ def assert_engines_give_the_same_inequalities(network, domain):
     assert found == listed("reference")
     with pytest.MonkeyPatch.context() as patch:  # without the help of facets
         patch.setattr(
-            "pspace.geometry.inequalities._Walls.on_facets", lambda walls: ([*range(len(walls._forms))], set())
+            "pspace.geometry.inequalities._Constraints.on_facets", lambda walls: ([*range(len(walls._forms))], set())
         )
         assert found == listed("reference")
 

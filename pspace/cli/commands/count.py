@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import redirect_stdout
 
 from pspace.cli import output
-from pspace.cli.counting import add_run_options, preparing, run_counts
+from pspace.cli.running import add_run_options, preparing, run_counts
 from pspace.cli.subjects import Subject, add_subject_options, load_subjects
 from pspace.cli.wording import details, finding, findings_data
 from pspace.definitions import Definition

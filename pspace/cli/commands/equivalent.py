@@ -9,7 +9,7 @@ from decimal import MAX_EMAX, MIN_EMIN, Context
 from gmpy2 import mpq
 
 from pspace.cli import answers, inputs
-from pspace.cli.counting import preparing
+from pspace.cli.running import preparing
 from pspace.cli.subjects import Subject, load_subjects
 from pspace.cli.viewing import add_engine_option
 from pspace.decide.equivalence import Equivalence, check_comparable, common_ranges, compare

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 
 from pspace.cli import answers
-from pspace.cli.counting import add_run_options, preparing, run_counts
+from pspace.cli.running import add_run_options, preparing, run_counts
 from pspace.cli.subjects import Subject, add_subject_options, load_subjects
 from pspace.decide.threshold import Comparison, Question
 from pspace.runs import Result

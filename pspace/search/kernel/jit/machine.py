@@ -80,7 +80,7 @@ def _record_type(struct: type) -> Any:
     return np.dtype([(name, "f8" if kind is float else "i8") for name, kind in get_type_hints(struct).items()])
 
 
-class _Value(types.Type):  # type: ignore[misc]
+class _MachineValue(types.Type):  # type: ignore[misc]
     def __init__(self, described: type, machine_type: Any) -> None:
         self.machine_type = machine_type
         super().__init__(described.__name__)
@@ -96,7 +96,7 @@ class _Pointer(types.Type):  # type: ignore[misc]
         super().__init__("_".join([struct.__name__, *map(str, self.constants.values())]))
 
 
-@register_model(_Value)
+@register_model(_MachineValue)
 @register_model(_Pointer)
 class _Model(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
@@ -107,10 +107,10 @@ _TYPES = {
     int: types.int64,
     float: types.float64,
     type(None): types.none,
-    Quad: _Value(Quad, _QUAD),
-    Mask: _Value(Mask, _MASK),
-    Floats: _Value(Floats, _F64.as_pointer()),
-    Ints: _Value(Ints, _I64.as_pointer()),
+    Quad: _MachineValue(Quad, _QUAD),
+    Mask: _MachineValue(Mask, _MASK),
+    Floats: _MachineValue(Floats, _F64.as_pointer()),
+    Ints: _MachineValue(Ints, _I64.as_pointer()),
 }
 
 

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix, inverse
 from pspace.exact.rationals import Array
-from pspace.geometry.fence import domain_walls
+from pspace.geometry.domain_layer import domain_walls
 from pspace.geometry.region import Region
 from pspace.model.hull import Hull
 from pspace.model.problem import Problem
@@ -25,7 +25,7 @@ class Axis(NamedTuple):
     hi: mpq
 
 
-class Frame:
+class Viewport:
     """The square's coordinates x and y run along the `axes`. On a line, nothing depends on y."""
 
     def __init__(self, problem: Problem) -> None:

@@ -14,7 +14,7 @@ from pspace.model.patterns import packed_rows
 from pspace.model.problem import Problem
 
 
-class Fence:
+class DomainLayer:
     """A problem on a larger domain, where a new first layer has a neuron for each of the domain's inequalities.
 
     The old regions are those in which all of that layer is on. Their facets on the domain's boundary are now inner.
@@ -36,7 +36,7 @@ class Fence:
             self._problem = Problem(network, larger, problem.engine)
 
     def around(self, problem: Problem, patterns: Array) -> tuple[Problem, Array]:
-        """The fenced problem, and in it the packed patterns of some of the old one's regions."""
+        """The layered problem, and in it the packed patterns of some of the old one's regions."""
         ones = np.ones((len(patterns), len(self.sides)), np.uint8)
         return self._problem or problem, packed_rows(np.hstack([ones, patterns]))
 

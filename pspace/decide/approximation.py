@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
-from gmpy2 import next_prime
 from threadpoolctl import threadpool_limits
 
 from pspace.decide.merge import Merged
 from pspace.exact.matrix import Matrix
+from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
 
 LARGEST = 10**150  # numbers are cut off here, where their squares are still floats
@@ -21,7 +21,7 @@ def one_thread() -> AbstractContextManager[object]:
     return limited
 
 
-class Sketch:
+class Approximation:
     """Arrays have a column for each point, and a row for each hull coordinate or neuron."""
 
     def __init__(self, merged: Merged) -> None:
@@ -29,9 +29,8 @@ class Sketch:
         self._sources, self._neurons = merged.sources, len(merged.atoms)
         self._spans = [slice(span.start, span.stop) for span in merged.spans]
         # So small that a row's products of residues sum to under 2^53, in any order, without rounding.
-        self._prime = int(next_prime(math.isqrt((1 << 50) // merged.output.shape[1])))
-        while math.lcm(*(matrix.denominator for matrix in matrices)) % self._prime == 0:
-            self._prime = int(next_prime(self._prime))
+        primes = primes_up_to(math.isqrt((1 << 50) // merged.output.shape[1]))
+        self._prime = next(prime for prime in primes if all(matrix.denominator % prime for matrix in matrices))
         self._read: list[Array] = []
         self._floats: list[Array] = []
         self._residues: list[Array] = []

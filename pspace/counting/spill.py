@@ -28,7 +28,7 @@ class Disk:
 
     def __init__(self, budget: int, folder: Callable[[], Path] | None) -> None:
         self.budget = budget
-        self.piles: set[Pile] = set()  # those that have a file
+        self.buffers: set[SpillBuffer] = set()  # those that have a file
         self._locate = folder
         self._folder: Path | None = None
         self._saved: set[str] = set()  # the names in the latest save
@@ -38,7 +38,7 @@ class Disk:
 
     @property
     def room(self) -> int:
-        used = sum(pile.written for pile in self.piles) + sum(self._garbage.values()) + self._mapped
+        used = sum(buffer.written for buffer in self.buffers) + sum(self._garbage.values()) + self._mapped
         return max(0, self.budget - used)
 
     @property
@@ -86,18 +86,18 @@ class Disk:
             with suppress(OSError):
                 (self.folder() / name).unlink()
 
-    def durable_copy(self, piles: Sequence["Pile"]) -> bool:
-        """Put all of some piles safely on disk, if they fit. Returns whether they did."""
-        unwritten = sum(pile.held for pile in piles)
+    def durable_copy(self, buffers: Sequence["SpillBuffer"]) -> bool:
+        """Put all of some buffers safely on disk, if they fit. Returns whether they did."""
+        unwritten = sum(buffer.held for buffer in buffers)
         # Scratch files and garbage are left out of the sum, because they go soon, and a lost pass does not come back.
-        fits = not unwritten or sum(pile.size for pile in piles) <= self.budget
-        kept = fits and (self._locate is not None or not any(piles))
+        fits = not unwritten or sum(buffer.size for buffer in buffers) <= self.budget
+        kept = fits and (self._locate is not None or not any(buffers))
         if kept:
-            for pile in piles:
-                pile.spill()
-            for pile in piles:
-                pile.sync()
-        names = {pile.name for pile in piles if pile.written and kept}
+            for buffer in buffers:
+                buffer.spill()
+            for buffer in buffers:
+                buffer.sync()
+        names = {buffer.name for buffer in buffers if buffer.written and kept}
         if names - self._saved and os.name == "posix":
             with self.writing():
                 descriptor = os.open(self.folder(), os.O_RDONLY)
@@ -111,8 +111,8 @@ class Disk:
     def adopt(self) -> None:
         """Once a save is restored, delete what a killed run wrote after it."""
         with self.writing():
-            for pile in self.piles:
-                pile.trim()
+            for buffer in self.buffers:
+                buffer.trim()
             if self._folder:
                 self._sweep()
 
@@ -123,8 +123,8 @@ class Disk:
             self.release(name, size)
 
     def close(self) -> None:
-        for pile in list(self.piles):
-            pile.discard()
+        for buffer in list(self.buffers):
+            buffer.discard()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -145,7 +145,7 @@ class Disk:
         self._mapped -= size
 
 
-class Pile:
+class SpillBuffer:
     """Rows of `width` words, in the order they came."""
 
     def __init__(self, width: int, disk: Disk) -> None:
@@ -190,7 +190,7 @@ class Pile:
         return rows, checksum
 
     def chunks(self, rows: int) -> Iterator[Array]:
-        """All rows, so many at a time. The pile may spill meanwhile."""
+        """All rows, so many at a time. The buffer may spill meanwhile."""
         checksum = 0
         for start in range(0, len(self), rows):
             chunk, checksum = self.read_on(slice(start, start + rows), checksum)
@@ -205,7 +205,7 @@ class Pile:
         with self._disk.writing():
             if self._file is None:
                 self._file = self._disk.create(self.name)
-                self._disk.piles.add(self)
+                self._disk.buffers.add(self)
             self._file.seek(self.written)
             done, tail = 0, self._joined_tail()
             while done < self.held:
@@ -224,7 +224,7 @@ class Pile:
 
     def discard(self) -> None:
         if self._file:
-            self._disk.piles.remove(self)
+            self._disk.buffers.remove(self)
             with suppress(OSError):
                 self._file.close()
             self._disk.release(self.name, self.written)
@@ -243,7 +243,7 @@ class Pile:
                 raise self._damaged(error.strerror) from error
             except OSError as error:
                 raise CheckpointError(f"cannot open the records in {error.filename}: {error.strerror}") from error
-            self._disk.piles.add(self)
+            self._disk.buffers.add(self)
             if self._file.seek(0, os.SEEK_END) < self.written:
                 raise self._damaged("the file is cut short")
 

@@ -13,14 +13,14 @@ from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem, in_turn
-from pspace.runs.automatic import AutomaticKeeper
+from pspace.runs.automatic import AutomaticCheckpointer
 from pspace.runs.checkpoint import Checkpoint, Header
+from pspace.runs.checkpointer import Checkpointer
 from pspace.runs.coordinator import Context, Coordinator
 from pspace.runs.identity import Identity
-from pspace.runs.keeper import Keeper
-from pspace.runs.local import LocalCrew
+from pspace.runs.local import LocalPool
 from pspace.runs.result import Progress, Result
-from pspace.runs.work import Crew, Job
+from pspace.runs.work import Job, WorkerPool
 from pspace.support.errors import InputError
 from pspace.support.settings import check_jobs, check_seconds, check_size
 from pspace.support.stopping import Stop, handling
@@ -98,17 +98,17 @@ def run(
     report: Callable[[int, Result], None],
     signal_loses_reports: bool = False,
 ) -> None:
-    """Make counts in turn, with one checkpoint and one crew. `report` gets each index and result, until a stop."""
+    """Make counts in turn, with one checkpoint and one pool of workers. `report` gets each index and result, until a stop."""
     memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
     Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
-    keeper, finished = _keeper(Identity(problems, definitions), titles, settings), False
+    checkpointer, finished = _checkpointer(Identity(problems, definitions), titles, settings), False
     try:
-        with closing(_crew(settings)) as crew:
-            context = Context(crew, keeper, stop, memory, disk, settings.until, settings.progress)
-            keeper.open()
+        with closing(_pool(settings)) as pool:
+            context = Context(pool, checkpointer, stop, memory, disk, settings.until, settings.progress)
+            checkpointer.open()
             first = True
             for number, problem in enumerate(in_turn(problems), 1):
-                entry = keeper.entries.get(number)
+                entry = checkpointer.entries.get(number)
                 if entry and entry.progress.result.complete:
                     result = entry.progress.result
                 else:
@@ -119,10 +119,10 @@ def run(
                     return
             finished = True
     finally:
-        keeper.close(finished=finished, lost=lambda: signal_loses_reports and stop.signal)
+        checkpointer.close(finished=finished, lost=lambda: signal_loses_reports and stop.signal)
 
 
-def _keeper(identity: Identity, titles: list[str], settings: Settings) -> Keeper:
+def _checkpointer(identity: Identity, titles: list[str], settings: Settings) -> Checkpointer:
     every, place = settings.checkpoint_every, settings.checkpoint
     every = None if every is None else check_seconds(every, "the checkpoint interval")
     directory = ""
@@ -130,16 +130,18 @@ def _keeper(identity: Identity, titles: list[str], settings: Settings) -> Keeper
         directory = os.getcwd()
     header = Header({}, titles, list(settings.command), directory, 0, settings.until is not None, "")
     if place is None:
-        return AutomaticKeeper(identity, header, every, settings.accept_plugin_edits)
+        return AutomaticCheckpointer(identity, header, every, settings.accept_plugin_edits)
     if not (place is False or isinstance(place, str | os.PathLike)):
         raise InputError(f"checkpoint must be a path, None or False, not {place!r}")
-    return Keeper(None if place is False else Checkpoint(place), identity, header, every, settings.accept_plugin_edits)
+    return Checkpointer(
+        None if place is False else Checkpoint(place), identity, header, every, settings.accept_plugin_edits
+    )
 
 
-def _crew(settings: Settings) -> Crew:
+def _pool(settings: Settings) -> WorkerPool:
     jobs = check_jobs(settings.jobs)
     if settings.executor is None:
-        return LocalCrew(jobs)
-    from pspace.runs.remote import crew_on
+        return LocalPool(jobs)
+    from pspace.runs.remote import pool_on
 
-    return crew_on(settings.executor, settings.jobs, jobs)
+    return pool_on(settings.executor, settings.jobs, jobs)

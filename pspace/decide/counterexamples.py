@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pspace.decide.approximation import LARGEST, Approximation
 from pspace.decide.guesses import Clause, Guess, guesses, meeting
 from pspace.decide.merge import Merged, Merger
 from pspace.decide.points import center
-from pspace.decide.sketch import LARGEST, Sketch
 from pspace.exact.rationals import Array, Vector, rational
 from pspace.model.hull import Hull
 
@@ -17,14 +17,14 @@ TRIALS = 8  # for each climber, in each step
 STEPS = 24
 
 
-class Hunt:
+class CounterexampleSearch:
     """Climbs towards the exceptions to some `guesses`, where they can also reach the output.
 
     `standing` holds those to which it has seen no exception. Points that are added to `hints` are climbed from.
     """
 
     def __init__(self, merger: Merger, merged: Merged, differing: Array, hull: Hull) -> None:
-        self._merged, self._sketch = merged, Sketch(merged)
+        self._merged, self._approximation = merged, Approximation(merged)
         self._random = np.random.default_rng(0)
         sides = [(-LARGEST if lo is None else lo, LARGEST if hi is None else hi) for lo, hi in hull.sides]
         self._lo, self._hi = _floats(sides).T[:, :, None]
@@ -34,7 +34,7 @@ class Hunt:
         self.hints: list[Vector] = []
         with np.errstate(all="ignore"):
             points = self._fresh()
-            sums = self._sketch.sums(points)
+            sums = self._approximation.sums(points)
             samples = sums / _size(points)
             self._units = samples.std(axis=1) + 1 / LARGEST
         self.guesses = guesses(merger, merged, differing, samples)
@@ -94,7 +94,7 @@ class Hunt:
             factors[nearest, np.arange(CLIMBERS)] += (shortfall[best] < 0) / self._units[nearest] * (2 * clause.on - 1)
         places = points[:, best]
         reach = np.minimum(self._width, _size(places))
-        uphill = self._sketch.gradients(factors, sums[:, best] > 0) * reach
+        uphill = self._approximation.gradients(factors, sums[:, best] > 0) * reach
         uphill[((places <= self._lo) & (uphill < 0)) | ((places >= self._hi) & (uphill > 0))] = 0
         uphill = np.nan_to_num(uphill / np.abs(uphill).max(axis=0))
         count = TRIALS * CLIMBERS
@@ -108,7 +108,7 @@ class Hunt:
 
     @np.errstate(all="ignore")
     def _sums(self, points: Array) -> Array:
-        return self._sketch.sums(points)
+        return self._approximation.sums(points)
 
     @np.errstate(all="ignore")
     def _fresh(self) -> Array:
@@ -127,7 +127,7 @@ class Hunt:
         return np.asarray(np.where(overshoot > 1, self._center + (points - self._center) / overshoot, points))
 
     def _promising(self, points: Array, on: Array) -> Iterator[Vector | None]:
-        columns = np.flatnonzero(self._sketch.nonzero(on, self._random))
+        columns = np.flatnonzero(self._approximation.nonzero(on, self._random))
         for point in points[:, self._random.permutation(columns)[:2]].T:
             yield tuple(rational(f"{x:.3g}") for x in point)  # a short witness is easier to read, if it serves
             yield tuple(rational(f"{x:.17g}") for x in point)

@@ -7,21 +7,21 @@ from contextlib import suppress
 from types import EllipsisType
 from typing import IO, TypeAlias
 
-from pspace.runs.work import Failure, Job, Parcel, Report, Task, Walker
+from pspace.runs.work import Failure, Job, PickledJob, Report, Task, TaskRunner
 from pspace.support.stopping import giving_up_when
 
 THREAD_NAME = "pspace-stream"
 
 # A report, what went wrong, or None from a worker that died.
-Answer: TypeAlias = Report | Failure | BaseException | None
+Reply: TypeAlias = Report | Failure | BaseException | None
 # Not a SimpleQueue, whose timeout can be lost to a signal on Python 3.11.
-Answers: TypeAlias = queue.Queue[tuple["Hand", Answer]]
+Replies: TypeAlias = queue.Queue[tuple["LocalWorker", Reply]]
 
 
-class ThreadHand:
+class ThreadWorker:
     """Streams in a thread, so that the coordinator can stop and save during a compilation or a slow exact step."""
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: Replies) -> None:
         self._inbox: queue.SimpleQueue[tuple[Job, Task] | None] = queue.SimpleQueue()
         self._hurried, self._dismissed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._serve, args=(answers,), name=THREAD_NAME, daemon=True)
@@ -42,29 +42,29 @@ class ThreadHand:
     def wait(self) -> None:
         self._thread.join(0.1)  # if it is still busy, it ends by itself after this batch
 
-    def _serve(self, answers: Answers) -> None:
-        walker = None
+    def _serve(self, answers: Replies) -> None:
+        runner = None
         while order := self._inbox.get():
             job, task = order
             try:
-                if not walker or walker.job is not job:
-                    if walker:
-                        walker.close()
-                    walker = Walker(job)
+                if not runner or runner.job is not job:
+                    if runner:
+                        runner.close()
+                    runner = TaskRunner(job)
                 with giving_up_when(self._dismissed.is_set):
-                    answers.put((self, walker.advance(task, self._hurried.is_set)))
+                    answers.put((self, runner.advance(task, self._hurried.is_set)))
             except BaseException as error:
                 answers.put((self, error))
 
 
-class ProcessHand:
+class ProcessWorker:
     """Streams in a fresh interpreter."""
 
-    def __init__(self, answers: Answers) -> None:
+    def __init__(self, answers: Replies) -> None:
         from pspace.support.subprocesses import start
 
         self._job: Job | None = None
-        self._outbox: queue.SimpleQueue[Parcel | Task | EllipsisType | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[PickledJob | Task | EllipsisType | None] = queue.SimpleQueue()
         self._process = start("pspace.runs.worker")
         # Each pipe has a thread, so that a slow worker never blocks the coordinator.
         threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
@@ -73,7 +73,7 @@ class ProcessHand:
     def give(self, job: Job, task: Task) -> None:
         if job is not self._job:
             self._job = job
-            self._outbox.put(job.parcel)
+            self._outbox.put(job.pickled)
         self._outbox.put(task)
 
     def hurry(self) -> None:
@@ -92,11 +92,11 @@ class ProcessHand:
                 pickle.dump(order, pipe, pickle.HIGHEST_PROTOCOL)
                 pipe.flush()
 
-    def _read(self, pipe: IO[bytes], answers: Answers) -> None:
+    def _read(self, pipe: IO[bytes], answers: Replies) -> None:
         with suppress(Exception), pipe:  # an answer that was cut off can fail in any way
             while True:
                 answers.put((self, pickle.load(pipe)))
         answers.put((self, None))
 
 
-Hand: TypeAlias = ThreadHand | ProcessHand
+LocalWorker: TypeAlias = ThreadWorker | ProcessWorker

@@ -14,7 +14,7 @@ from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import ENGINES, Problem
 from pspace.runs import Result
-from pspace.runs.counting import Settings, run
+from pspace.runs.run import Settings, run
 from pspace.support.errors import PspaceError
 from pspace.support.notes import listening
 from pspace.support.stopping import SIGNALS, STOPPED, Stop, Stopped, handling

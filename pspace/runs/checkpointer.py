@@ -15,7 +15,7 @@ WORK_PER_SAVE = 100  # by default, saving takes about a hundredth of the time
 HOW_TO_ACCEPT = "if the edit is harmless, add --accept-plugin-edits, or in Python accept_plugin_edits=True"
 
 
-class Keeper:
+class Checkpointer:
     """Keeps a run's entries in the checkpoint that the user named. A failure to do so ends the run."""
 
     def __init__(

@@ -1,0 +1,94 @@
+"""A worker's half of a count: it turns regions into flushes, which the `Tally` merges."""
+
+import json
+import time
+from collections.abc import Generator, Mapping
+from typing import NamedTuple, cast
+
+from pspace.counting.keys import KeyWindow, keys_of
+from pspace.counting.states import plain_states
+from pspace.definitions.definition import Definition, Keyed, blamed
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
+from pspace.geometry.stream import Stream
+from pspace.model.patterns import unpack
+from pspace.model.problem import Problem
+from pspace.support.pace import SLICE_SECONDS, Pace
+
+
+class PassPlan(NamedTuple):
+    """What one pass asks of collectors. It narrows as the pass goes on, but an older one still serves."""
+
+    lower_dimensional: bool  # for the Stream
+    sums: bool  # whether definitions on the plain protocol take part
+    windows: dict[str, tuple[KeyWindow, bool]]  # by label: the keys wanted, and whether all their regions are
+    flush_bytes: int
+
+
+class Collector:
+    """Turns regions into flushes. It touches no disk, and may be kept for many ranges of one pass."""
+
+    def __init__(self, definitions: Mapping[str, Definition], problem: Problem, plan: PassPlan) -> None:
+        self._plan = plan
+        self._sums = plain_states(definitions if plan.sums else {})
+        self._keys = {label: keys_of(cast(Keyed, definitions[label]), problem) for label in plan.windows}
+        self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
+        self._accepted = dict.fromkeys(plan.windows, 0)
+        self._bytes = self._regions = 0
+        self._pace = Pace()
+
+    @property
+    def full(self) -> bool:
+        """Whether it must be flushed now, to stay within the memory budget."""
+        return self._bytes >= self._plan.flush_bytes
+
+    def follow(self, stream: Stream) -> Generator[int, None, None]:
+        """Consume a stream, and yield positions: just the regions before one are consumed. The last is its end.
+
+        One comes about every `SLICE_SECONDS` however slow a definition is, so it may lag behind ``stream.position``.
+        """
+        for batch in stream:
+            pause = time.monotonic() + SLICE_SECONDS
+            for part in self._pace.slices(len(batch)):
+                self.consume(batch[part])
+                if part.stop < len(batch) and (self.full or time.monotonic() > pause):
+                    yield unpack(batch.packed[part.stop], batch.problem.neurons)
+                    pause = time.monotonic() + SLICE_SECONDS
+            yield stream.position
+
+    def consume(self, batch: Batch) -> None:
+        """Take in regions that no other call gets in this pass."""
+        proper = batch.proper()
+        self._regions += len(proper)
+        for label, definition in self._sums.definitions.items():
+            if len(seen := batch if definition.lower_dimensional else proper):
+                with blamed(definition):
+                    self._sums.add(label, definition.consume(seen))
+        for label, keys in self._keys.items():
+            if not len(seen := batch if keys.definition.lower_dimensional else proper):
+                continue
+            with blamed(keys.definition):
+                accepted = seen[keys.definition._mask(seen)]
+            window, whole_classes = self._plan.windows[label]
+            records = keys.records(accepted, window)
+            if not whole_classes:
+                records = keys.thinned(records)
+            self._accepted[label] += len(accepted)
+            self._records[label].append(records)
+            self._bytes += records.nbytes
+
+    def flush(self) -> bytes:
+        """All that was consumed since the last flush."""
+        parts = [records for label in self._records for records in self._records[label]]
+        head = {
+            "regions": self._regions,
+            "sums": self._sums.save(),
+            "accepted": self._accepted,
+            "words": {label: sum(records.size for records in self._records[label]) for label in self._records},
+        }
+        self._sums.merged, self._records = {}, {label: [] for label in self._records}
+        self._accepted = dict.fromkeys(self._accepted, 0)
+        self._bytes = self._regions = 0
+        text = json.dumps(head).encode()
+        # The padding aligns the records.
+        return b"".join([text.ljust(len(text) | 7), b"\n", *(part.data for part in parts)])
