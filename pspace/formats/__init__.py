@@ -109,7 +109,7 @@ def _from_file(path: Path, slope: mpq | None, normalized: bool, added: dict[str,
     if suffix not in readers:
         known = ", ".join([*readers, *added])
         raise InputError(f"the name does not tell its format; it must end in one of {known}")
-    module, _, name = readers[suffix].partition(".")
+    module, _, name = readers[suffix].rpartition(".")
     read: Callable[..., Network] = getattr(import_module(f"pspace.formats.{module}"), name)
     if suffix in _WEIGHT_READERS:
         return read(path, slope)

@@ -98,7 +98,7 @@ def run(
     report: Callable[[int, Result], None],
     signal_loses_reports: bool = False,
 ) -> None:
-    """Make counts in turn, with one checkpoint and one pool of workers. `report` gets each index and result, until a stop."""
+    """Make counts in turn, with one checkpoint and one pool. `report` gets each index and result, until a stop."""
     memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
     Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
     checkpointer, finished = _checkpointer(Identity(problems, definitions), titles, settings), False
