@@ -149,7 +149,7 @@ def estimates(folder):
     paths += [SAMPLES / "generated" / name for name in ("8-16-16-1.npz", "16-12-12-1.npz")] if SAMPLES else []
     for path in paths:
         truth = pspace.count(pspace.load(path), domain=BOX, jobs=1, checkpoint=False)
-        pspace.estimate(pspace.load(path), domain=BOX, seconds=0)  # combuffers
+        pspace.estimate(pspace.load(path), domain=BOX, seconds=0)  # compiles
         with open(folder / "estimate.json", "w+") as output:
             seconds, _ = run_command("estimate", path, "--box", "-1:1", "--json", "--jobs", 1, stdout=output)
             output.seek(0)

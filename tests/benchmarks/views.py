@@ -26,7 +26,7 @@ def streams(name, path, box, at_least=None):
     def lines(limit, *options):
         return run_command("regions", path, "--box", box, "--limit", limit, *options)
 
-    lines(20_000, "--fields", "all", "--floats")  # combuffers
+    lines(20_000, "--fields", "all", "--floats")  # compiles
     _, small = lines(100_000, "--fields", "pattern,function", "--floats")
     seconds, large = lines(1_000_000, "--fields", "pattern,function", "--floats")
     report(f"{name}: lines/s, float functions", 1_000_000 / seconds, at_least=at_least)
