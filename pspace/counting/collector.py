@@ -10,7 +10,7 @@ from pspace.counting.states import plain_states
 from pspace.definitions.definition import Definition, Keyed, blamed
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
-from pspace.geometry.stream import Stream
+from pspace.geometry.stream import Portions, Stream
 from pspace.model.patterns import unpack
 from pspace.model.problem import Problem
 from pspace.support.pace import SLICE_SECONDS, Pace
@@ -35,7 +35,7 @@ class Collector:
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
         self._bytes = self._regions = 0
-        self._pace = Pace()
+        self._portions = Portions(16 * plan.flush_bytes, Pace())
 
     @property
     def full(self) -> bool:
@@ -48,11 +48,11 @@ class Collector:
         One comes about every `SLICE_SECONDS` however slow a definition is, so it may lag behind ``stream.position``.
         """
         for batch in stream:
-            pause = time.monotonic() + SLICE_SECONDS
-            for part in self._pace.slices(len(batch)):
-                self.consume(batch[part])
-                if part.stop < len(batch) and (self.full or time.monotonic() > pause):
-                    yield unpack(batch.packed[part.stop], batch.problem.neurons)
+            pause, done = time.monotonic() + SLICE_SECONDS, 0
+            for part in self._portions.of(batch):
+                self.consume(part)
+                if (done := done + len(part)) < len(batch) and (self.full or time.monotonic() > pause):
+                    yield unpack(batch.packed[done], batch.problem.neurons)
                     pause = time.monotonic() + SLICE_SECONDS
             yield stream.position
 

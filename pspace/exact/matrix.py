@@ -196,6 +196,13 @@ def inverse(square: Matrix) -> Matrix:
     return _eliminate(_inverse, square)
 
 
+def determinant(square: Matrix) -> mpq:
+    size = square.shape[0]
+    if len(square.rows) == size and (square.rows == square.columns).all():  # as for any box, however wide
+        return mpq(math.prod(square.numerators), square.denominator**size)
+    return mpq(int(_in_flint(square).det()), square.denominator**size)
+
+
 def _eliminate(function: Callable[[Matrix], T], matrix: Matrix) -> T:
     """FLINT holds the GIL until it is done, so a large matrix goes to another process, or no stop would be heard."""
     bits = max(map(int.bit_length, matrix.numerators), default=0)

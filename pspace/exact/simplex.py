@@ -7,6 +7,7 @@ What remains is a point of the relative interior. Bland's rule picks every pivot
 """
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import TypeAlias
 
 from gmpy2 import mpq
@@ -77,6 +78,31 @@ class Polyhedron:
                     delta /= 2
         return tuple(real + margin * delta for real, margin in self._value[: len(self._columns)])
 
+    def maximize(self, form: Form) -> Vector | None:
+        """A point of the closure at which a form is greatest, or None if it has no bound."""
+        part = copy(self)
+        part._value, part._columns, part._rows = [*self._value], [*self._columns], {**self._rows}
+        while True:
+            give_up_if_asked()
+            slopes = dict(zip(part._columns, part._express(form)[1], strict=True))
+            if not (helpful := [v for v, slope in slopes.items() if slope and part._value[v] != part._end(v, slope)]):
+                return tuple(real for real, _ in part._value[: len(part._columns)])
+            entering = min(helpful)
+            column, rise = part._columns.index(entering), 1 if slopes[entering] > 0 else -1
+            speeds = {entering: rise * ONE} | {v: rise * row[column] for v, row in part._rows.items() if row[column]}
+            steps = [
+                (((end[0] - part._value[v][0]) / speed, (end[1] - part._value[v][1]) / speed), v, end)
+                for v, speed in speeds.items()
+                if (end := part._end(v, speed))
+            ]
+            if not steps:
+                return None
+            (real, margin), leaving, end = min(steps)
+            if leaving == entering:
+                part._move(column, (rise * real, rise * margin))
+            else:
+                part._pivot(leaving, column, end)
+
     def directions(self) -> list[Vector]:
         """A basis of the directions in the affine hull."""
         return [
@@ -106,7 +132,7 @@ class Polyhedron:
                 for variable, slope in zip(self._columns, self._rows[basic], strict=True)
                 if slope
             ]
-            helpful = [v for v, slope in slopes if self._value[v] != (self._upper if slope > 0 else self._lower)[v]]
+            helpful = [v for v, slope in slopes if self._value[v] != self._end(v, slope)]
             if helpful:
                 self._pivot(basic, self._columns.index(min(helpful)), bound)
                 continue
@@ -120,6 +146,9 @@ class Polyhedron:
                 self._lower[variable] = self._upper[variable] = pin = (self._value[variable][0], ZERO)
                 self._move(self._columns.index(variable), (ZERO, pin[1] - self._value[variable][1]))
         return True
+
+    def _end(self, variable: int, direction: mpq) -> Perturbed | None:
+        return (self._upper if direction > 0 else self._lower)[variable]
 
     def _first_violated(self) -> tuple[int, Perturbed, int] | None:
         for basic in sorted(self._rows):

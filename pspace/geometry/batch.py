@@ -2,20 +2,32 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from gmpy2 import mpq
 
-from pspace.exact.rationals import Array
+from pspace.exact.enclosure import Enclosure
+from pspace.exact.rationals import Array, vector
+from pspace.exact.roots import SquareRoot
+from pspace.geometry.columns import EXACT_ROWS, Columns, output_sums
+from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.region import Region
+from pspace.model.domain import Domain
+from pspace.model.network import Network
 from pspace.model.patterns import bit_rows
 from pspace.model.problem import Problem
+from pspace.support.errors import DomainError, InputError
+
+Column = TypeVar("Column", Array, Enclosure)
 
 
 class Batch:
-    """Regions in pattern order. Iterate for `Region` objects, or read the arrays, which have one row for each.
+    """Regions in pattern order. Iterate for `Region` objects, or read the columns, which are worked out when asked for.
 
-    `packed` holds the patterns as bytes, in the layout of `pspace.model.patterns`.
+    A column has a row for each region, or for each facet or vertex of one region after another. Counts are exact. The
+    floats are in the domain's `coordinates`, and `enclosures` has their error bounds. `packed` holds the patterns as
+    bytes, in the layout of `pspace.model.patterns`.
     """
 
     def __init__(self, problem: Problem, packed: Array, dimensions: Array) -> None:
@@ -27,23 +39,189 @@ class Batch:
         return len(self.dimensions)
 
     def __iter__(self) -> Iterator[Region]:
-        for pattern, dimension in zip(self.patterns, self.dimensions.tolist(), strict=True):
-            yield Region(self.problem, tuple(pattern.tobytes()), dimension)
+        problem, dimensions = self.problem, self.dimensions.tolist()
+        for start in range(0, len(self), EXACT_ROWS):
+            part = self[start : start + EXACT_ROWS]
+            proper = part.proper()
+            columns, rows = proper.enclosures.columns, iter(proper.enclosures.column_rows().tolist())
+            for pattern, dimension in zip(part.patterns, dimensions[start : start + EXACT_ROWS], strict=True):
+                place = (columns, next(rows)) if dimension == problem.dimension else None
+                yield Region(problem, tuple(pattern.tobytes()), dimension, place)
 
     def __getitem__(self, rows: Any) -> "Batch":
         """The regions that a slice, a mask or an array of indices picks."""
         return Batch(self.problem, self.packed[rows], self.dimensions[rows])
+
+    def proper(self) -> "Batch":
+        """The regions of full dimension. Only they have facets, vertices and the like."""
+        full = self.dimensions == self.problem.dimension
+        return self if full.all() else self[full]
+
+    @property
+    def network(self) -> Network:
+        return self.problem.network
+
+    @property
+    def domain(self) -> Domain:
+        return self.problem.domain
+
+    @property
+    def coordinates(self) -> Coordinates:
+        return self.problem.derived(Coordinates)
+
+    @cached_property
+    def enclosures(self) -> "Enclosures":
+        """The float columns, under the same names, each with proved error bounds."""
+        return Enclosures(self.problem, self.packed, self.dimensions)
 
     @cached_property
     def patterns(self) -> Array:
         """A uint8 array of 0 and 1, with one column for each neuron."""
         return bit_rows(self.packed, self.problem.neurons)
 
+    @property
+    def functions(self) -> Array:
+        """In the shape (regions, outputs, coordinates + 1): each output's slopes, and then its value at the origin."""
+        return self.enclosures.functions.values
+
+    @property
+    def interior_points(self) -> Array:
+        """In the shape (regions, coordinates). Which point it is may depend on the engine."""
+        return self.enclosures.interior_points.values
+
+    @property
+    def volumes(self) -> Array:
+        """Euclidean, among the inputs, in the domain's dimension."""
+        return self.enclosures.volumes.values
+
+    @property
+    def vertices(self) -> Array:
+        """A row for each vertex. In the plane, a region's are counter-clockwise, and on a line from left to right."""
+        return self.enclosures.vertices.values
+
+    @property
+    def facet_forms(self) -> Array:
+        """A row for each facet, laid out as a function: its neuron's or side's form, signed to be positive inside."""
+        return self.enclosures.facet_forms.values
+
+    @property
+    def bounded(self) -> Array:
+        return self.enclosures.by_region(self.enclosures.columns.bounded)
+
+    @property
+    def vertex_counts(self) -> Array:
+        return self.enclosures.by_region(self.enclosures.columns.polytopes.vertex_counts)
+
+    @property
+    def facet_counts(self) -> Array:
+        """A side of the domain is a facet too."""
+        return self.enclosures.by_region(self.enclosures.columns.facets[0])
+
+    @cached_property
+    def facet_neurons(self) -> Array:
+        """For each facet, the first neuron to change across it. A region's sides of the domain come last, as -1."""
+        counts, walls = self.enclosures.columns.facets
+        return self.enclosures.by_item(np.where(walls < self.problem.neurons, walls, -1), counts)
+
+    @cached_property
+    def neighbours(self) -> Array:
+        """For each facet, the packed pattern of the region across it, or on a side of the domain the region's own."""
+        columns = self.enclosures.columns
+        counts, walls = columns.facets
+        found = np.repeat(columns.packed, counts, axis=0)
+        found[walls < self.problem.neurons] = columns.neighbours
+        return self.enclosures.by_item(found, counts)
+
+    @cached_property
+    def incidences(self) -> Array:
+        """Booleans with a row for each vertex. Column k says whether it is on facet k of its region."""
+        polytopes = self.enclosures.columns.polytopes
+        widest = int(polytopes.facet_counts.max(initial=0))
+        bits = np.unpackbits(polytopes.incidences, axis=1, count=widest, bitorder="little")
+        return self.enclosures.by_item(bits.view(bool), polytopes.vertex_counts)
+
+    def maxima(self, *, outputs: Any = None, inputs: Any = None, bias: object = 0) -> Enclosure:
+        """On each closed region, the greatest value of ``outputs . f(x) + inputs . x + bias``. It may be infinite."""
+        network, columns = self.network, self.enclosures.columns
+        weights = vector([0] * network.outputs if outputs is None else outputs)
+        if len(weights) != network.outputs:
+            raise InputError(f"there are {len(weights)} weights, but the network has {network.outputs} outputs")
+        form = self.coordinates.restricted([0] * network.inputs if inputs is None else inputs, bias)
+        return self.enclosures.by_region(columns.maxima(weights, form))
+
+    def minima(self, *, outputs: Any = None, inputs: Any = None, bias: object = 0) -> Enclosure:
+        """The other end of the range that `maxima` has one end of."""
+        outputs, inputs = (None if each is None else [-a for a in vector(each)] for each in (outputs, inputs))
+        return -self.maxima(outputs=outputs, inputs=inputs, bias=-vector([bias])[0])
+
     def signs(self, rows: Array, neurons: Array) -> Array:
         """A column of 1 for the neurons that are on in those regions, and -1 for the others."""
         return 2 * self.patterns[rows, neurons, None].astype(np.int64) - 1
 
-    def proper(self) -> "Batch":
-        """The regions of full dimension."""
-        full = self.dimensions == self.problem.dimension
-        return self if full.all() else self[full]
+
+class Enclosures:
+    """A batch's float columns with their error bounds."""
+
+    def __init__(self, problem: Problem, packed: Array, dimensions: Array) -> None:
+        self._problem, self._packed, self._dimensions = problem, packed, dimensions
+
+    @cached_property
+    def functions(self) -> Enclosure:
+        problem = self._problem
+        if (self._dimensions == problem.dimension).all():
+            return self.by_region(self.columns.functions)
+        return Enclosure.of(output_sums(problem, self._packed) * mpq(1, problem.circuit.output.scale))
+
+    @cached_property
+    def interior_points(self) -> Enclosure:
+        """Each encloses a point that is strictly inside."""
+        return self.by_region(self.columns.interior_points)
+
+    @cached_property
+    def vertices(self) -> Enclosure:
+        return self.by_item(self.columns.polytopes.vertices, self.columns.polytopes.vertex_counts)
+
+    @cached_property
+    def facet_forms(self) -> Enclosure:
+        return self.by_item(self.columns.facet_forms, self.columns.facets[0])
+
+    @cached_property
+    def volumes(self) -> Enclosure:
+        polytopes, unit = self.columns.polytopes, self._problem.derived(Coordinates).unit_volume
+        if not polytopes.bounded.all():
+            raise DomainError(
+                "a region is unbounded, so its volume is infinite; give a bounded domain, or use batch[batch.bounded]"
+            )
+        if isinstance(unit, SquareRoot):
+            lower, upper = map(Enclosure.of, unit.bounds())
+            return self.by_region(polytopes.volumes * Enclosure.between(lower.lower, upper.upper))
+        return self.by_region(polytopes.volumes if unit == mpq(1) else polytopes.volumes * unit)
+
+    @cached_property
+    def columns(self) -> Columns:
+        if (self._dimensions != self._problem.dimension).any():
+            raise InputError("only proper regions have this column; take it from batch.proper()")
+        return Columns(self._problem, self._packed if self._order is None else self._packed[self._order[0]])
+
+    def column_rows(self) -> Array:
+        return np.arange(len(self._packed)) if self._order is None else self._order[1]
+
+    def by_region(self, column: Column) -> Column:
+        """A column of the `columns`, for this batch's rows."""
+        return column if self._order is None else column[self._order[1]]
+
+    def by_item(self, column: Column, counts: Array) -> Column:
+        """The same for one that has some `counts` of rows for each region."""
+        if self._order is None:
+            return column
+        ends, own = np.cumsum(counts)[self._order[1]], counts[self._order[1]]
+        return column[np.arange(own.sum()) + np.repeat(ends - np.cumsum(own), own)]
+
+    @cached_property
+    def _order(self) -> tuple[Array, Array] | None:
+        """None if the rows are distinct and in order. Else the rows that are, and each row's place among those."""
+        rows = np.ascontiguousarray(self._packed).view(f"S{self._packed.shape[1]}")[:, 0]
+        if (rows[1:] > rows[:-1]).all():
+            return None
+        _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
+        return firsts, places

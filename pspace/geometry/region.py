@@ -1,21 +1,25 @@
 """One activation region, with exact geometry that is worked out when it is asked for."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.forms import Form, lowest_terms, opposite
-from pspace.exact.matrix import independent_rows
-from pspace.exact.rationals import Array, Vector, vector
+from pspace.exact.forms import Form, opposite, value_at
+from pspace.exact.rationals import Array, Vector
+from pspace.exact.roots import SquareRoot, square_root
 from pspace.exact.simplex import Polyhedron
-from pspace.geometry.domain_layer import domain_walls
+from pspace.geometry.cells import ExactCell
+from pspace.geometry.columns import Columns, output_sums
+from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.inequalities import Inequality, inequalities, needed_walls
-from pspace.geometry.walls import across, walls
+from pspace.geometry.restriction import in_axes
 from pspace.model.patterns import bit_rows, pack, position_of
 from pspace.model.problem import Problem
+from pspace.search.engines import Engine
 from pspace.search.reference import cell_of
 from pspace.support.errors import InputError
 
@@ -27,13 +31,24 @@ class Function(NamedTuple):
     biases: Vector
 
 
-class Region:
-    """The inputs with one activation `pattern`. Every number is an exact ``gmpy2.mpq``."""
+class Optimum(NamedTuple):
+    """A greatest `value`, and an input in the region's closure that has it. If there is no bound: infinity and None."""
 
-    def __init__(self, problem: Problem, pattern: tuple[int, ...], dimension: int) -> None:
+    value: Any
+    point: Vector | None
+
+
+class Region:
+    """The inputs with one activation `pattern`. Every number is an exact ``gmpy2.mpq``, and points are inputs."""
+
+    def __init__(
+        self, problem: Problem, pattern: tuple[int, ...], dimension: int, place: tuple[Columns, int] | None = None
+    ) -> None:
+        """`place` is this region's row among others, with which it can share work."""
         self.problem = problem
         self.pattern = pattern
         self.dimension = dimension
+        self._shared = place
 
     def __repr__(self) -> str:
         return f"<Region {''.join(map(str, self.pattern))} of dimension {self.dimension}>"
@@ -46,6 +61,9 @@ class Region:
 
     def __hash__(self) -> int:
         return hash(self.pattern)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Region, (self.problem, self.pattern, self.dimension)
 
     @property
     def proper(self) -> bool:
@@ -60,19 +78,17 @@ class Region:
     @cached_property
     def function(self) -> Function:
         """What the network computes here."""
-        circuit = self.problem.circuit
-        *_, sums = circuit.sums(np.identity(circuit.sources, object), self.pattern)
-        rows = self.problem.hull.lift_forms(sums) / circuit.output.scale
-        return Function(tuple(map(tuple, rows[:, :-1])), tuple(rows[:, -1]))
+        rows = self.problem.hull.lift_sums(self._output_sums, self.problem.circuit.output.scale)
+        return Function(tuple([row[:-1] for row in rows]), tuple([row[-1] for row in rows]))
 
     @cached_property
     def interior_point(self) -> Vector:
-        """An input in the relative interior."""
-        return self.problem.hull.lift_point(self.problem.hull_point(self.cell.point()))
+        """An input in the relative interior. It depends on the region alone."""
+        return self._lifted(self._cell.interior_point() if self.proper else self.cell.point())
 
     @cached_property
     def cell(self) -> Polyhedron:
-        """The region in the problem's axes."""
+        """The region in the problem's axes, with its strict inequalities."""
         cell = cell_of(self.problem, self.pattern)
         assert cell is not None
         return cell
@@ -84,65 +100,87 @@ class Region:
 
     @cached_property
     def bounded(self) -> bool:
-        problem = self.problem
-        if problem.spare_dimensions:
-            return False
-        if all(None not in side for side in problem.hull.sides):
-            return True
-        rays = [(*form[:-1], 0) for form in (*problem.walls(self.pattern), *domain_walls(problem.search_hull))]
-        return Polyhedron([(None, None)] * len(problem.axes)).within(rays).dimension == 0
+        if self.problem.spare_dimensions or self.problem.hull.is_box:
+            return not self.problem.spare_dimensions
+        return self._cell.bounded if self.proper else self.problem.search_hull.bounds(self.problem.walls(self.pattern))
+
+    @cached_property
+    def vertices(self) -> tuple[Vector, ...]:
+        """Those of a proper region's closure. In the plane they are counter-clockwise in the domain's coordinates."""
+        return tuple(map(self._lifted, self._cell.vertices))
+
+    @cached_property
+    def volume(self) -> mpq | SquareRoot:
+        """Euclidean, in the domain's dimension. On a slanted slice it may be irrational."""
+        if not self.proper:
+            return mpq(0)
+        volume, unit = self._cell.volume(), self.problem.derived(Coordinates).unit_volume
+        return square_root(volume**2 * unit.square) if isinstance(unit, SquareRoot) else volume * unit
+
+    def maximize(self, weights: Sequence[object], bias: object = 0) -> Optimum:
+        """The greatest value of ``weights . x + bias`` on the closure."""
+        form = in_axes(self.problem, self.problem.derived(Coordinates).restricted(weights, bias))
+        point = None if form is None else self._closure.maximize(form)
+        return Optimum(math.inf, None) if point is None else Optimum(value_at(form, point), self._lifted(point))
 
     def reaches(self, weights: Sequence[object], bias: object = 0) -> bool:
         """Whether ``weights . x + bias > 0`` for some input x in the region."""
-        if len(weights) != (inputs := self.problem.network.inputs):
-            raise InputError(f"there are {len(weights)} weights, but the network has {inputs} inputs")
-        form = self.problem.derived(_restriction)(vector([*weights, bias]))
-        return form is None or (self._closure if self.proper else self.cell).cut(form, strict=True) is not None
+        form = in_axes(self.problem, self.problem.derived(Coordinates).restricted(weights, bias))
+        return form is None or self._closure.cut(form, strict=True) is not None
 
     @property
     def facets(self) -> tuple["Facet", ...]:
         """The facets that it shares with other regions, in the order of their neurons. Only a proper one has any."""
-        return tuple(Facet(self, index) for index in range(len(self._walls.forms) if self.proper else 0))
+        return tuple(Facet(self, index) for index in range(len(self._wall_rows) if self.proper else 0))
 
     @cached_property
     def neighbours(self) -> tuple["Region", ...]:
         """The proper region across each of the `facets`."""
         if not self.proper:
             return ()
-        patterns = across(self.problem, self.pattern, self._walls.forms, self._walls.masks)
+        patterns = bit_rows(self._place[0].neighbours[self._wall_rows], self.problem.neurons)
         return tuple(Region(self.problem, tuple(row.tobytes()), self.dimension) for row in patterns)
 
     @cached_property
-    def _sums(self) -> list[Array]:
-        """Each stage's integer forms in the axes."""
-        return list(self.problem.circuit.sums(self.problem.seed, self.pattern))
+    def _place(self) -> tuple[Columns, int]:
+        """Work is shared only where the kernel does it. Exact steps for other regions might all be in vain."""
+        if not self.proper:
+            raise InputError(f"{self} is not proper, and only a proper region has this")
+        if self._shared and self.problem.derived(Engine).uses_kernel():
+            return self._shared
+        return Columns(self.problem, pack([self.position], self.problem.neurons)), 0
+
+    @property
+    def _cell(self) -> ExactCell:
+        return self._place[0].cells[self._place[1]]
+
+    @property
+    def _closure(self) -> Polyhedron:
+        """For a region that is not proper, this is the region itself, which serves as well."""
+        return self._cell.closure if self.proper else self.cell
 
     @cached_property
-    def _walls(self) -> "_InnerFacets":
-        _, neurons, masks = walls(self.problem, pack([self.position], self.problem.neurons))
-        forms = np.concatenate(self._sums)[neurons] * (2 * np.array(self.pattern, object)[neurons, None] - 1)
-        return _InnerFacets(neurons.tolist(), [list(lowest_terms(form)) for form in forms], masks)
+    def _wall_rows(self) -> Array:
+        columns, row = self._place
+        return np.arange(*np.searchsorted(columns.walls.rows, [row, row + 1]))
+
+    @cached_property
+    def _output_sums(self) -> Array:
+        if not self.proper:
+            return np.asarray(output_sums(self.problem, pack([self.position], self.problem.neurons))[0])
+        return np.asarray(self._place[0].output_sums[self._place[1]])
 
     @cached_property
     def _inner_inequalities(self) -> tuple[Inequality, ...]:
-        return inequalities(self.problem, self.pattern, self._walls.neurons)
-
-    @cached_property
-    def _closure(self) -> Polyhedron:
-        return self.problem.root.within(self._walls.forms)
+        return inequalities(self.problem, self.pattern, self._cell.neurons)
 
     @cached_property
     def _agreement(self) -> Callable[[tuple[tuple[int, ...], ...]], Polyhedron | None]:
         """From some forms to the part of the closure where all are zero. The last answer is kept."""
         return lru_cache(1)(partial(_where_zero, self._closure))
 
-
-class _InnerFacets(NamedTuple):
-    """For each inner facet: the neuron that makes it, its inward form in the axes, and its packed mask."""
-
-    neurons: list[int]
-    forms: list[list[int]]
-    masks: Array
+    def _lifted(self, point: Vector) -> Vector:
+        return self.problem.hull.lift_point(self.problem.hull_point(point))
 
 
 class Facet:
@@ -163,17 +201,18 @@ class Facet:
     @property
     def neurons(self) -> tuple[int, ...]:
         """All those whose pre-activation is zero on it."""
-        mask = bit_rows(self._region._walls.masks[self._index, None], len(self._region.pattern))
-        return tuple(np.flatnonzero(mask).tolist())
+        region = self._region
+        mask = region._place[0].walls.masks[region._wall_rows[self._index]]
+        return tuple(np.flatnonzero(bit_rows(mask, len(region.pattern))).tolist())
 
     def agrees_with(self, other: Region) -> bool:
         """Whether the network equals another region's function at some point of this facet."""
         region = self._region
-        differences = tuple(tuple(form) for form in (region._sums[-1] - other._sums[-1]).tolist() if any(form))
-        if not differences:
+        gaps = (region._output_sums - other._output_sums)[:, [*region.problem.axes, -1]]
+        if not (differences := tuple(tuple(form) for form in gaps.tolist() if any(form))):
             return True
         piece = region._agreement(differences)
-        return piece is not None and piece.cut(opposite(region._walls.forms[self._index])) is not None
+        return piece is not None and piece.cut(opposite(region._cell.forms[self._index])) is not None
 
 
 def _where_zero(closure: Polyhedron, forms: Sequence[Form]) -> Polyhedron | None:
@@ -181,19 +220,3 @@ def _where_zero(closure: Polyhedron, forms: Sequence[Form]) -> Polyhedron | None
     for form in (*forms, *map(opposite, forms)):
         part = part and part.cut(form)
     return part
-
-
-def _restriction(problem: Problem) -> Callable[[Vector], Form | None]:
-    """From a form in the inputs to one in the axes, or to None if it has no bound along the problem's spare lines."""
-    embedding, columns = problem.hull.embedding.transposed(), [*problem.axes, -1]
-    free, read = problem.unbounded_coordinates, problem.readers_of_unbounded() if problem.spare_dimensions else None
-
-    @lru_cache(max(1, (1 << 16) // (problem.network.inputs + 1)))
-    def restricted(given: Vector) -> Form | None:
-        form = embedding.numerators_times(np.array(given[:-1], object)[:, None])[:, 0] * mpq(1, embedding.denominator)
-        form[-1] += given[-1]
-        if read is not None and len(read) in independent_rows(np.concatenate([read, form[None, free]])):
-            return None
-        return form[columns].tolist()
-
-    return restricted

@@ -1,5 +1,6 @@
 """Ranges of patterns as streams of batches, from either engine."""
 
+import math
 import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pspace.geometry.batch import Batch
+from pspace.geometry.columns import Meter
 from pspace.geometry.region import Region
 from pspace.model.domain import Domain
 from pspace.model.network import Network
@@ -14,11 +16,31 @@ from pspace.model.patterns import pack
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered
 from pspace.search.reference import Search
+from pspace.support.pace import Pace
+from pspace.support.settings import check_size
 
 if TYPE_CHECKING:
     from pspace.search.engines import CompiledSearch, Kernel
 
 BATCH_SECONDS = 0.02
+WORKING_COPIES = 8
+
+
+class Portions:
+    """Cuts batches into parts, and learns from the columns that were taken of each how large the next may be."""
+
+    def __init__(self, memory: int, pace: Pace | None = None) -> None:
+        self._memory, self._pace = memory, pace or Pace(seconds=math.inf, first=16)
+
+    def of(self, batch: Batch) -> Iterator[Batch]:
+        meter = batch.problem.derived(Meter)
+        for rows in self._pace.slices(len(batch)):
+            before = meter.bytes
+            yield batch[rows]
+            # Working a column out takes several times the memory of the result.
+            self._pace.most = max(
+                1, self._memory * (rows.stop - rows.start) // (WORKING_COPIES * (meter.bytes - before) + 1)
+            )
 
 
 class Stream:
@@ -105,6 +127,25 @@ class Stream:
                     search.stop = min(search.stop, position)
                 return given
         return None
+
+
+def batches(
+    network: Network,
+    *,
+    domain: Domain | None = None,
+    lower_dimensional: bool = False,
+    engine: str = "auto",
+    memory: int | str = 512 << 20,
+) -> Iterator[Batch]:
+    """The regions as `regions` gives them, many at a time. A batch is kept so small that its columns fit in `memory`.
+
+    >>> absolute = Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+    >>> [size for batch in batches(absolute, domain=Domain(((-1, 2),))) for size in batch.volumes.tolist()]
+    [1.0, 2.0]
+    """
+    stream = Stream(Problem(network, domain, engine), lower_dimensional=lower_dimensional)
+    portions = Portions(check_size(memory, "the memory budget"))
+    return (part for batch in stream for part in portions.of(batch))
 
 
 def regions(

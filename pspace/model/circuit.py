@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from gmpy2 import mpq
@@ -79,6 +80,12 @@ class Circuit:
             off_gains,
             first,
         )
+
+    @cached_property
+    def inverse_scales(self) -> Array:
+        """For each neuron and then each output, the rational that makes its integer sum its true value."""
+        stages = (*self.hidden, self.output)
+        return np.repeat(np.array([mpq(1, stage.scale) for stage in stages], object), [stage.width for stage in stages])
 
     def sums(self, seed: Array, pattern: Sequence[int]) -> Iterator[Array]:
         """Each hidden stage's sums under a pattern, and then the output's. Bits are read only as they are needed."""

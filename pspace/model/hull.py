@@ -1,12 +1,13 @@
 """Coordinates on a domain's affine hull, in which the domain has full dimension."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from gmpy2 import mpq
+from gmpy2 import mpq, mpz
 
-from pspace.exact.forms import value_at
+from pspace.exact.forms import Form, value_at
 from pspace.exact.matrix import Matrix, independent_rows, inverse
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron, Side
@@ -56,8 +57,39 @@ class Hull:
             whole = part
         return whole
 
+    @cached_property
+    def is_box(self) -> bool:
+        """Whether every side has two ends. The `rows` may cut it further."""
+        return all(None not in side for side in self.sides)
+
+    def bounds(self, forms: Sequence[Form]) -> bool:
+        """Whether the part of the domain where some forms are not negative, which must not be empty, is bounded."""
+        if self.is_box:
+            return True
+        rays = [(*form[:-1], 0) for form in (*forms, *self.side_forms(), *self.rows)]
+        return len(rays) > self.dimension and Polyhedron([(None, None)] * self.dimension).within(rays).dimension == 0
+
+    def lift_sums(self, sums: Array, scale: int) -> list[Vector]:
+        """Like `lift_forms`, for integer forms over a common denominator."""
+        if not self._is_identity:
+            sums, scale = self._chart.numerators_times(sums.T).T, scale * self._chart.denominator
+        bottom = mpz(scale)
+        return [tuple([mpq(top, bottom) for top in row]) for row in sums.tolist()]
+
+    @cached_property
+    def _is_identity(self) -> bool:
+        embedding = self.embedding
+        square = embedding.shape[0] == self.dimension == len(embedding.rows)
+        return (
+            square
+            and (embedding.rows == embedding.columns).all()
+            and set(embedding.numerators) <= {embedding.denominator}
+        )
+
     def lift_point(self, point: Vector) -> Vector:
         """The network's input at some hull coordinates."""
+        if self._is_identity:
+            return point
         sums = self.embedding.numerators_times(np.array([*point, 1], object)[:, None])[:, 0]
         return tuple(sums * mpq(1, self.embedding.denominator))
 

@@ -10,10 +10,12 @@ SLICE_SECONDS = 0.1
 
 
 class Pace:
-    """Learns how many items of one kind of work fit in `SLICE_SECONDS`, up to `most`."""
+    """Learns how many items of one kind of work fit in some `seconds`, up to `most`."""
 
-    def __init__(self, poll: Poll = lambda: None, most: int = 1 << 20) -> None:
-        self._poll, self._most, self._size = poll, max(1, most), 1
+    def __init__(
+        self, poll: Poll = lambda: None, most: int = 1 << 20, seconds: float = SLICE_SECONDS, first: int = 1
+    ) -> None:
+        self._poll, self.most, self._seconds, self._size = poll, max(1, most), seconds, first
 
     def slices(self, items: int, done: int = 0) -> Iterator[slice]:
         """Slices that cover ``range(done, items)``, each timed until the next is asked for."""
@@ -21,6 +23,6 @@ class Pace:
             size, start = min(self._size, items - done), time.monotonic()
             yield slice(done, done + size)
             done += size
-            affordable = int(size * SLICE_SECONDS / max(time.monotonic() - start, 1e-6))
-            self._size = max(1, min(affordable, max(self._size, 8 * size), self._most))
+            affordable = size * self._seconds / max(time.monotonic() - start, 1e-6)
+            self._size = max(1, int(min(affordable, max(self._size, 8 * size), self.most)))
             self._poll()
