@@ -215,7 +215,8 @@ class Enclosures:
         if self._order is None:
             return column
         ends, own = np.cumsum(counts)[self._order[1]], counts[self._order[1]]
-        return column[np.arange(own.sum()) + np.repeat(ends - np.cumsum(own), own)]
+        items: Array = np.arange(own.sum()) + np.repeat(ends - np.cumsum(own), own)
+        return column[items]
 
     @cached_property
     def _order(self) -> tuple[Array, Array] | None:

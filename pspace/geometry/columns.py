@@ -49,7 +49,7 @@ class Meter:
 
 
 def _metered(problem: Problem, column: T) -> T:
-    parts = column if isinstance(column, tuple) else [column]
+    parts: Any = column if isinstance(column, tuple) else [column]
     size = sum(2 * part.values.nbytes if isinstance(part, Enclosure) else part.nbytes for part in parts)
     problem.derived(Meter).bytes += size
     return column
