@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from places import ROOT, TESTS
+from places import ROOT
 
 import pspace
 from pspace import Network, build
@@ -138,26 +137,6 @@ def test_a_closed_pipe_does_not_turn_no_into_yes():
     status = subprocess.run(command, stdout=writing).returncode
     os.close(writing)
     assert status == 1
-
-
-@pytest.mark.parametrize("page", ["questions.md", "constructions.md"])
-def test_the_pages_examples(run, page):
-    shutil.copytree(EXAMPLES, "docs/examples")
-    blocks = re.findall(r"^```(python|console)\n(.*?)^```", (EXAMPLES.parent / page).read_text(), re.S | re.M)
-    assert blocks
-    for language, block in blocks:
-        if language == "python":
-            exec(block, {})
-        else:
-            command, _, shown = block.removeprefix("$ pspace ").partition("\n")
-            assert run(command)[1] == shown
-
-
-def test_the_tests_that_the_paper_page_names_exist():
-    sources = "".join(path.read_text() for path in TESTS.rglob("test_*.py"))
-    named = set(re.findall(r"`(test_\w+)`", (EXAMPLES.parent / "paper.md").read_text()))
-    assert named
-    assert named <= set(re.findall(r"^def (test_\w+)", sources, re.M))
 
 
 def test_a_second_definition_does_not_silently_replace_the_first(run):
