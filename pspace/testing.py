@@ -59,7 +59,7 @@ def _skewed_sample() -> Network:
     """The sample's regions, skewed so that no float holds their numbers. One of its classes has two components."""
     (weights, biases), middle = _HIDDEN_LAYERS
     skew, shift = np.array([vector(["103/97", "7/89"]), vector(["-5/83", "71/79"])]), vector(["3/73", "2/67"])
-    last = np.outer(vector(["107/101", "-59/61"]), [1, -1, 1]), shift
+    last = np.outer(np.array(vector(["107/101", "-59/61"])), [1, -1, 1]), shift
     return Network.from_layers([(weights @ skew, weights @ np.array(shift) + biases), middle, last])
 
 
