@@ -14,9 +14,9 @@ from pspace.support.notes import note
 
 if TYPE_CHECKING:
     from pspace.search.kernel.fingerprints import Fingerprinter as Fingerprinter
-    from pspace.search.kernel.plan import Plan
-    from pspace.search.kernel.tasks import CompiledSearch as CompiledSearch
-    from pspace.search.kernel.tasks import Kernel as Kernel
+    from pspace.search.kernel.queries import CompiledSearch as CompiledSearch
+    from pspace.search.kernel.queries import Kernel as Kernel
+    from pspace.search.kernel.rounding import RoundedProblem
 
 T = TypeVar("T")
 
@@ -79,25 +79,25 @@ class Engine:
     def __init__(self, problem: Problem) -> None:
         self._problem: Problem = weakref.proxy(problem)  # a cycle would put off the freeing of the kernels
         self.exact_seconds, self._decided = 0.0, False
-        self.plan: Plan | None = None
+        self.rounded: RoundedProblem | None = None
         self.idle: list[Kernel] = []
 
     def uses_kernel(self) -> bool:
         """Whether the kernel should take over now, and can."""
         problem = self._problem
         if not self._decided and problem.engine != "reference" and (problem.engine == "compiled" or self._worthwhile()):
-            self.plan = from_kernel(problem.engine, "tasks", lambda tasks: tasks.prepare(problem))
+            self.rounded = from_kernel(problem.engine, "queries", lambda queries: queries.prepare(problem))
             self._decided = True
-        return self.plan is not None
+        return self.rounded is not None
 
     def borrow(self) -> "Kernel":
-        from pspace.search.kernel.tasks import Kernel
+        from pspace.search.kernel.queries import Kernel
 
-        assert self.plan
+        assert self.rounded
         try:
             return self.idle.pop()
         except IndexError:
-            return Kernel(self._problem, self.plan)
+            return Kernel(self._problem, self.rounded)
 
     def _worthwhile(self) -> bool:
         problem = self._problem

@@ -34,9 +34,9 @@ def facet_masks(problem: Problem, packed: Array) -> tuple[Array, Array]:
         return exactly(done - 1)
 
     def the_rest(kernel: "Kernel") -> Iterator[tuple[Array, Array]]:
-        for rows, masks in kernel.facets(packed[done:]):
-            yield rows[rows >= 0] + done, masks[rows >= 0]
-            yield from map(exactly, (~rows[rows < 0] + done).tolist())
+        for rows, masks, unproved in kernel.facets(packed[done:]):
+            yield rows + done, masks
+            yield from map(exactly, (unproved + done).tolist())
 
     pieces = [
         (np.zeros(0, np.int64), packed[:0]),

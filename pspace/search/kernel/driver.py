@@ -6,13 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
+from pspace.exact.forms import hyperplane_of, opposite
 from pspace.exact.rationals import Array
 from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
-from pspace.search.kernel.plan import Plan, plan_of
-from pspace.search.kernel.residues import Lines
-from pspace.search.kernel.workspace import Workspace, kernel_words
+from pspace.search.kernel.memory import WalkMemory, kernel_words
+from pspace.search.kernel.residues import IntegerForms
+from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.reference import Node, halves
 
 FIRST_CAPACITY = 64
@@ -22,32 +23,35 @@ BLURRED = 1e-10  # a relative error bound that has grown through the layers
 
 
 class Driver:
-    """One compiled walk of a problem, for any purpose."""
+    """One compiled walk of a problem, whichever regions it visits and whatever it records."""
 
-    def __init__(self, problem: Problem, plan: Plan) -> None:
-        self.problem, self.plan = problem, plan
+    def __init__(self, problem: Problem, rounded: RoundedProblem) -> None:
+        self.problem, self.rounded = problem, rounded
         self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
-        self.path = Path(problem)
+        self.prefix = ExactPrefix(problem)
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
 
     def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
-        self.space = Workspace(self.plan, cell_capacity, row_capacity)
-        self.walk = self.space.walk
-        self.space.residues.set(bits=np.zeros(2 * self.space.first_neuron + self.problem.neurons))
+        self.memory = WalkMemory(self.rounded, cell_capacity, row_capacity)
+        self.walk = self.memory.walk
+        self.memory.residues.set(bits=np.zeros(2 * self.memory.first_neuron + self.problem.neurons))
         self._unproved_ties = 0
 
     def reset_statistics(self) -> None:
         self.abstentions = 0
         self.walk.set(decisions=0)
 
-    def begin(self, purpose: int, starts: Array, last: int, *, lower_dimensional: bool = False) -> None:
-        """Go back to the root, to look for the packed patterns `starts`, or for all from there to position `last`."""
-        self.space.restart()
-        self.walk.set(purpose=purpose, start=kernel_words(starts), target=0, targets=len(starts), count=0)
+    def begin(self, columns: tuple[str, ...], starts: Array, **fields: float) -> None:
+        """Go back to the root, to record `columns` at all regions from the first packed pattern of `starts` on.
+
+        Other `fields` of the walk may narrow these down, to `targets` or by `sampling`, and so may `end_at`.
+        """
+        self.memory.restart()
+        self.memory.want(columns)
         self.effort = FIRST_EFFORT
-        self.walk.set(seeking=purpose != layout.SAMPLES, lower_dimensional=lower_dimensional)
-        self.end_at(last)
+        self.walk.set(start=kernel_words(starts), last=np.full(self.memory.words, -1, np.int64))
+        self.walk.set(**{"seeking": 1, "targets": 0, "sampling": 0, "lower_dimensional": 0} | fields)
 
     def end_at(self, last: int) -> None:
         self.walk.set(last=kernel_words(pack([last], self.problem.neurons)))
@@ -56,9 +60,9 @@ class Driver:
         """After CRAMPED, make more room or turn to precise forms. The walk must `begin` again."""
         decisions = self.walk["decisions"]
         if self._is_blurred():
-            self.plan = plan_of(self.problem, self.plan.frame, precise=True) or self.plan
+            self.rounded = round_problem(self.problem, self.rounded.coordinates, precise=True) or self.rounded
             self._blurred_seconds = -math.inf
-        self._allocate(*self.space.needed_capacities())
+        self._allocate(*self.memory.needed_capacities())
         self.walk.set(decisions=decisions)
 
     def _is_blurred(self) -> bool:
@@ -69,7 +73,7 @@ class Driver:
         """Run for a short while. Returns any status but UNDECIDED."""
         began = time.monotonic()
         self.walk.set(effort=self.effort)
-        while (status := self.space.advance()) == layout.UNDECIDED:
+        while (status := self.memory.advance()) == layout.UNDECIDED:
             if self._provide_residues():
                 continue
             if self._is_blurred():
@@ -88,49 +92,44 @@ class Driver:
     def _judge(self) -> int:
         """Answer the kernel's question with the exact simplex."""
         began, node = time.monotonic(), self.exact_node()
-        form = self.path.form(len(node.bits))
+        form = self.prefix.form(len(node.bits))
         off, on = (half is not None and half.dimension == node.cell.dimension for half in halves(node.cell, form))
         verdict = layout.BOTH if on and off else layout.ON if on else layout.OFF
-        twins = (
-            wall for neuron, wall in self.space.neuron_walls().items() if _proportional(form, self.path.form(neuron))
-        )
-        self.walk.set(verdict=verdict, tie=next(twins, layout.NO_FACET) if any(form) else layout.EVERYWHERE)
+        plane, walls = hyperplane_of(form), self.memory.neuron_walls()
+        twins = (wall for neuron, wall in walls.items() if hyperplane_of(self.prefix.form(neuron)) == plane)
+        self.walk.set(answer=verdict, answer_tie=next(twins, layout.NO_FACET) if any(form) else layout.EVERYWHERE)
         self.abstentions += 1
-        if not self.plan.precise and self.space.relative_error() > BLURRED:
+        if not self.rounded.precise and self.memory.relative_error() > BLURRED:
             self._blurred_seconds += time.monotonic() - began
         return verdict
 
     def exact_node(self, strict_neurons: list[int] | None = None) -> Node:
         """The top cell, just before the neuron in question: its kept walls, and some others that only shape its rim."""
-        bits = self.space.bits(self.walk["item"] - self.space.first_neuron)
-        return self.path.node(bits, sorted({*self.space.neuron_walls(), *(strict_neurons or ())}))
+        bits = self.memory.bits(self.walk["item"] - self.memory.first_neuron)
+        return self.prefix.node(bits, sorted({*self.memory.neuron_walls(), *(strict_neurons or ())}))
 
     def _provide_residues(self) -> bool:
         """Build tables for more primes once ties have cost the exact simplex about what that takes."""
-        residues = self.space.residues
+        residues = self.memory.residues
         wanted = residues["wanted_groups"]
         residues.set(wanted_groups=0)
         if not wanted:
             return False
         self._unproved_ties += 1
         weights = sum(len(stage.weights.rows) for stage in self.problem.circuit.hidden)
-        if self._unproved_ties * 20_000 < weights or wanted > self._lines.most_groups:
+        if self._unproved_ties * 20_000 < weights or wanted > self._integer_forms.most_groups:
             return False
-        residues.set(**self._lines.tables(min(wanted + residues["groups"] // 2, self._lines.most_groups)))
+        residues.set(
+            **self._integer_forms.tables(min(wanted + residues["groups"] // 2, self._integer_forms.most_groups))
+        )
         return True
 
     @cached_property
-    def _lines(self) -> Lines:
-        return Lines(self.problem, self.plan.frame)
+    def _integer_forms(self) -> IntegerForms:
+        return IntegerForms(self.problem, self.rounded.coordinates)
 
 
-def _proportional(form: list[int], other: list[int]) -> bool:
-    """Whether a form is a multiple of another that is not zero."""
-    ours, theirs = next(pair for pair in zip(form, other, strict=True) if pair[1])
-    return all(a * theirs == b * ours for a, b in zip(form, other, strict=True))
-
-
-class Path:
+class ExactPrefix:
     """Exact forms along a pattern. Successive patterns share their first layers, so those are kept."""
 
     def __init__(self, problem: Problem) -> None:
@@ -159,7 +158,7 @@ class Path:
         self._bits, cell = bits, self._problem.root
         for neuron in walls:
             form = self._forms[neuron]
-            part = cell.cut(form, strict=True) if bits[neuron] else cell.cut([-a for a in form])
+            part = cell.cut(form, strict=True) if bits[neuron] else cell.cut(opposite(form))
             assert part is not None
             cell = part
         position = position_of(bits) << (self._problem.neurons - len(bits))

@@ -12,7 +12,8 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.model.circuit import Circuit
 from pspace.model.patterns import packed_rows, words_of
-from pspace.search.kernel.jit.cache import compiled, inlined, leading_zeros
+from pspace.search.kernel.jit.cache import compiled, leading_zeros
+from pspace.search.kernel.jit.routines import inline
 
 ONE, TOP, ALL = np.uint64(1), np.uint64(1 << 63), np.uint64((1 << 64) - 1)
 
@@ -75,7 +76,7 @@ class Fingerprinter:
         return found
 
 
-@inlined
+@inline
 def _reduced(value: Any, prime: Any, inverse: Any) -> Any:
     """A number congruent to `value`, and smaller in size than the prime. Rounding can only choose which."""
     return value - np.int64(np.rint(value * inverse)) * prime

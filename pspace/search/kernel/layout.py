@@ -9,16 +9,20 @@ two bounds instead. A wall's *row* holds its coefficients, then minus its error 
 has 1 in the place of the error, so their dot product is a lower bound on the true value.
 """
 
+from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.machine import Floats, Ints, Struct, structure
 
-# Why the walk returned. After CRAMPED it needs a new workspace.
-DONE, BATCH_FULL, UNDECIDED, TOUCHED, CRAMPED = range(5)
+# Why the walk returned. After CRAMPED it needs more memory. WALKING is no reason to return.
+DONE, BATCH_FULL, UNDECIDED, TOUCHED, CRAMPED, WALKING = range(6)
 # What an item does on a cell. ON and OFF are the sides whose wall holds throughout, and BOTH is a cut.
 ON, OFF, BOTH, UNKNOWN = range(4)
-# What the walk is for.
-REGIONS, FACETS, SAMPLES = range(3)
 # Where a settled neuron is zero, if it is not on the hyperplane of one wall.
 EVERYWHERE, NO_FACET = -1, -2
+MOST_WALLS = 48  # in the proof of a tie
+
+# A verdict. For ON or OFF, also the item's *tie*: the one wall on which it is zero, or EVERYWHERE or NO_FACET.
+# And last, whether it *touches* zero anywhere in the region.
+Finding = tuple[int, int, int]
 
 
 @structure
@@ -52,7 +56,7 @@ class Cell(Struct):
 
 
 @structure
-class Layer(Struct):
+class LayerForms(Struct):
     """A layer's neurons, in groups of eight. A group's forms are eight values for each coordinate and the error."""
 
     first: int
@@ -71,7 +75,7 @@ class Layer(Struct):
 
 
 @structure
-class Residues(Struct):
+class ResidueTables(Struct):
     """The integer circuit modulo primes, four primes to a group. See `ties`."""
 
     groups: int
@@ -94,6 +98,8 @@ class Walk(Struct):
     size: int
     pitch: int  # size + 1, rounded up to whole quads
     block: int  # the floats in a block of a cell's table
+    always: int  # the wall of ALWAYS, which follows those of the coordinates
+    is_box: int  # or else the walk is in a chart
     offset: float  # a coordinate's wall is the coordinate plus this: 1 on a box, else 0
     conic: int  # whether the chart has no constant, and misses the inputs where all opened coordinates are zero
     slack: float  # the part of a form's norm that its error bound keeps for rounding still to come
@@ -105,17 +111,17 @@ class Walk(Struct):
     reach: Floats  # for each wall, the upper bound of its slack: 2 for a box's own, else infinite
     strict: Ints  # for each wall, whether the region leaves out its hyperplane
     openers: Ints  # the item that each coordinate of a chart is, then -1
-    first_fence: int  # the domain's rows from this item on are far away: cells ignore them, but witnesses do not
+    first_far_row: int  # the domain's rows from this item on are far away: cells ignore them, but witnesses do not
     first_neuron: int
     neurons: int
     depth: int
-    layers: Layer
+    layers: LayerForms
     layer_of: Ints
     places: Ints  # where each neuron's form starts, after that of the first
     slopes: Floats  # followed by their low parts
     queued: Ints  # each neuron's layer's stamp when it was last queued
     stamp: int
-    residues: Residues
+    residues: ResidueTables
 
     cells: Cell  # the stack. Three more follow it, for experiments
     top: int
@@ -130,24 +136,26 @@ class Walk(Struct):
     seeking: int  # whether cells before `start` may still come
     ties: Ints  # pairs of a settled neuron and where it is zero
 
-    purpose: int
-    lower_dimensional: int
-    targets: int  # for FACETS: patterns at `start` and after it
-    target: int
-    keep_both: float  # for SAMPLES: the chance of following both sides of a cut
+    # Which regions to visit: all from `start` to `last`, unless there are targets or the walk is sampling.
+    targets: int  # how many patterns lie at `start` and after it, in order. Only their regions are visited
+    sampling: int
+    keep_both: float  # when sampling: the chance of following both sides of a cut
     random: int
-    found: Ints  # packed patterns, or masks
-    found_labels: Floats  # their weights, or their targets
-    count: int
-    limit: int
-    effort: int  # the walk returns once it has spent this, at about 1 for each decision
+    lower_dimensional: int  # whether to return TOUCHED where a neuron may make a region of lower dimension
+    visited: int  # how many regions so far
 
-    item: int  # the one that Python is asked about
-    verdict: int  # its answer
+    # What to record at each.
+    output: Output
+    keeps_cells: int  # whether each region needs its own cell, with all its `ties`
+    full: int  # whether a column has reached its limit
+
+    effort: int  # the walk returns once it has spent this, at about 1 for each decision
     decisions: int
-    tie: int  # after a proved tie: the single wall of the proof, EVERYWHERE if none, or NO_FACET
-    touches: int  # and whether the region may hold a zero of the item
-    step: float  # after `descend`: how far its last edge goes
+    item: int  # the one that Python is asked about
+    answer: int  # its verdict, or UNKNOWN once that has been used
+    answer_tie: int
+
+    directions: Floats  # for the proof of a tie: one for each of its walls, `pitch` apart
     sides: Floats  # after a cut: a witness for each side
     unit_quads: Floats
     scratch: Floats

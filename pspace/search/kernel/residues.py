@@ -3,43 +3,46 @@
 from functools import cache
 
 import numpy as np
-from gmpy2 import next_prime
 
 from pspace.exact.matrix import Matrix
+from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.search.kernel.frame import Frame
-from pspace.search.kernel.prove.ties import MOST_WALLS, PRIME_BITS
+from pspace.search.kernel.coordinates import Coordinates
+from pspace.search.kernel.layout import MOST_WALLS
+from pspace.search.kernel.prove.ties import PRIME_BITS
 
 MOST_BYTES = 2**25
 
 _LIMB = 24  # bits
 
 
-class Lines:
+class IntegerForms:
     """The integer forms of the domain's walls, and the neurons' integer weights, as one sparse matrix."""
 
-    def __init__(self, problem: Problem, frame: Frame) -> None:
-        circuit, self.size = problem.circuit, frame.size
+    def __init__(self, problem: Problem, coordinates: Coordinates) -> None:
+        circuit, self.size = problem.circuit, coordinates.size
         always = np.zeros((2, circuit.sources), object)
-        fixed = Matrix.of(np.concatenate([frame.coordinate_walls, always, np.repeat(frame.other_rows, 2, axis=0)]))
+        fixed = Matrix.of(
+            np.concatenate([coordinates.coordinate_walls, always, np.repeat(coordinates.other_rows, 2, axis=0)])
+        )
         self.count = fixed.shape[0] + problem.neurons
         blocks = [(0, fixed), *((fixed.shape[0] + stage.first, stage.weights) for stage in circuit.hidden)]
         rows = np.concatenate([top + block.rows for top, block in blocks])
         columns = np.concatenate([block.columns for _, block in blocks])
         names = np.concatenate([np.full(circuit.sources, problem.neurons), np.arange(problem.neurons)])
-        names[frame.columns] = ~np.arange(frame.size)
+        names[coordinates.columns] = ~np.arange(coordinates.size)
         kept = names[columns] < problem.neurons
         self.sources = names[columns[kept]]
         self.starts = np.searchsorted(rows[kept], np.arange(self.count + 1))
         self._weights = np.concatenate([block.numerators for _, block in blocks])[kept]
         self._gains = np.array([(gain, stage.on_gain) for stage in circuit.hidden for gain in stage.off_gains], object)
-        self.bits = self._bound_norms(blocks, frame, circuit.sources)
+        self.bits = self._bound_norms(blocks, coordinates, circuit.sources)
 
-    def _bound_norms(self, blocks: list[tuple[int, Matrix]], frame: Frame, sources: int) -> Array:
+    def _bound_norms(self, blocks: list[tuple[int, Matrix]], coordinates: Coordinates, sources: int) -> Array:
         """Bit lengths above the 1-norm of each line's form, whatever the pattern."""
         nodes = np.zeros((sources + len(self._gains), 1), object)
-        nodes[frame.columns] = 1
+        nodes[coordinates.columns] = 1
         bits, first_neuron = [], blocks[0][1].shape[0]
         for top, block in blocks:
             norms = Matrix(block.shape, block.rows, block.columns, abs(block.numerators)).numerators_times(nodes)[:, 0]
@@ -55,7 +58,7 @@ class Lines:
         return min(MOST_BYTES // (32 * (len(self.sources) + self.count * self.size)), 256)
 
     def tables(self, groups: int) -> dict[str, Array | int]:
-        """The fields of a `layout.Residues`."""
+        """The fields of a `layout.ResidueTables`."""
         primes = _primes(4 * groups)
         return {
             "groups": groups,
@@ -74,11 +77,9 @@ class Lines:
 
 @cache
 def _primes(count: int) -> Array:
-    primes = [int(2**PRIME_BITS) + 1]
-    for _ in range(count):
-        primes.append(int(next_prime(primes[-1])))
-    assert primes[-1] < 2**23
-    return np.array(primes[1:], np.int64)
+    primes = np.fromiter(primes_up_to(2**23), np.int64, count)
+    assert (primes > 2**PRIME_BITS).all()
+    return primes
 
 
 def _residues(integers: Array, primes: Array) -> Array:

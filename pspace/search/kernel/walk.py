@@ -7,9 +7,10 @@ import math
 from collections.abc import Callable
 from functools import cache, partial
 
-from pspace.search.kernel.decide import decide
-from pspace.search.kernel.facets import record, record_facets
+from pspace.search.kernel.access import clear_floats, copy_floats, is_neuron, is_on, is_opener, is_wide, set_bit
+from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coordinate
 from pspace.search.kernel.jit.cache import compiled
+from pspace.search.kernel.jit.debug import DEBUG, address_of
 from pspace.search.kernel.jit.machine import Ints, pointer_cast, trailing_zeros
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import (
@@ -17,32 +18,25 @@ from pspace.search.kernel.layout import (
     BOTH,
     CRAMPED,
     DONE,
-    FACETS,
     NO_FACET,
     OFF,
     ON,
-    SAMPLES,
     TOUCHED,
     UNDECIDED,
     UNKNOWN,
+    WALKING,
     Cell,
+    Finding,
     Walk,
 )
 from pspace.search.kernel.prove.bounds import is_inside
-from pspace.search.kernel.prove.layers import enter_layer, set_bit, thin_queue, tighten_box
-from pspace.search.kernel.prove.ties import is_on
-from pspace.search.kernel.suggest.dictionary import (
-    NO_DICTIONARY,
-    add_wall,
-    copy_cell,
-    copy_floats,
-    cross_wall,
-    fill_window,
-    open_coordinate,
-)
-from pspace.search.kernel.suggest.wide import is_wide
+from pspace.search.kernel.prove.layers import enter_layer, thin_queue
+from pspace.search.kernel.recording import record_region
+from pspace.search.kernel.suggest.dictionary import AT_OPTIMUM, NO_DICTIONARY, fill_window
+from pspace.search.kernel.verdicts import decide, tighten_box, untied
 
-LARGEST_SPECIALISED = 21  # all larger sizes share one compilation
+# All larger sizes share one compilation. The debug mode uses only that, since its `registers` are an array with bounds.
+LARGEST_SPECIALISED = 0 if DEBUG else 21
 
 loaded_sizes: set[int] = set()
 
@@ -57,20 +51,28 @@ def precedes(w: Walk, pattern: Ints, other: Ints, length: int) -> bool:
     return False
 
 
+@inline
+def is_before_start(w: Walk, length: int) -> bool:
+    """Whether all patterns that share the first `length` bits of the current one are to be skipped."""
+    return w.seeking != 0 and precedes(w, w.pattern, w.start, length)
+
+
 @routine
 def finish_region(w: Walk, cell: Cell) -> None:
-    if w.seeking and precedes(w, w.pattern, w.start, w.neurons):
+    """Visit a region if it is one of those asked for, and end the walk if no more are."""
+    if w.top < 0 or is_before_start(w, w.neurons):
         return
-    if w.purpose == FACETS:
-        record_facets(w, cell)
-        w.target, w.start = w.target + 1, w.start + w.words
-        if w.target == w.targets:
-            w.top = -1
-    elif precedes(w, w.last, w.pattern, w.neurons):
+    if precedes(w, w.start if w.targets else w.last, w.pattern, w.neurons):
         w.top = -1
-    else:
+        return
+    record_region(w, cell)
+    w.visited += 1
+    if not w.targets:
         w.seeking = 0
-        record(w, cell.weight)
+    elif w.visited < w.targets:
+        w.start = w.start + w.words
+    else:
+        w.top = -1
 
 
 @inline
@@ -84,7 +86,7 @@ def sides_to_follow(w: Walk, cell: Cell, neuron: int) -> int:
             return UNKNOWN
         set_bit(w.pattern, neuron, 0)
         return ON if precedes(w, w.pattern, w.start, neuron + 1) else BOTH
-    if w.purpose == SAMPLES:
+    if w.sampling:
         w.random = w.random * 6364136223846793005 + 1442695040888963407
         cell.weight *= 2.0 / (1.0 + w.keep_both)
         if ((w.random >> 24) & (2**39 - 1)) >= w.keep_both * 2.0**39:
@@ -98,19 +100,18 @@ def open_chart(w: Walk, cell: Cell, side: int) -> None:
     k, witness = cell.opened, cell.witness
     open_coordinate(w, cell, side)
     witness[k] = cell.orthant[k] / (w.size + math.sqrt(k + 0.37))
-    if not is_inside(w, cell, witness, 2 * w.size):
-        for k in range(w.pitch):
-            witness[k] = 0.0
+    if not is_inside(w, cell, witness, w.always):
+        clear_floats(witness, w.pitch)
 
 
 @inline
 def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
     """Replace the top cell by its parts on the sides of an item, off on top. False if there are none to visit."""
-    neuron, opens = item - w.first_neuron, item == w.openers[cell.opened]
+    neuron, opens = item - w.first_neuron, is_opener(w, cell, item)
     followed = sides_to_follow(w, cell, neuron)
     if followed == UNKNOWN:
         return False
-    if followed == BOTH and cell.next == cell.end and cell.layer + 1 == w.depth and w.purpose != FACETS:
+    if followed == BOTH and cell.next == cell.end and cell.layer + 1 == w.depth and not w.keeps_cells:
         for bit in range(2):  # two regions, whose dictionaries nobody needs
             set_bit(w.pattern, neuron, bit)
             finish_region(w, cell)
@@ -140,78 +141,111 @@ def deserves_box(w: Walk, cell: Cell, questions: int) -> bool:
     return cell.opened == w.size and not is_wide(w) and min(cell.cuts, 8) * questions >= 32 * w.size
 
 
+@inline
+def backtrack(w: Walk) -> None:
+    """Drop the top cell, and take up the next one that is not to be skipped."""
+    w.top -= 1
+    while w.top >= 0:
+        neuron = (w.cells + w.top).pending
+        set_bit(w.pattern, neuron, 1)
+        if not is_before_start(w, neuron + 1):
+            return
+        w.top -= 1
+
+
+@inline
+def renew_window(w: Walk, cell: Cell) -> bool:
+    """Put the next items in the window. False if a new bounding box has thinned the queue instead."""
+    left = cell.end - cell.next
+    if cell.layer >= 0 and deserves_box(w, cell, 3 * left):  # each is asked in several parts
+        tighten_box(w, cell)
+        if cell.end + left + w.neurons + 4 < w.queue_capacity:
+            thin_queue(w, cell)
+            return False
+    # The last window is a full one, since most cells are near the end of the queue.
+    cell.window_start, cell.window_end = cell.next, cell.next + ((left - 1) & 3) + 1
+    if not is_wide(w):
+        fill_window(w, cell, w.queue + cell.next)
+    return True
+
+
+@inline
+def examine(w: Walk, cell: Cell, item: int) -> tuple[Finding, int]:
+    """Like `decide`, for any item that is next in the queue."""
+    column = NO_DICTIONARY if is_wide(w) else AT_OPTIMUM
+    if w.answer != UNKNOWN:
+        verdict, w.answer = w.answer, UNKNOWN
+        return (verdict, w.answer_tie, 0), column
+    if is_opener(w, cell, item):  # nothing depends on its coordinate yet, so only a far row can keep it from cutting
+        has_far_rows = w.first_far_row < w.first_neuron
+        doubtful = has_far_rows and is_neuron(w, item) and not is_inside(w, cell, cell.witness, w.always)
+        return untied(UNKNOWN if doubtful else BOTH), column
+    finding, column = decide(w, cell, cell.next - cell.window_start, item)
+    w.decisions += 1
+    if is_neuron(w, item):
+        return finding, column
+    return untied(ON if finding[0] == ON else BOTH), column  # a row of the domain can always be kept as a wall
+
+
+@inline
+def settle(w: Walk, cell: Cell, item: int, side: int, tie: int) -> None:
+    """Note that a neuron keeps to one side on the whole cell."""
+    set_bit(w.pattern, item - w.first_neuron, 1 - side)
+    if is_opener(w, cell, item):
+        open_chart(w, cell, side)
+    if tie != NO_FACET and w.keeps_cells:
+        w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, tie
+        cell.ties += 1
+
+
+@inline
+def take_item(w: Walk, cell: Cell) -> int:
+    """Deal with the next item of the queue. Returns WALKING, unless Python is needed."""
+    item = w.queue[cell.next]
+    needs_window = cell.next >= cell.window_end and w.answer == UNKNOWN and not is_opener(w, cell, item)
+    if needs_window and not renew_window(w, cell):
+        return WALKING
+    (verdict, tie, touches), column = examine(w, cell, item)
+    w.item, lane = item, cell.next - cell.window_start
+    if verdict == UNKNOWN:
+        return UNDECIDED
+    cell.next += 1
+    if verdict == BOTH:
+        if not split(w, cell, item, lane, column):
+            backtrack(w)
+    elif is_neuron(w, item):
+        settle(w, cell, item, verdict, tie)
+        if touches and w.lower_dimensional and verdict == ON:
+            return TOUCHED
+    return WALKING
+
+
 @routine
 def advance(w: Walk) -> int:
     """Walk until there is something for Python to do, and say what."""
     while w.top >= 0:
         cell = w.cells + w.top
-        if w.count >= w.limit or w.effort <= 0:
+        if w.full or w.effort <= 0:
             return BATCH_FULL
         if cell.rows + 2 >= w.row_capacity or w.top + 1 >= w.cell_capacity:
             return CRAMPED
-        alive = True
         if cell.next < cell.end:
-            item = w.queue[cell.next]
-            verdict, column, lane = w.verdict, NO_DICTIONARY if is_wide(w) else 0, cell.next - cell.window_start
-            opens = item == w.openers[cell.opened]
-            if verdict != UNKNOWN:  # from Python
-                w.verdict, w.touches = UNKNOWN, 0
-            elif opens:  # nothing depends on its coordinate yet, so it cuts the cell unless a fence is in the way
-                verdict = BOTH
-                if item >= w.first_neuron > w.first_fence and not is_inside(w, cell, cell.witness, 2 * w.size):
-                    w.item = item
-                    return UNDECIDED
-            else:
-                if cell.next >= cell.window_end:
-                    left = cell.end - cell.next
-                    if cell.layer >= 0 and deserves_box(w, cell, 3 * left):  # each is asked in several parts
-                        tighten_box(w, cell)
-                        if cell.end + left + w.neurons + 4 < w.queue_capacity:
-                            thin_queue(w, cell)
-                            continue
-                    # The last window is a full one, since most cells are near the end of the queue.
-                    cell.window_start, cell.window_end, lane = cell.next, cell.next + ((left - 1) & 3) + 1, 0
-                    if not is_wide(w):
-                        fill_window(w, cell, w.queue + cell.next)
-                verdict, column = decide(w, cell, lane, item)
-                w.decisions += 1
-                if item < w.first_neuron:
-                    verdict = ON if verdict == ON else BOTH
-                elif verdict == UNKNOWN:
-                    w.item = item
-                    return UNDECIDED
-            cell.next += 1
-            if verdict == BOTH:
-                alive = split(w, cell, item, lane, column)
-            elif item >= w.first_neuron:
-                set_bit(w.pattern, item - w.first_neuron, 1 - verdict)
-                if opens:
-                    open_chart(w, cell, verdict)
-                if w.tie != NO_FACET and w.purpose == FACETS:
-                    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, w.tie
-                    cell.ties += 1
-                if w.touches and w.lower_dimensional and verdict == ON:
-                    w.item = item
-                    return TOUCHED
+            status = take_item(w, cell)
+            if status != WALKING:
+                return status
         elif cell.layer + 1 < w.depth:
             if deserves_box(w, cell, (w.layers + (cell.layer + 1)).width):
                 tighten_box(w, cell)
             enter_layer(w, cell)
         else:
             finish_region(w, cell)
-            alive = False
-        while not alive and w.top >= 0:
-            w.top -= 1
-            if w.top >= 0:
-                neuron = (w.cells + w.top).pending
-                set_bit(w.pattern, neuron, 1)
-                alive = not (w.seeking and precedes(w, w.pattern, w.start, neuron + 1))
+            backtrack(w)
     return DONE
 
 
 def dimensions(size: int) -> dict[str, int]:
     """The fields of a `Walk` that follow from its size."""
-    return {"size": size, "pitch": (size + 4) & ~3, "block": 4 * (size + 3)}
+    return {"size": size, "pitch": (size + 4) & ~3, "block": 4 * (size + 3), "always": 2 * size}
 
 
 _as_walk = pointer_cast(Walk, lambda size: dimensions(size) if size <= LARGEST_SPECIALISED else {})
@@ -231,6 +265,6 @@ def compiled_walk(size: int) -> Callable[[int], int]:
     """`advance` for walks of one size, as a function of the walk's address."""
     walk, finished = _walk_of_size(min(size, LARGEST_SPECIALISED + 1)), Walk.allocate()
     finished["top"] = -1
-    walk(finished.ctypes.data)  # so that a failure to compile shows here
+    walk(address_of(finished))  # so that a failure to compile shows here
     loaded_sizes.add(size)
     return walk

@@ -12,6 +12,8 @@ from typing import get_type_hints
 import numpy as np
 import pytest
 
+from pspace.search.kernel.jit.debug import ADDRESS_BITS
+
 _LIBC = ctypes.CDLL(None)
 _fma = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", _LIBC))
 _QUAD, _WORD = ctypes.c_double * 4, 2**64 - 1
@@ -39,7 +41,7 @@ class Ints:
     element, value = ctypes.c_int64, int
 
     def __init__(self, address):
-        self.address = address
+        self.address = address % 2**ADDRESS_BITS  # without the debug mode's number of the array
 
     def __add__(self, offset):
         return type(self)(self.address + 8 * int(offset))

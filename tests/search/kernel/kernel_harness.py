@@ -11,11 +11,11 @@ from gmpy2 import mpq
 
 from pspace.exact.simplex import Polyhedron
 from pspace.model.patterns import pack
-from pspace.search.kernel import layout, walk, workspace
+from pspace.search.kernel import layout, memory, walk
+from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.driver import Driver
-from pspace.search.kernel.frame import frame_of
-from pspace.search.kernel.plan import plan_of
-from pspace.search.kernel.residues import Lines
+from pspace.search.kernel.residues import IntegerForms
+from pspace.search.kernel.rounding import round_problem
 
 BOTH, UNKNOWN = layout.BOTH, layout.UNKNOWN
 
@@ -43,25 +43,25 @@ class Kernel:
         routines.deserves_box = lambda w, cell, questions: deserves_box(w, cell, 10**4 * questions)  # small cells too
         if not compiled:
             as_walk = pointer_to(layout.Walk)
-            for module in (walk, workspace):
+            for module in (walk, memory):
                 monkeypatch.setattr(module, "compiled_walk", lambda size: lambda at: routines.advance(as_walk(at)))
 
     def start(self, problem, *, precise=False):
         """The state at the root, or None if the kernel declines the problem."""
-        frame = frame_of(problem)
-        plan = frame and plan_of(problem, frame, precise=precise)
-        if not plan:
+        coordinates = coordinates_of(problem)
+        rounded = coordinates and round_problem(problem, coordinates, precise=precise)
+        if not rounded:
             return None
-        driver = Driver(problem, plan)
+        driver = Driver(problem, rounded)
         driver._is_blurred = lambda: False  # which depends on the clock
-        driver.begin(layout.REGIONS, pack([0], problem.neurons), 2**problem.neurons - 1)
+        driver.begin(("patterns",), pack([0], problem.neurons))
         return State(self.routines, driver)
 
     def states(self, problem, *, zero_forms=False):
         """The states of a whole walk, after each decision."""
         driver = self.start(problem).driver
         if zero_forms:  # only a walk for facets asks about them
-            self.routines.FACETS, self.routines.finish_region = layout.REGIONS, lambda w, cell: None
+            driver.walk.set(keeps_cells=1)
         while True:
             driver.effort = 1
             status = driver.advance()
@@ -80,9 +80,9 @@ class Kernel:
                 pointer.write([x * generator.uniform(-1, 3) for x in pointer.read(count, step)], step)
 
         def misled_descend(w, cell, lane, side, floor):
-            column = descend(w, cell, lane, side, floor) if generator.random() < 0.8 else routines.AT_OPTIMUM
+            edge = descend(w, cell, lane, side, floor) if generator.random() < 0.8 else (routines.AT_OPTIMUM, 0.0)
             spoil(cell.table + lane, w.size, 4)
-            return column
+            return edge
 
         def misled_locate(w, cell, vertex, column, step, point):
             locate(w, cell, vertex, column, step, point)
@@ -98,7 +98,7 @@ class Kernel:
         )(*given)
 
     def prove_no_ties(self):
-        self.routines.is_tie = lambda w, cell, lane, wall: False
+        self.routines.is_tie = lambda w, cell, columns, count, wall: False
 
     def call_every_box_wide(self):
         self.routines.WIDE = 0
@@ -111,16 +111,16 @@ class State:
     """A paused walk and its top cell."""
 
     def __init__(self, routines, driver):
-        self.routines, self.driver, self.problem, self.plan = routines, driver, driver.problem, driver.plan
+        self.routines, self.driver, self.problem, self.rounded = routines, driver, driver.problem, driver.rounded
         self.w = w = pointer_to(layout.Walk)(driver.walk.memory.ctypes.data)
-        self.cell, self.size, self.frame = w.cells + w.top, w.size, driver.plan.frame
+        self.cell, self.size, self.coordinates = w.cells + w.top, w.size, driver.rounded.coordinates
         self.always = 2 * w.size
 
     # What the kernel holds.
 
     @property
     def bits(self):
-        return self.driver.space.bits(self.problem.neurons)
+        return self.driver.memory.bits(self.problem.neurons)
 
     @property
     def entered(self):
@@ -145,26 +145,26 @@ class State:
     @property
     def kept_walls(self):
         own = range(2, self.always)
-        if not self.frame.is_box:
+        if not self.coordinates.is_box:
             own = [2 * k + int(self.cell.orthant[k] < 0) for k in range(self.cell.opened)]
         return [*own, *(wall for wall in self.listed_walls if wall != self.always)]
 
     @property
-    def fences(self):
-        return list(range(2 * self.w.first_fence, 2 * self.w.first_neuron, 2))
+    def far_rows(self):
+        return list(range(2 * self.w.first_far_row, 2 * self.w.first_neuron, 2))
 
     @property
     def decided_walls(self):
         first, bits, undecided = self.w.first_neuron, self.bits, self.open_items
         walls = [
-            *range(self.always + 2, 2 * self.w.first_fence, 2),
+            *range(self.always + 2, 2 * self.w.first_far_row, 2),
             *(2 * (first + k) + 1 - bits[k] for k in self.entered),
         ]
         return [wall for wall in walls if wall // 2 not in undecided]
 
     @property
     def walls_with_rows(self):
-        walls = [*range(2 * self.frame.is_box, self.always), *range(self.always + 2, 2 * self.w.first_neuron)]
+        walls = [*range(2 * self.coordinates.is_box, self.always), *range(self.always + 2, 2 * self.w.first_neuron)]
         return walls + [2 * item + side for item in self.open_items for side in (0, 1)]
 
     @property
@@ -195,24 +195,26 @@ class State:
         return np.concatenate(list(circuit.sums(np.identity(circuit.sources, object), self.bits))[:-1])
 
     @cached_property
-    def _lines(self):
+    def _integer_lines(self):
         """The integer form of each wall before the neurons', and then of each neuron."""
-        frame = self.frame
-        others = np.repeat(frame.other_rows, 2, axis=0)
-        return np.concatenate([frame.coordinate_walls, 0 * frame.coordinate_walls[:2], others, self._integer_forms])
+        coordinates = self.coordinates
+        others = np.repeat(coordinates.other_rows, 2, axis=0)
+        return np.concatenate(
+            [coordinates.coordinate_walls, 0 * coordinates.coordinate_walls[:2], others, self._integer_forms]
+        )
 
     @cached_property
-    def _in_frame(self):
-        return self._lines @ self.frame.change.dense()
+    def _in_coordinates(self):
+        return self._integer_lines @ self.coordinates.change.dense()
 
     def true_form(self, neuron):
-        form = self._in_frame[2 * self.w.first_neuron + neuron]
-        return form / mpq(2) ** int(self.plan.exponents[neuron]) if form.any() else form
+        form = self._in_coordinates[2 * self.w.first_neuron + neuron]
+        return form / mpq(2) ** int(self.rounded.exponents[neuron]) if form.any() else form
 
     def truth(self, wall):
         """A positive multiple of a wall's true form."""
-        form = self._in_frame[min(wall, self.w.first_neuron + wall // 2)]
-        return -form if wall & 1 and not (self.frame.is_box and wall < self.always) else form
+        form = self._in_coordinates[min(wall, self.w.first_neuron + wall // 2)]
+        return -form if wall & 1 and not (self.coordinates.is_box and wall < self.always) else form
 
     def true_row(self, wall):
         """The multiple of a wall's true form that its row stands for."""
@@ -263,7 +265,7 @@ class State:
         for row in range(-1, ruined.rows):  # the first is in the window
             routines.slot(w, ruined, row).write(draw(self.size), 4)
         routines.descend(w, ruined, 3, wall & 1, -np.inf)
-        decide, routines.decide = routines.decide, lambda w, cell, lane, item: (UNKNOWN, 0)
+        decide, routines.decide = routines.decide, lambda w, cell, lane, item: (routines.untied(UNKNOWN), 0)
         routines.cuts_the_rest(w, ruined, ruined.columns[1])
         routines.decide = decide
         return [
@@ -281,9 +283,8 @@ class State:
     def least_by_multipliers(self, wall, change):
         w, copy = self.w, self._suggesting(wall, lambda best: best)
         suggested = dict(zip(copy.columns.read(self.size)[1:], copy.table.read(self.size, 4)[1:], strict=True))
-        w.scratch_ints.write(self.listed_walls)
         w.newton.write(change([0, *((-1) ** wall * suggested.get(listed, 0.0) for listed in self.listed_walls)])[1:])
-        return self.routines.least_by_multipliers(w, self.cell, w.scratch_ints, w.newton, wall)
+        return self.routines.least_by_multipliers(w, self.cell, w.newton, wall)
 
     def is_inside(self, point, wall):
         """The verdict on a point with a wrong weight for the errors, and the point as it is left."""
@@ -305,19 +306,20 @@ class State:
             (w.rows + wall * w.pitch).write([*form, -error])
         self.cell.columns.write([0, *range(count)])
         w.scratch_ints.write(range(1, count + 1))
-        self.routines.locate = lambda w, cell, vertex, column, step, point: point.write([*directions[column - 1], 0])
+        for index, direction in enumerate(directions):
+            (w.directions + index * w.pitch).write([*direction, 0])
         return self.routines.multipliers_are_positive(w, self.cell, w.scratch_ints, count, count)
 
     # Ties.
 
     def provide_primes(self, groups):
-        self.driver.space.residues.set(**Lines(self.problem, self.frame).tables(groups))
-        self.driver.space.residues.set(work=np.zeros((self.size + 1, self.size, 4)))  # a mutant may need more
+        self.driver.memory.residues.set(**IntegerForms(self.problem, self.coordinates).tables(groups))
+        self.driver.memory.residues.set(work=np.zeros((self.size + 1, self.size, 4)))  # a mutant may need more
         return [int(prime) for prime in self.w.residues.primes.read(4 * groups)]
 
     def line(self, line):
         """An integer form, and the number of bits that the kernel allows its norm."""
-        return self._lines[line][self.frame.columns], int(self.w.residues.bits[line])
+        return self._integer_lines[line][self.coordinates.columns], int(self.w.residues.bits[line])
 
     def is_tie(self, wall, claimed, *, least_of):
         """With a minimum and multipliers `claimed` at the vertex where another wall is least.
@@ -334,7 +336,8 @@ class State:
 
         copy = self._suggesting(least_of, lambda _: (-1) ** (wall + least_of) * np.array(claimed))
         routines.last_is_dependent = spy
-        verdict = routines.is_tie(self.w, copy, 0, wall)
+        count = routines.suggest_tie(self.w, copy, 0, wall, self.w.scratch_ints)
+        verdict = count >= 0 and routines.is_tie(self.w, copy, self.w.scratch_ints, count, wall)
         routines.last_is_dependent = dependent
         return verdict, asked, primes
 

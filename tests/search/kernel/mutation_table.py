@@ -16,7 +16,7 @@ _ROUNDING_THE_NETWORK = {
     "direct-error": ("[slack, slack**2]", "[slack**2, slack**2]", FORMS),
     "direct-low-error": ("[slack, slack**2]", "[slack, slack**3]", FORMS),
     "domain-row-error": ("errors = 2 * slack * np.abs(others)", "errors = slack * np.abs(others)", WALK),
-    "coordinate-row-error": ("= -4 * self.plan.slack", "= -self.plan.slack", FORMS),
+    "coordinate-row-error": ("= -4 * self.rounded.slack", "= -self.rounded.slack", FORMS),
     "smallest-weight": ("np.maximum(powers - tops[matrix.rows], SMALLEST_POWER)", "powers - tops[matrix.rows]", RANGE),
     "normal-weights": ("SMALLEST_POWER = -500", "SMALLEST_POWER = -900", RANGE),
     "raised-weights": ("SMALLEST_POWER = -500", "SMALLEST_POWER = -100", RANGE),
@@ -73,7 +73,7 @@ _BOXES = {
     "box-absolute-entries": ("-abs(entries) * load(cell.radius + k)", "-entries * load(cell.radius + k)", BOUNDS),
     "box-error": (
         'middle[:], radius[:] = self.walk["fixed"],',
-        "middle[:], radius[:] = (np.arange(self.pitch) < frame.is_box),",
+        "middle[:], radius[:] = (np.arange(self.pitch) < coordinates.is_box),",
         BOUNDS,
     ),
     "retired-walls": (
@@ -81,7 +81,7 @@ _BOXES = {
         "(least_on_box(w, cell, w.rows + wall * w.pitch) > -1e-9)",
         WALK,
     ),
-    "coordinates-never-retire": (" & (wall > 2 * w.size)", "", WALK),
+    "coordinates-never-retire": (" & (wall > w.always)", "", WALK),
     "retired-wall-is-unlisted": ("place = other if listed_wall(w, cell, other)[0] == listed else place", "pass", WALK),
     "thinned-on": ("w.rows + 2 * item * w.pitch) > 0.0", "w.rows + 2 * item * w.pitch) > -1e-9", NEAR),
     "thinned-off": ("w.rows + (2 * item + 1) * w.pitch) > 0.0", "w.rows + (2 * item + 1) * w.pitch) > -1e-9", NEAR),
@@ -91,10 +91,10 @@ _MULTIPLIERS = {
     "constant-rounding": ("abs(constant) * (w.slack * (w.size + 1)) + UNDERFLOW", "UNDERFLOW", BOUNDS),
     "underflow": ("(w.size + 1)) + UNDERFLOW", "(w.size + 1))", BOUNDS),
     "always-has-no-weight": ("ALWAYS_VALUE = 2.0**-400", "ALWAYS_VALUE = 1.0", BOUNDS),
-    "multiplier-sign": ("larger(sign * splat(objective[4 * j]), splat(0.0))", "sign * splat(objective[4 * j])", BOUNDS),
+    "multiplier-sign": ("larger(splat(suggested), splat(0.0))", "splat(suggested)", BOUNDS),
     "multiplier-size": ("splat(LARGEST_MULTIPLIER))", "splat(1e999))", BOUNDS),
     "constant-size": ("constant if abs(constant) < LARGEST_MULTIPLIER else 0.0", "constant", BOUNDS),
-    "errors-of-walls": ("negated[size] = frame.is_box, 1, 1", "negated[size] = frame.is_box, 1, 0", BOUNDS),
+    "errors-of-walls": ("negated[size] = coordinates.is_box, 1, 1", "negated[size] = coordinates.is_box, 1, 0", BOUNDS),
     "opposite-wall": (" & (w.reach[wall] == 2.0)", "", RUINED),
     "pivot-is-blocked": ("if not step < FAR:", "if False:", RUINED),
     "facet-pivot-is-blocked": ("if not blocked < FAR:", "if False:", RUINED),
@@ -105,10 +105,7 @@ _MULTIPLIERS = {
         "if least_on_cell(w, cell, lane, wall) > -1e-9",
         NEAR,
     ),
-    "wide-multiplier-sign": ("1.0 / LARGEST_MULTIPLIER < multipliers[i]", "1e-30 < abs(multipliers[i])", BOUNDS),
-    "wide-underflow": ("1.0 / LARGEST_MULTIPLIER < multipliers[i]", "0.0 < multipliers[i]", BOUNDS),
-    "wide-overflow": ("multipliers[i] < LARGEST_MULTIPLIER", "multipliers[i]", BOUNDS),
-    "wide-sign-is-proved": ("multipliers, wall ^ 1) > 0.0", "multipliers, wall ^ 1) > -1e-9", WIDE),
+    "wide-sign-is-proved": ("w.newton, wall ^ 1) > 0.0", "w.newton, wall ^ 1) > -1e-9", WIDE),
     "wide-rows": ("if cell.rows >= 2 * w.size:", "if False:", "no_more_rows"),
 }
 
@@ -117,9 +114,13 @@ _WITNESSES = {
     "witness-orthant": ("wrong |= lanes(abs(orthant) > zero) & ~lanes(varied * orthant > zero)", "pass", WITNESS),
     "witness-orthant-strict": ("~lanes(varied * orthant > zero)", "lanes(varied * orthant < zero)", WITNESS),
     "witness-fixed-entries": ("store(point + k, varied + load(w.fixed + k))", "pass", WITNESS),
-    "witness-errors": ("negated[size] = frame.is_box, 1, 1", "negated[size] = frame.is_box, 1e-9, 1", WITNESS),
+    "witness-errors": (
+        "negated[size] = coordinates.is_box, 1, 1",
+        "negated[size] = coordinates.is_box, 1e-9, 1",
+        WITNESS,
+    ),
     "witness-walls": ("for row in range(0, cell.rows, 4):", "for row in range(0, cell.rows - 1, 4):", WITNESS),
-    "witness-fences": ("wrong |= not dot(w, w.rows + 2 * fence * w.pitch, point) > 0.0", "pass", WITNESS),
+    "witness-far-rows": ("wrong |= not dot(w, w.rows + 2 * far_row * w.pitch, point) > 0.0", "pass", WITNESS),
     "witness-side": (" & (dot(w, w.rows + wall * w.pitch, point) > 0.0)", "", WITNESS),
     "parent-witness": ("elif height > 0.0:", "elif height > -1.0:", "through_the_witness"),
     "new-witness": (
@@ -133,32 +134,20 @@ _WITNESSES = {
         MISLED,
     ),
     "reused-witness": ("if not dot(w, w.rows + (2 * item + side) * w.pitch, point) > 0.0:", "if False:", NEAR),
-    "no-witness": (
-        "                point[k] = 0.0\n    return verdict",
-        "                pass\n    return verdict",
-        NEAR,
-    ),
+    "no-witness": ("clear_floats(point, w.pitch)\n    return untied", "pass\n    return untied", NEAR),
     "opened-witness": (
-        "if not is_inside(w, cell, witness, 2 * w.size):",
-        "if not is_inside(w, cell, witness, 2 * w.size) | True:",
+        "if not is_inside(w, cell, witness, w.always):",
+        "if not is_inside(w, cell, witness, w.always) | True:",
         WALK,
     ),
-    "fence-before-opening": (
-        "w.first_fence and not is_inside(w, cell, cell.witness, 2 * w.size)",
-        "w.first_fence and False",
-        WALK,
-    ),
-    "wide-witness": ("BOTH if is_inside(w, cell, point, wall) else UNKNOWN", "BOTH", WIDE),
+    "far-row-before-opening": ("UNKNOWN if doubtful else BOTH", "BOTH", WALK),
+    "wide-witness": ("elif not is_inside(w, cell, point, wall):", "elif False:", WIDE),
     "wide-parent-witness": ("w.pitch, cell.witness) > 0.0:", "w.pitch, cell.witness) > -1e-9:", "through_the_witness"),
-    "unproved-domain-row": (
-        "verdict = ON if verdict == ON else BOTH",
-        "verdict = BOTH if verdict == BOTH else ON",
-        WALK,
-    ),
+    "unproved-domain-row": ("ON if finding[0] == ON else BOTH", "BOTH if finding[0] == BOTH else ON", WALK),
 }
 
 _TIES = {
-    "positive-multipliers": ("or not multipliers_are_positive(w, cell, columns, count, wall)", "", HADAMARD),
+    "positive-multipliers": ("if not multipliers_are_positive(w, cell, columns, count, wall):", "if False:", HADAMARD),
     "independent-walls": ("if not off < 0.25:", "if False:", POSITIVE),
     "defect": ("smallest > 2.0 * defect * largest", "smallest > 0.0", POSITIVE),
     "defect-doubled": ("smallest > 2.0 * defect * largest", "smallest > defect * largest", POSITIVE),
@@ -197,8 +186,12 @@ _TIES = {
         "store(row + 4 * k, combined)",
         ELIMINATION,
     ),
-    "prime-size": ("int(2**PRIME_BITS) + 1", "int(2**PRIME_BITS) // 2", "primes_are_as_large"),
-    "distinct-primes": ("next_prime(primes[-1])", "next_prime(primes[0])", "primes_are_as_large"),
+    "prime-size": ("primes_up_to(2**23)", "primes_up_to(2**24)", "primes_are_as_large"),
+    "distinct-primes": (
+        "np.fromiter(primes_up_to(2**23), np.int64, count)",
+        "np.full(count, next(primes_up_to(2**23)))",
+        "primes_are_as_large",
+    ),
     "norm-absolute-weights": ("block.columns, abs(block.numerators))", "block.columns, block.numerators)", RESIDUES),
     "norm-gains": ("norms * abs(self._gains[here]).max(axis=1)", "norms", RESIDUES),
     "norm-absolute-gains": ("abs(self._gains[here])", "self._gains[here]", RESIDUES),
@@ -224,14 +217,14 @@ _TIES = {
         TERNARY,
     ),
     "deepest-line": ("deepest = max(deepest, lines[index] - 2 * w.first_neuron)", "pass", TERNARY),
-    "zero-is-off": ("OFF if w.tie == EVERYWHERE else wall & 1", "wall & 1", DEEP),
+    "zero-is-off": ("return OFF, EVERYWHERE", "return wall & 1, EVERYWHERE", DEEP),
 }
 
 _FACES = {
-    "tie-touches": ("w.touches &= 1 - w.strict[cell.columns[columns[index]]]", "w.touches = 0", WALK),
+    "tie-touches": ("touches &= 1 - w.strict[cell.columns[columns[index]]]", "touches = 0", WALK),
     "off-walls-are-weak": ("strict[self.first_neuron :, 0] = 1", "strict[self.first_neuron :] = 1", WALK),
     "sides-are-weak": ("strict[:size, 0] = openers[:size] >= self.first_neuron", "strict[:size, 0] = 1", WALK),
-    "cones-have-no-infinity": ("|= not (frame.is_box or frame.conic)", "|= True", CONE),
+    "cones-have-no-infinity": ("|= not (coordinates.is_box or coordinates.conic)", "|= True", CONE),
     "rim-of-a-chart": ("if w.conic and cell.opened < w.size:", "if False:", CONE),
     "facet-on-the-rim": (
         "(1 if cell.orthant[0] < 0.0 else 0) if cell.opened == 1 else NO_FACET, 1",
@@ -243,9 +236,8 @@ _FACES = {
         "if self._judge() < 0",
         JUDGED,
     ),
-    "origin-of-a-cone": ("driver.plan.frame.conic and self.position == 0", "False", CONE),
-    "strict-sign-is-no-tie": ("w.tie, w.touches = NO_FACET, 0\n        if w.conic", "pass\n        if w.conic", WALK),
-    "wide-sign-is-no-tie": ("w.tie, w.touches = NO_FACET, 0\n    if cell.rows", "pass\n    if cell.rows", WIDE),
+    "origin-of-a-cone": ("driver.rounded.coordinates.conic and self.position == 0", "False", CONE),
+    "strict-sign-is-no-tie": ("return untied(wall & 1)", "return wall & 1, EVERYWHERE, 0", WALK),
     "tie-of-one-wall": ("cell.columns[columns[0]] if count == 1 else NO_FACET", "cell.columns[columns[0]]", WALK),
     "facet-ties": ("w.ties[2 * tie + 1] == wall or ", "", DEEP),
     "facet-zero-forms": (" or w.ties[2 * tie + 1] == EVERYWHERE", "", DEEP),
@@ -253,10 +245,10 @@ _FACES = {
     "facet-judged-zero": (" if any(form) else layout.EVERYWHERE", "", JUDGED),
     "facet-is-proved": ("return decide(w, rest, 0, wall >> 1)[0]", "return BOTH", WALK),
     "unproved-facet": ("elif verdict != wall & 1:", "elif False:", NEAR),
-    "unproved-facets-are-withdrawn": ("w.count = first_record", "pass", NEAR),
+    "unproved-facets-are-withdrawn": ("masks.count = owners.count = first_entry", "pass", NEAR),
     "facet-leaves-its-orthant": (
-        "if cell.missing >= 0:\n        return UNKNOWN",
-        "if False:\n        return UNKNOWN",
+        "if cell.missing >= 0:\n        return untied",
+        "if False:\n        return untied",
         MISLED,
     ),
 }
@@ -268,7 +260,7 @@ _COORDINATES = {
     "apex-is-inside": ("shift.dense()) > 0).all())", "shift.dense()) >= 0).all())", CONE),
     "cone-is-no-line": ("if cone and cone.size > 1:", "if cone:", WALK),
     "openers-are-first": (" or chosen[-1] >= len(rows) + problem.circuit.hidden[0].width", "", f"{WALK} and skip"),
-    "fences-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
+    "far-rows-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
 }
 
 MUTATIONS = _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES

@@ -20,8 +20,8 @@ from pspace.model.problem import Problem
 from pspace.search.descents import descents
 from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
-from pspace.search.kernel import driver, plan
-from pspace.search.kernel.frame import frame_of
+from pspace.search.kernel import driver, rounding
+from pspace.search.kernel.coordinates import coordinates_of
 
 CUBE = pspace.box([(-1, 1)])
 DOMAINS = {
@@ -86,7 +86,7 @@ def test_engines_agree_on_skip_connections_and_slopes(kind, seed):
 
 def with_precise_forms(problem):
     if problem.derived(Engine).uses_kernel():
-        problem.derived(Engine).plan = plan.plan_of(problem, frame_of(problem), precise=True)
+        problem.derived(Engine).rounded = rounding.round_problem(problem, coordinates_of(problem), precise=True)
     return problem
 
 
@@ -100,11 +100,11 @@ def test_engines_agree_with_precise_forms(kind):
 @pytest.mark.parametrize("foreseen", [True, False])
 def test_a_deep_network_turns_to_precise_forms(foreseen, monkeypatch):
     if not foreseen:
-        monkeypatch.setattr(plan, "TOLERABLE_ERROR", 1e100)
+        monkeypatch.setattr(rounding, "TOLERABLE_ERROR", 1e100)
     problem = compiled(random_network((2, *[32] * 30, 1), 1), pspace.box([(-0.2, 0.2)]))
     stream = Stream(problem)
     found = listed(stream)
-    used = problem.derived(Engine).idle[0].plan
+    used = problem.derived(Engine).idle[0].rounded
     assert (len(used.layers[0].weights), used.precise) == (2, not foreseen)
     assert found[:5] == listed(Stream(using("reference", problem), 0, found[5][0]))
 
@@ -114,7 +114,7 @@ def test_a_long_path_takes_no_quadratic_memory():
     spline = pspace.Network.from_layers([([[1]] * knots, range(-knots, 0)), ([[1] * knots], [0])])
     problem = compiled(spline, pspace.box([(0, knots + 1)]))
     assert len(listed(Stream(problem))) == knots + 1
-    assert problem.derived(Engine).idle[0].space.row_capacity == driver.FIRST_CAPACITY
+    assert problem.derived(Engine).idle[0].memory.row_capacity == driver.FIRST_CAPACITY
 
 
 @pytest.mark.parametrize("kind", ["random", "ternary", "duplicated", "zero-bias"])
@@ -132,7 +132,7 @@ def test_the_kernel_proves_nearly_everything_itself(kind, domain):
     packed = np.concatenate([batch.packed for batch in stream])
     assert stream.decisions > 100
     assert stream.abstentions <= stream.decisions / 1000
-    unproved = sum((rows < 0).sum() for rows, _ in problem.derived(Engine).borrow().facets(packed))
+    unproved = sum(len(rows) for _, _, rows in problem.derived(Engine).borrow().facets(packed))
     assert unproved <= len(packed) / 50
 
 
@@ -164,7 +164,7 @@ def test_the_stack_grows_when_it_must(monkeypatch):
     monkeypatch.setattr(driver, "FIRST_CAPACITY", 4)
     problem = compiled(random_network((2, 12, 6, 1), 4, "ternary"))
     assert_engines_agree(problem)
-    assert problem.derived(Engine).idle[0].space.cell_capacity > 4
+    assert problem.derived(Engine).idle[0].memory.cell_capacity > 4
 
 
 def test_what_the_kernel_cannot_take_goes_to_the_reference():

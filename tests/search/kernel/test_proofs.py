@@ -55,7 +55,7 @@ def wedge(seed):
 
 
 SQUARE_CUT = pspace.polyhedron([["1/3", mpq(5, 7) + HAIR], ["-9/11", mpq(1, 13) + HAIR]], ["2/3", "3/5"], within=CUBE)
-FENCED = pspace.box([(-(10**7), 10**7)])
+HUGE_BOX = pspace.box([(-(10**7), 10**7)])
 SKIP = pspace.Network(  # the second layer reads a direction that the first does not
     2,
     (
@@ -94,10 +94,10 @@ WALKS = {
     "cone off the origin": (network([[1, -3, 0], [1, -1, 0], [0, 1, 0]]), pspace.box([(1, 2)])),
     "cone without an apex": (network([[1] * 6 + [0], [1, -1, 0, 0, 0, 0, 0]]), pspace.box([(0, 1)])),
     "line": (network([[1, 0], [-1, 0]]), None),
-    "fences": (network([[1, 0, 0], [0, 1, 0], [1, 0, 1], [1, 1, -3 * 10**7], [1, -1, 1]]), FENCED),
-    "beyond a fence": (
+    "far rows": (network([[1, 0, 0], [0, 1, 0], [1, 0, 1], [1, 1, -3 * 10**7], [1, -1, 1]]), HUGE_BOX),
+    "beyond a far row": (
         network([[1, 0, 0], [1, 0, 1], [1, 0, -1], [0, 1, 3 * 10**7], [1, 1, -3 * 10**7], [0, 1, 0]]),
-        FENCED,
+        HUGE_BOX,
     ),
     "skip": (SKIP, None),
 }
@@ -142,7 +142,7 @@ def assert_error_bounds_hold(state):
 def assert_strictly_inside(state, point, walls):
     point = exact(point)
     assert max(abs(point)) <= 1
-    assert all(state.truth(wall) @ point > 0 for wall in [*state.kept_walls, *state.fences, *walls])
+    assert all(state.truth(wall) @ point > 0 for wall in [*state.kept_walls, *state.far_rows, *walls])
 
 
 def assert_residues_are_right(state):
@@ -161,10 +161,10 @@ def assert_state_is_right(state):
         assert max(-low, high) <= 1 + TWO**-49
         assert state.is_at_least(axis, low)
         assert state.is_at_least(-axis, -high)
-    fenced = state.cone([*state.kept_walls, *state.fences])
-    assert fenced.dimension == state.size
+    whole = state.cone([*state.kept_walls, *state.far_rows])
+    assert whole.dimension == state.size
     for wall in state.decided_walls:  # whether it was kept, retired, or settled by a box, multipliers or a tie
-        assert fenced.cut([*-state.truth(wall), 0], strict=True) is None
+        assert whole.cut([*-state.truth(wall), 0], strict=True) is None
 
 
 def assert_walk_is_right(kernel, net, domain):
@@ -250,7 +250,7 @@ def test_lower_bounds_hold_for_any_multipliers(kernel, name):
                 bounds = [state.least_on_box(wall)]
                 for change in suggestions(generator):
                     bounds.append(state.least_on_cell(wall, change))
-                    if state.frame.is_box:
+                    if state.coordinates.is_box:
                         bounds.append(state.least_by_multipliers(wall, change))
                 assert state.is_at_least(state.true_row(wall), max(exact(bounds)))
                 signs.add(max(bounds) > 0)
@@ -266,16 +266,16 @@ def test_a_ruined_dictionary_still_names_only_walls_of_the_cell(kernel, name):
             assert set(named) <= {*state.kept_walls, state.always}
 
 
-@pytest.mark.parametrize("name", ["fractions", "near ties", "chart", "fences"])
+@pytest.mark.parametrize("name", ["fractions", "near ties", "chart", "far rows"])
 def test_a_witness_is_strictly_inside(kernel, name):
     generator, verdicts = np.random.default_rng(0), set()
     for state in kernel.states(Problem(*WALKS[name])):
         for wall in state.open_walls[:2]:
             points = [generator.uniform(-2, 2, state.size) for _ in range(6)]
             points += [np.array(state.witness) * [1, 1, x] for x in (1, 1e-320, 1e9, np.nan, np.inf)]
-            for near in [wall] * 8 + state.kept_walls + state.fences:  # as near to each wall as floats get
+            for near in [wall] * 8 + state.kept_walls + state.far_rows:  # as near to each wall as floats get
                 form, start = state.truth(near), exact(state.witness)
-                step = exact(generator.normal(size=state.size)) * [not state.frame.is_box, 1, 1]
+                step = exact(generator.normal(size=state.size)) * [not state.coordinates.is_box, 1, 1]
                 points.append((start - step * (form @ start) / (form @ step or 1)).astype(float))
             for point in points:
                 inside, point = state.is_inside(point, wall)
@@ -402,7 +402,7 @@ def test_every_step_of_an_emulated_walk(plain_kernel, name):
     assert_walk_is_right(plain_kernel, *WALKS[name])
 
 
-@pytest.mark.parametrize("name", ["fractions", "chart", "ternary", "near ties", "fences"])
+@pytest.mark.parametrize("name", ["fractions", "chart", "ternary", "near ties", "far rows"])
 def test_every_step_of_a_misled_walk(plain_kernel, name):
     plain_kernel.mislead(random.Random(0))
     assert_walk_is_right(plain_kernel, *WALKS[name])
@@ -436,7 +436,7 @@ def test_every_step_of_a_compiled_walk(name, monkeypatch):
 
 
 @pytest.mark.parametrize("compiled", [False, True], ids=["emulated", "compiled"])
-@pytest.mark.parametrize("name", [*TINY_WALKS, "ternary", "fences"])
+@pytest.mark.parametrize("name", [*TINY_WALKS, "ternary", "far rows"])
 def test_every_step_while_subnormals_are_flushed(name, compiled, monkeypatch):
     kernel, (net, domain) = Kernel(monkeypatch, compiled=compiled), (TINY_WALKS | WALKS)[name]
     expected = listed(Stream(Problem(net, domain, engine="reference")))

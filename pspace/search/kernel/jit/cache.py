@@ -20,32 +20,28 @@ import platformdirs
 from numba.core import caching, compiler, serialize
 from numba.cpython.unsafe.numbers import leading_zeros as leading_zeros
 
+from pspace.search.kernel.jit.debug import DEBUG
 from pspace.support.errors import WriteError
 from pspace.support.files import whole_file
 from pspace.support.notes import note
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"fastmath": False, "error_model": "numpy"}
 _CHECKSUM_BYTES = 32
 _ROOM = 1 << 19  # more than any function's code takes
-
-
-def inlined(function: F) -> F:
-    """Compile a function that allocates nothing, to be copied into the compiled functions that call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "forceinline": True}
-    return cast(F, numba.njit(**options, **_OPTIONS)(function))
 
 
 def compiled(function: F, remake: Callable[[], Any] | None = None) -> F:
     """Compile a function that Python calls, at its first call, and keep the code on disk.
 
     Its file is named for its own source and all the kernel's, so it must call nothing else. It needs a qualified
-    name of its own. A closure
-    needs `remake`, which can be pickled, and gives the result of this call in another process.
+    name of its own. A closure needs `remake`, which can be pickled, and gives the result of this call in another
+    process.
     """
     name = f"{function.__module__}.{function.__qualname__}"
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, fastmath=False, error_model="numpy", boundscheck=DEBUG)(
+        function
+    )
     dispatcher._cache = _CodeFile(
         name, inspect.getsource(inspect.getmodule(function) or function), remake or partial(pkgutil.resolve_name, name)
     )
@@ -70,7 +66,7 @@ class _CodeFile(caching.NullCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
         machine = context.codegen().magic_tuple()  # the processor's name and features
-        key = f"{_sources_digest()} {machine} {signature} {self._own_source}"
+        key = f"{_sources_digest()} {DEBUG} {machine} {signature} {self._own_source}"
         name = f"{self._name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}.code"
         path = next((folder / name for folder in _folders() if _read(folder / name) or _has_room(folder)), None)
         code = _read(path) if path else None

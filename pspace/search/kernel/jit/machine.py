@@ -23,6 +23,8 @@ from numba.extending import (
     register_model,
 )
 
+from pspace.search.kernel.jit.debug import DEBUG, checked
+
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S", bound="Struct")
 
@@ -125,6 +127,7 @@ def _define(function: Any, arguments: list[Any], result: Any, build: Callable[..
     templates.infer_global(function, types.Function(template))
 
     def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        builder.numba_context = context  # for `_read` and `_write`
         built = build(builder, *values)
         return context.get_dummy_value() if result is type(None) else built
 
@@ -143,6 +146,18 @@ def _primitive(build: Callable[..., Any]) -> Callable[[F], F]:
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _step(builder: Any, pointer: Any, offset: Any) -> Any:
+    return builder.gep(pointer, [offset], inbounds=not DEBUG)
+
+
+def _read(builder: Any, pointer: Any, kind: Any) -> Any:
+    return builder.load(checked(builder.numba_context, builder, pointer, kind), align=8)
+
+
+def _write(builder: Any, pointer: Any, value: Any) -> None:
+    builder.store(value, checked(builder.numba_context, builder, pointer, value.type), align=8)
 
 
 def _shuffle(builder: Any, left: Any, right: Any, *lanes: int) -> Any:
@@ -199,22 +214,17 @@ _define(operator.neg, [Quad], Quad, ir.IRBuilder.fneg)
 _define(abs, [Quad], Quad, lambda b, x: _call(b, "llvm.fabs.v4f64", _QUAD, x))
 _define(operator.lt, [Quad, Quad], Mask, lambda b, x, y: b.fcmp_ordered("<", x, y))
 _define(operator.gt, [Quad, Quad], Mask, lambda b, x, y: b.fcmp_ordered(">", x, y))
-for _pointer, _element in ((Floats, float), (Ints, int)):
-    _define(operator.add, [_pointer, int], _pointer, lambda b, p, i: b.gep(p, [i], inbounds=True))
-    _define(operator.getitem, [_pointer, int], _element, lambda b, p, i: b.load(b.gep(p, [i], inbounds=True)))
-    _define(
-        operator.setitem,
-        [_pointer, int, _element],
-        type(None),
-        lambda b, p, i, x: b.store(x, b.gep(p, [i], inbounds=True)),
-    )
+for _pointer, _element, _kind in ((Floats, float, _F64), (Ints, int, _I64)):
+    _define(operator.add, [_pointer, int], _pointer, _step)
+    _define(operator.getitem, [_pointer, int], _element, lambda b, p, i, kind=_kind: _read(b, _step(b, p, i), kind))
+    _define(operator.setitem, [_pointer, int, _element], type(None), lambda b, p, i, x: _write(b, _step(b, p, i), x))
 
 
-@_primitive(lambda b, p: b.load(b.bitcast(p, _QUAD.as_pointer()), align=8))
+@_primitive(lambda b, p: _read(b, p, _QUAD))
 def load(pointer: Floats) -> Quad: ...
 
 
-@_primitive(lambda b, p, x: b.store(x, b.bitcast(p, _QUAD.as_pointer()), align=8))
+@_primitive(_write)
 def store(pointer: Floats, value: Quad) -> None: ...
 
 
@@ -307,9 +317,8 @@ def keep_loop() -> None:
     """Stop LLVM from unrolling or vectorising the loop around this call, which is too short to gain."""
 
 
-def _field_address(builder: Any, numba_type: Any, pointer: Any, name: str, machine_type: Any) -> Any:
-    address = builder.gep(pointer, [_I64(list(numba_type.fields).index(name))], inbounds=True)
-    return builder.bitcast(address, machine_type.as_pointer())
+def _field_address(context: Any, builder: Any, numba_type: Any, pointer: Any, name: str, kind: Any) -> Any:
+    return checked(context, builder, _step(builder, pointer, _I64(list(numba_type.fields).index(name))), kind)
 
 
 @templates.infer_getattr
@@ -324,12 +333,12 @@ def _get_field(context: Any, builder: Any, numba_type: Any, pointer: Any, name: 
     if name in numba_type.constants:
         return _I64(numba_type.constants[name])
     machine_type = context.get_value_type(_numba_type(numba_type.fields[name]))
-    return builder.load(_field_address(builder, numba_type, pointer, name, machine_type))
+    return builder.load(_field_address(context, builder, numba_type, pointer, name, machine_type))
 
 
 def _set_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     value = context.cast(builder, arguments[1], signature.args[1], _numba_type(signature.args[0].fields[name]))
-    builder.store(value, _field_address(builder, signature.args[0], arguments[0], name, value.type))
+    builder.store(value, _field_address(context, builder, signature.args[0], arguments[0], name, value.type))
 
 
 lower_getattr_generic(_Pointer)(_get_field)
@@ -339,7 +348,7 @@ lower_setattr_generic(_Pointer)(_set_field)
 def structure(struct: F) -> F:
     """Let compiled code step through arrays of a `Struct`."""
     fields = _I64(len(get_type_hints(struct)))
-    _define(operator.add, [struct, int], struct, lambda b, p, i: b.gep(p, [b.mul(i, fields)], inbounds=True))
+    _define(operator.add, [struct, int], struct, lambda b, p, i: _step(b, p, b.mul(i, fields)))
     return struct
 
 

@@ -13,6 +13,8 @@ from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
+from pspace.search.kernel.jit.debug import DEBUG
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
@@ -55,7 +57,9 @@ def _routine(function: F, attribute: str) -> F:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         result = compile_for(signature.args)
         context.add_linking_libs([result.library])
-        return context.call_internal_no_propagate(builder, result.fndesc, signature, values)[1]  # nothing here raises
+        if DEBUG:
+            return context.call_internal(builder, result.fndesc, signature, values)
+        return context.call_internal_no_propagate(builder, result.fndesc, signature, values)[1]  # nothing raises
 
     templates.infer_global(function, types.Function(Template))
     lower_builtin(function, types.VarArg(types.Any))(lower)
@@ -69,4 +73,4 @@ def routine(function: F) -> F:
 
 def inline(function: F) -> F:
     """A `routine` that is copied into its callers."""
-    return _routine(function, "alwaysinline")
+    return _routine(function, "noinline" if DEBUG else "alwaysinline")  # the checks would make it slow to compile

@@ -4,10 +4,9 @@ Each row's error bound covers its distance from the true form, and has `slack` t
 here (see docs/filter.md). Every proof ends in a comparison that is false for NaN.
 """
 
+from pspace.search.kernel.access import clear_floats, dot, four_dots, is_coordinate_wall, listed_wall
 from pspace.search.kernel.jit.machine import (
     Floats,
-    Ints,
-    Quad,
     keep_loop,
     lanes,
     larger,
@@ -18,11 +17,9 @@ from pspace.search.kernel.jit.machine import (
     splat,
     store,
     total,
-    totals,
 )
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
-from pspace.search.kernel.suggest.dictionary import listed_wall
 
 LARGEST_MULTIPLIER = 2.0**100  # so that nothing overflows
 UNDERFLOW = 2.0**-200  # covers it where a zero form has no error to spare, and any multiple of ALWAYS_VALUE
@@ -30,30 +27,8 @@ ALWAYS_VALUE = 2.0**-400  # positive at a witness, but of no weight in a combina
 
 
 @inline
-def dot(w: Walk, row: Floats, point: Floats) -> float:
-    products = load(row) * load(point)
-    for k in range(4, w.pitch, 4):
-        products = multiply_add(load(row + k), load(point + k), products)
-    return total(products)
-
-
-@inline
-def four_dots(w: Walk, walls: Ints, point: Floats, stride: int) -> Quad:
-    """The `dot` of four walls' rows, if `stride` is 4. A larger one skips entries."""
-    rows, pitch = w.rows, w.pitch
-    a = b = c = d = splat(0.0)
-    for k in range(0, pitch, stride):
-        entries = load(point + k)
-        a = multiply_add(load(rows + (walls[0] * pitch + k)), entries, a)
-        b = multiply_add(load(rows + (walls[1] * pitch + k)), entries, b)
-        c = multiply_add(load(rows + (walls[2] * pitch + k)), entries, c)
-        d = multiply_add(load(rows + (walls[3] * pitch + k)), entries, d)
-    return totals(a, b, c, d)
-
-
-@inline
 def least_on_box(w: Walk, cell: Cell, row: Floats) -> float:
-    """A lower bound of a row on the cell's bounding box."""
+    """Lemma: a row's true form is at least this on the cell's bounding box, whose middle has 1 for the error."""
     sums = splat(0.0)
     for k in range(0, w.pitch, 4):
         entries = load(row + k)
@@ -61,24 +36,23 @@ def least_on_box(w: Walk, cell: Cell, row: Floats) -> float:
     return total(sums)
 
 
-@routine
-def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
-    """A lower bound of a window item's wall on the cell, by weak duality.
-
-    The wall is a constant, plus multiples of the columns' walls that are not negative, plus a remainder. Any
-    multipliers will do: the dictionary suggests them, and the remainder comes from the rows and is bounded on the box.
-    """
-    objective, sign, sums = cell.table + lane, splat(1.0 - 2.0 * (wall & 1)), registers(w)
+@inline
+def add_multiple(w: Walk, wall: int, suggested: float, sums: Floats) -> None:
+    """Add a multiple of a wall's row. Whatever is suggested, even NaN, it lies between 0 and LARGEST_MULTIPLIER."""
+    multiplier = smaller(larger(splat(suggested), splat(0.0)), splat(LARGEST_MULTIPLIER))
+    row = w.rows + wall * w.pitch
     for k in range(0, w.pitch, 4):
-        store(sums + k, splat(0.0))
-    for j in range(1, w.size):
-        if w.size > 24 and w.offset > 0.0 and cell.columns[j] < 2 * w.size:
-            continue  # bounding the remainder on the box does as well, and spares a wide one most rows
-        multiplier = smaller(larger(sign * splat(objective[4 * j]), splat(0.0)), splat(LARGEST_MULTIPLIER))
-        row = w.rows + cell.columns[j] * w.pitch
-        for k in range(0, w.pitch, 4):
-            store(sums + k, multiply_add(multiplier, load(row + k), load(sums + k)))
-    constant, row = (1.0 - 2.0 * (wall & 1)) * objective[0], w.rows + wall * w.pitch
+        store(sums + k, multiply_add(multiplier, load(row + k), load(sums + k)))
+
+
+@inline
+def least_by_duality(w: Walk, cell: Cell, wall: int, constant: float, sums: Floats) -> float:
+    """Lemma: if `add_multiple` made `sums` of at most 2 * size walls of the cell, `wall` is at least this on the cell.
+
+    The wall is the constant times the chart's form, which is 1, plus the sum, which is not negative, plus a remainder.
+    The remainder's row has the errors of all these rows, and is bounded on the box.
+    """
+    row = w.rows + wall * w.pitch
     constant = constant if abs(constant) < LARGEST_MULTIPLIER else 0.0
     for k in range(0, w.pitch, 4):
         remainder = multiply_add(load(sums + k), load(w.negated + k), load(row + k))
@@ -88,8 +62,34 @@ def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
 
 
 @routine
+def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
+    """Lemma: a wall is at least this on the cell, whatever constant and multipliers the window's `lane` suggests."""
+    objective, sign, sums = cell.table + lane, 1.0 - 2.0 * (wall & 1), registers(w)
+    clear_floats(sums, w.pitch)
+    for j in range(1, w.size):
+        if w.size > 24 and w.is_box and is_coordinate_wall(w, cell.columns[j]):
+            continue  # bounding the remainder on the box does as well, and spares a wide one most rows
+        add_multiple(w, cell.columns[j], sign * objective[4 * j], sums)
+    return least_by_duality(w, cell, wall, sign * objective[0], sums)
+
+
+@routine
+def least_by_multipliers(w: Walk, cell: Cell, multipliers: Floats, wall: int) -> float:
+    """Lemma: a wall is at least this on a cell of at most 2 * size listed walls, for any multipliers of those."""
+    sums = w.registers
+    clear_floats(sums, w.pitch)
+    for index in range(cell.rows):
+        add_multiple(w, listed_wall(w, cell, index)[0], multipliers[index], sums)
+    return least_by_duality(w, cell, wall, 0.0, sums)
+
+
+@routine
 def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
-    """Whether a point is strictly inside the cell, and `wall` too. Entries that points may not vary are put right."""
+    """Lemma: if this is true, the point is strictly inside the cell, the far rows and `wall`.
+
+    No entry exceeds 1 in size, so a true form is at least its row's `dot` with the point. Entries that points may not
+    vary are put right first.
+    """
     zero, wrong = splat(0.0), 0
     for k in range(0, w.pitch, 4):
         varied, orthant = load(point + k) * load(w.free + k), load(cell.orthant + k)
@@ -99,7 +99,7 @@ def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
     for row in range(0, cell.rows, 4):
         keep_loop()
         wrong |= 15 & ~lanes(four_dots(w, listed_wall(w, cell, row), point, 4) > zero)
-    for fence in range(w.first_fence, w.first_neuron):
+    for far_row in range(w.first_far_row, w.first_neuron):
         keep_loop()
-        wrong |= not dot(w, w.rows + 2 * fence * w.pitch, point) > 0.0
+        wrong |= not dot(w, w.rows + 2 * far_row * w.pitch, point) > 0.0
     return (wrong == 0) & (dot(w, w.rows + wall * w.pitch, point) > 0.0)

@@ -1,10 +1,8 @@
 """Entering a layer: its neurons' forms on a cell, and the bounding box that settles most of them."""
 
-import math
-
+from pspace.search.kernel.access import is_on, set_bit
 from pspace.search.kernel.jit.machine import (
     Floats,
-    Ints,
     Quad,
     keep_loop,
     lanes,
@@ -17,48 +15,20 @@ from pspace.search.kernel.jit.machine import (
     where,
 )
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import FACETS, Cell, Layer, Walk
-from pspace.search.kernel.prove.bounds import least_on_box, least_on_cell
+from pspace.search.kernel.layout import Cell, LayerForms, Walk
+from pspace.search.kernel.prove.bounds import least_on_box
 from pspace.search.kernel.prove.precise import add_sources_precisely
-from pspace.search.kernel.prove.ties import is_on
-from pspace.search.kernel.suggest.dictionary import descend, fill_window, remove_row, wall_at
 
 INFLATION = 1.0 + 2.0**-20  # covers the rounding of error bounds themselves
 LEAST_ERROR = 2.0**-160  # covers underflow, and weights that were too small to keep
 
 
-@inline
-def set_bit(pattern: Ints, neuron: int, bit: int) -> None:
-    pattern[neuron >> 6] = pattern[neuron >> 6] & ~(1 << (neuron & 63)) | bit << (neuron & 63)
-
-
-@routine
-def tighten_box(w: Walk, cell: Cell) -> None:
-    """Find the cell's bounding box, and forget the walls that it shows to be redundant."""
-    offset, items = w.offset, w.queue + w.queue_capacity
-    for first in range(1 if offset > 0.0 else 0, w.size, 4):
-        count = min(4, w.size - first)
-        for lane in range(4):
-            items[lane] = first + min(lane, count - 1)
-        fill_window(w, cell, items)
-        for side in range(2):
-            for lane in range(count):
-                descend(w, cell, lane, side, -math.inf)
-                bound = least_on_cell(w, cell, lane, 2 * (first + lane) + side) - offset
-                w.sides[4 * side + lane] = bound if bound > -1.0 else -1.0
-        for lane in range(count):
-            low, high = w.sides[lane], -w.sides[4 + lane]
-            cell.middle[first + lane], cell.radius[first + lane] = (low + high) / 2, (high - low) / 2 + 2.0**-50
-    for row in range(cell.rows - 1, -1, -1):
-        wall = wall_at(w, cell, row)
-        if (least_on_box(w, cell, w.rows + wall * w.pitch) > 0.0) & (wall > 2 * w.size):
-            remove_row(w, cell, row)
-    cell.cuts = cell.window_end = 0
-
-
 @routine
 def thin_queue(w: Walk, cell: Cell) -> None:
-    """Settle the queued neurons that the bounding box decides. Cells lower on the stack keep the longer queue."""
+    """Settle the queued neurons that the bounding box decides. Cells lower on the stack keep the longer queue.
+
+    Lemma: a neuron that leaves the queue has the strict sign of its bit on the whole cell.
+    """
     end = cell.end
     for index in range(cell.next, cell.end):
         item = w.queue[index]
@@ -71,8 +41,11 @@ def thin_queue(w: Walk, cell: Cell) -> None:
 
 
 @routine
-def add_sources(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
-    """Add to a layer's forms the outputs of the first `count` neurons in `scratch_ints`, times those in `scratch`."""
+def add_sources(w: Walk, layer: LayerForms, count: int, before: Floats, after: Floats) -> None:
+    """Add to a layer's forms the outputs of the first `count` neurons in `scratch_ints`, times those in `scratch`.
+
+    Lemma: each error grows by the sum of ``|weight| * error`` over these neurons, which also covers the rounding here.
+    """
     size, sources, gains, sums = w.size, w.scratch_ints, w.scratch, registers(w)
     forms, places, group_size = w.layers.forms, w.places, 8 * (size + 1)
     for group in range((layer.width + 7) >> 3):
@@ -94,7 +67,7 @@ def add_sources(w: Walk, layer: Layer, count: int, before: Floats, after: Floats
 
 
 @inline
-def extend_forms(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
+def extend_forms(w: Walk, layer: LayerForms, count: int, before: Floats, after: Floats) -> None:
     if layer.precise:
         add_sources_precisely(w, layer, count, before, after)
     else:
@@ -128,7 +101,10 @@ def find_forms(w: Walk, index: int) -> None:
 
 @inline
 def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
-    """Queue a neuron, and write its walls' rows with norm 1. One that may be zero gets zeros and all the error."""
+    """Queue a neuron, and write its walls' rows with norm 1. One that may be zero gets zeros and all the error.
+
+    Lemma: each row's error bound holds for a positive multiple of the wall's true form.
+    """
     size, form, item = w.size, w.layers.forms + w.places[neuron], w.first_neuron + neuron
     norm, error = 0.0, form[8 * size]
     for k in range(size):
@@ -144,21 +120,27 @@ def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
 
 @inline
 def with_slack(error: Quad, norm: Quad, slack: float) -> Quad:
-    """An error bound with room for the rounding to come. Zero stays zero: such a form has no terms at all."""
+    """An error bound with room for the rounding to come. Zero stays zero: such a form has no terms at all.
+
+    Lemma: otherwise it exceeds ``error + slack * norm``, even if both were rounded sums of 2 ** 27 terms.
+    """
     grown = multiply_add(multiply_add(norm, splat(slack), error), splat(INFLATION), splat(LEAST_ERROR))
     return where(error > splat(0.0), grown, splat(0.0))
 
 
 @routine
 def enter_layer(w: Walk, cell: Cell) -> None:
-    """Move a cell to its next layer. Neurons with one sign on its bounding box are settled, and the rest are queued."""
+    """Move a cell to its next layer. Neurons with one sign on its bounding box are settled, and the rest are queued.
+
+    Lemma: if the earlier layers' error bounds hold, so do this one's, and a settled neuron has its bit on the cell.
+    """
     cell.layer += 1
     size, layer, zero = w.size, w.layers + cell.layer, splat(0.0)
     find_forms(w, cell.layer)
     w.stamp += 1
     layer.stamp, layer.queue_start = w.stamp, cell.end
     cell.next, cell.window_end = cell.end, 0
-    margin = splat(LEAST_ERROR if w.purpose == FACETS else 0.0)  # facets must know which neurons are zero throughout
+    margin = splat(LEAST_ERROR if w.keeps_cells else 0.0)  # facets must know which neurons are zero throughout
     for start in range(0, layer.width, 32):
         on = unsure = 0
         width = min(32, layer.width - start)

@@ -4,6 +4,7 @@ An error bound grows with the absolute weights at each layer, while the forms th
 After a dozen wide layers it says nothing. Carrying 106 bits through the layers makes it start from slack ** 2 instead.
 """
 
+from pspace.search.kernel.access import is_on
 from pspace.search.kernel.jit.machine import (
     Floats,
     Quad,
@@ -16,13 +17,12 @@ from pspace.search.kernel.jit.machine import (
     store,
 )
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import Layer, Walk
-from pspace.search.kernel.prove.ties import is_on
+from pspace.search.kernel.layout import LayerForms, Walk
 
 
 @inline
 def two_sum(a: Quad, b: Quad) -> tuple[Quad, Quad]:
-    """The rounded sum, and exactly what it misses."""
+    """Lemma (Knuth): the two results add up to exactly ``a + b``, and the first is the rounded sum."""
     rounded = a + b
     part = rounded - a
     return rounded, (a - (rounded - part)) + (b - part)
@@ -30,14 +30,14 @@ def two_sum(a: Quad, b: Quad) -> tuple[Quad, Quad]:
 
 @inline
 def two_product(a: Quad, a_low: Quad, b: Quad, b_low: Quad) -> tuple[Quad, Quad]:
-    """The product of two pairs, but for the product of their low parts."""
+    """Lemma: the results add up to the product of two pairs, but for `a_low * b_low` and the low part's rounding."""
     rounded = a * b
     return rounded, multiply_add(a, b_low, multiply_add(a_low, b, fused_multiply_add(a, b, -rounded)))
 
 
 @routine
-def add_sources_precisely(w: Walk, layer: Layer, count: int, before: Floats, after: Floats) -> None:
-    """Like `layers.add_sources`. The error that matters is the low part's."""
+def add_sources_precisely(w: Walk, layer: LayerForms, count: int, before: Floats, after: Floats) -> None:
+    """Lemma: that of `layers.add_sources`, for the two parts' sums and the error that is kept with the low part."""
     size, low, sums = w.size, layer.precise, registers(w)
     for lane in range(0, layer.width, 4):
         group, place = lane >> 3, (lane >> 3) * 8 * (size + 1) + (lane & 4)

@@ -1,13 +1,14 @@
 """Proofs for ties: that a wall is exactly a positive combination of some of the cell's walls.
 
-Then it holds on the cell although its minimum is zero, which no error bound can show. The dictionary suggests which k
+Then it holds on the cell although its minimum is zero, which no error bound can show. The caller suggests which k
 walls to combine. Floats prove that they are independent, and that the multipliers are positive if they exist. They do
 exist if all k + 1 integer forms have rank k, that is, if every minor of order k + 1 is zero. Elimination shows that
 these minors vanish modulo primes whose product passes Hadamard's bound on them, so they are zero.
 
-Residues are whole floats of at most p / 2 + 1 in size, with p < 2 ** 23. So 256 products sum without rounding.
+ResidueTables are whole floats of at most p / 2 + 1 in size, with p < 2 ** 23. So 256 products sum without rounding.
 """
 
+from pspace.search.kernel.access import copy_floats, dot, is_on
 from pspace.search.kernel.jit.machine import (
     Floats,
     Ints,
@@ -21,23 +22,15 @@ from pspace.search.kernel.jit.machine import (
     store,
 )
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import EVERYWHERE, NO_FACET, Cell, Walk
-from pspace.search.kernel.prove.bounds import dot
-from pspace.search.kernel.suggest.dictionary import copy_floats, locate
+from pspace.search.kernel.layout import EVERYWHERE, NO_FACET, OFF, Cell, Finding, Walk
 
 PRIME_BITS = 22.9  # each prime is above 2 ** this
-MOST_WALLS = 48
-SMALLEST_MULTIPLIER = 1e-9
 ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number
 
 
 @inline
-def is_on(pattern: Ints, neuron: int) -> int:
-    return (pattern[neuron >> 6] >> (neuron & 63)) & 1
-
-
-@inline
 def reduced(value: Quad, primes: Quad, inverses: Quad) -> Quad:
+    """Lemma: for whole numbers below 2 ** 52 this is congruent to `value`, and at most p / 2 + 1 in size."""
     quotient = multiply_add(value, inverses, splat(ROUNDER)) - splat(ROUNDER)
     return multiply_add(quotient, -primes, value)
 
@@ -55,7 +48,7 @@ def form_of(w: Walk, line: int, group: int) -> Floats:
 
 @routine
 def fill_line(w: Walk, line: int, stamp: int, groups: int) -> None:
-    """Work out a line's residues from those of the neurons that it reads."""
+    """Lemma: if the neurons that a line reads have the residues of their integer forms, then so has the line."""
     residues, size, sums = w.residues, w.size, registers(w)
     filled = residues.stamps[2 * line + 1] if residues.stamps[2 * line] == stamp else 0
     for group in range(filled, groups):
@@ -87,7 +80,7 @@ def fill_line(w: Walk, line: int, stamp: int, groups: int) -> None:
 
 @routine
 def last_is_dependent(w: Walk, lines: Ints, count: int, group: int) -> bool:
-    """Whether the last of `count` lines is a combination of the others, modulo each prime of a group."""
+    """Lemma: if this is true, the last of `count` lines is a combination of the others modulo each prime of a group."""
     size, work, primes = w.size, w.residues.work, load(w.residues.primes + 4 * group)
     inverses, zero = splat(1.0) / primes, splat(0.0)
     for index in range(count):
@@ -115,18 +108,17 @@ def last_is_dependent(w: Walk, lines: Ints, count: int, group: int) -> bool:
 
 @routine
 def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
-    """Whether these columns' walls are independent, and any combination of them that equals `wall` is positive.
+    """Lemma: if this is true, these columns' walls are independent, and any combination equal to `wall` is positive.
 
-    Along the columns' directions the walls are within `defect` of the identity, so each value of `wall` is within
+    Along the suggested `directions` the walls are within `defect` of the identity, so each value of `wall` is within
     ``defect * M`` of its multiplier, where M is the largest multiplier in size. If the last test passes, the values
     lie between ``2 * defect * largest`` and ``2 * (1 - defect) * largest``. Then M < ``2 * largest``,
     and every multiplier is positive.
     """
-    direction, target = w.scratch, w.rows + wall * w.pitch
+    target = w.rows + wall * w.pitch
     smallest, largest, defect = 1e300, 0.0, 0.0
     for index in range(count):
-        locate(w, cell, 0.0, columns[index], 1.0, direction)
-        length = 0.0
+        direction, length = w.directions + index * w.pitch, 0.0
         for k in range(w.size):
             length += abs(direction[k])
         off = 0.0
@@ -142,27 +134,16 @@ def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wal
 
 
 @routine
-def is_tie(w: Walk, cell: Cell, lane: int, wall: int) -> bool:
-    """Whether a window item's wall is proved to be a positive combination of the cell's. Sets `tie` and `touches`."""
-    residues, objective, sign = w.residues, cell.table + lane, 1.0 - 2.0 * (wall & 1)
-    columns, lines, count = w.scratch_ints, w.scratch_ints + w.size, 0
-    for j in range(1, w.size):
-        columns[count] = j
-        count += (sign * objective[4 * j] > SMALLEST_MULTIPLIER) & (cell.columns[j] != 2 * w.size)
-    w.tie = EVERYWHERE if count == 0 else cell.columns[columns[0]] if count == 1 else NO_FACET
-    w.touches = 1
+def is_tie(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
+    """Lemma: if this is true, `wall` is exactly a combination of these columns' walls, with positive multipliers."""
+    residues, lines = w.residues, columns + w.size
     if count == 0 and w.rows[wall * w.pitch + w.size] == 0.0:
         return True  # a zero form without error
-    if (
-        count > MOST_WALLS
-        or not abs(objective[0]) < 1e-6
-        or not multipliers_are_positive(w, cell, columns, count, wall)
-    ):
+    if not multipliers_are_positive(w, cell, columns, count, wall):
         return False
     for index in range(count):
         keep_loop()
         lines[index] = line_of(w, cell.columns[columns[index]])
-        w.touches &= 1 - w.strict[cell.columns[columns[index]]]
     lines[count] = line_of(w, wall)
     bits, deepest = 0.0, 0
     for index in range(count + 1):
@@ -187,3 +168,15 @@ def is_tie(w: Walk, cell: Cell, lane: int, wall: int) -> bool:
     while group < groups and last_is_dependent(w, lines, count + 1, group):
         group += 1
     return group == groups
+
+
+@inline
+def tie_finding(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> Finding:
+    """Lemma: after `is_tie`, the wall is zero just where all these are, so nowhere in the region if one is strict."""
+    touches = 1
+    for index in range(count):
+        keep_loop()
+        touches &= 1 - w.strict[cell.columns[columns[index]]]
+    if count == 0:
+        return OFF, EVERYWHERE, touches
+    return wall & 1, cell.columns[columns[0]] if count == 1 else NO_FACET, touches

@@ -1,10 +1,9 @@
 """A float simplex method on a cell's dictionary. It only suggests points and multipliers, so it may use tolerances.
 
-What the proofs take from here is only that `columns` names walls of the cell, and that its list of walls is whole.
+Whatever its numbers become, a pivot only exchanges walls of the cell between `columns` and the rows.
 """
 
-import math
-
+from pspace.search.kernel.access import blocks, copy_floats, is_coordinate_wall, slot, wall_at
 from pspace.search.kernel.jit.machine import (
     Floats,
     Ints,
@@ -26,54 +25,14 @@ from pspace.search.kernel.jit.machine import (
     where,
 )
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import Cell, Walk
+from pspace.search.kernel.layout import MOST_WALLS, Cell, Walk
 
 FLAT = 1e-13  # an objective's slope below this is noise
 SMALLEST_PIVOT = 1e-11
 LEEWAY = 1e-15  # among rows that block at once, this prefers the largest pivot
 FAR = 1e30
+SMALLEST_MULTIPLIER = 1e-9
 AT_OPTIMUM, AT_VERTEX, NO_DICTIONARY = 0, -1, -2
-
-
-@inline
-def slot(w: Walk, cell: Cell, row: int) -> Floats:
-    """A row of the dictionary. Its entries are four apart."""
-    return cell.table + (((row >> 2) + 1) * w.block + (row & 3))
-
-
-@inline
-def wall_at(w: Walk, cell: Cell, row: int) -> int:
-    """The wall whose slack a row is."""
-    return as_ints(slot(w, cell, row))[4 * w.size + 4]
-
-
-@inline
-def listed_wall(w: Walk, cell: Cell, index: int) -> Ints:
-    """A place in the cell's list of walls. ALWAYS pads the list to whole quads."""
-    return as_ints(slot(w, cell, index)) + (4 * w.size + 8)
-
-
-@inline
-def blocks(cell: Cell) -> int:
-    return (cell.rows + 7) >> 2
-
-
-@inline
-def copy_floats(source: Floats, target: Floats, count: int) -> None:
-    for k in range(0, count, 4):
-        store(target + k, load(source + k))
-
-
-@routine
-def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
-    copy.rows, copy.layer, copy.next, copy.end = cell.rows, cell.layer, cell.next, cell.end
-    copy.window_start, copy.window_end, copy.opened = cell.window_start, cell.window_end, cell.opened
-    copy.missing, copy.cuts, copy.ties, copy.weight = cell.missing, cell.cuts, cell.ties, cell.weight
-    copy_floats(cell.witness, copy.witness, 6 * w.pitch)
-    source, target = cell.table, copy.table
-    for block in range(blocks(cell)):
-        keep_loop()
-        copy_floats(source + block * w.block, target + block * w.block, w.block)
 
 
 @routine
@@ -89,14 +48,14 @@ def fill_window(w: Walk, cell: Cell, items: Ints) -> None:
     store(slopes + 8 * size, splat(0.0))
     constant = load(slopes)
     for j in range(1, size):
-        along = load(slopes + 4 * min(cell.columns[j], 2 * size))
+        along = load(slopes + 4 * min(cell.columns[j], w.always))
         store(window + 4 * j, along)
         constant = constant - along
     count = 0
     for row in range(cell.rows):
         keep_loop()
         basic[count] = row
-        count += wall_at(w, cell, row) < 2 * size
+        count += is_coordinate_wall(w, wall_at(w, cell, row))
     store(window, splat(0.0))
     for index in range(count):
         keep_loop()
@@ -117,12 +76,16 @@ def locate(w: Walk, cell: Cell, vertex: float, column: int, step: float, point: 
     for j in range(1, size):
         wall = cell.columns[j]
         value = (step if j == column else 0.0) - offset
-        point[wall >> 1 if wall < 2 * size else w.pitch] = float_of_bits(bits_of_float(value) ^ (wall << 63))
+        point[wall >> 1 if is_coordinate_wall(w, wall) else w.pitch] = float_of_bits(
+            bits_of_float(value) ^ (wall << 63)
+        )
     for row in range(cell.rows):
         keep_loop()
         entries, wall = slot(w, cell, row), wall_at(w, cell, row)
         value = vertex * entries[0] + step * entries[4 * column] - offset
-        point[wall >> 1 if wall < 2 * size else w.pitch] = float_of_bits(bits_of_float(value) ^ (wall << 63))
+        point[wall >> 1 if is_coordinate_wall(w, wall) else w.pitch] = float_of_bits(
+            bits_of_float(value) ^ (wall << 63)
+        )
     if cell.missing >= 0:  # the chart's equation gives it
         for k in range(size):
             vertex -= cell.chart[k] * point[k]
@@ -197,17 +160,17 @@ def pivot(w: Walk, cell: Cell, column: int, blocked: float) -> None:
 
 
 @routine
-def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> int:
+def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> tuple[int, float]:
     """Minimise an item of the window, or its negative if `side` is 1.
 
-    Stops early with the column whose edge passes below `floor`, or with AT_VERTEX if the vertex is below it.
+    Stops early with the column whose edge passes below `floor` and a step along it, or with AT_VERTEX if the vertex is
+    below it.
     """
     objective, flip, tag_mask = as_ints(cell.table + lane), side << 63, w.tag_mask
     for _ in range(50 + 4 * w.size + 4 * cell.rows):
         value = float_of_bits(objective[0] ^ flip)
         if value < floor:
-            w.step = 0.0
-            return AT_VERTEX
+            return AT_VERTEX, 0.0
         steepest = 0  # as unsigned integers, negative floats are the largest, and grow with their size
         for j in range(1, w.size):
             steepest = unsigned_max(steepest, (objective[4 * j] ^ flip) & ~tag_mask | j)
@@ -217,94 +180,35 @@ def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> int:
         blocked = blocking_step(w, cell, column)
         step = min(blocked, w.reach[cell.columns[column]])
         if value + slope * step < floor:
-            w.step = min(step, (value + 1.0) / -slope)
-            return column
+            return column, min(step, (value + 1.0) / -slope)
         if not step < FAR:
             break
         if step < blocked:
             reverse_column(w, cell, column, 2.0)
         else:
             pivot(w, cell, column, blocked)
-    return AT_OPTIMUM
+    return AT_OPTIMUM, 0.0
 
 
 @inline
-def new_row(w: Walk, cell: Cell, wall: int, listed: int) -> Floats:
-    """Append a row of zeros for `wall`, and add `listed` to the list of walls."""
-    entries = slot(w, cell, cell.rows)
-    if cell.rows & 3 == 0:
-        for j in range(w.size):
-            store(entries + 4 * j, splat(0.0))
-        store(entries + 4 * w.size, splat(math.inf))
-        for lane in range(4):
-            as_ints(entries)[4 * w.size + 8 + lane] = 2 * w.size
-    as_ints(entries)[4 * w.size + 4], as_ints(entries)[4 * w.size + 8] = wall, listed
-    cell.rows += 1
-    return entries
+def ask_only(w: Walk, cell: Cell, item: int) -> None:
+    """Put one item in the window."""
+    items = w.queue + w.queue_capacity
+    items[0] = items[1] = items[2] = items[3] = item
+    fill_window(w, cell, items)
+    cell.window_end = 0
 
 
 @routine
-def add_wall(w: Walk, cell: Cell, lane: int, wall: int, column: int) -> int:
-    """Cut the cell with a window item's positive `wall`. `column` is an edge that crosses it, if one is known.
-
-    Returns the column that the wall becomes, or no more than 0 if it becomes the last row.
-    """
-    objective = cell.table + lane
-    if column <= 0 and column != NO_DICTIONARY:
-        column = descend(w, cell, lane, 0 if objective[0] > 0.0 else 1, 0.0)
-    entries = new_row(w, cell, wall, wall)
-    if column > 0:
-        exchange(w, cell, objective, 0.0, column, cell.rows - 1, wall)
-    else:
-        for j in range(w.size):
-            entries[4 * j] = objective[4 * j]
-    cell.cuts += 1
-    return column
-
-
-@routine
-def cross_wall(w: Walk, cell: Cell, column: int) -> None:
-    """Pass to the other side of the wall that `add_wall` just made `column`."""
-    entries = slot(w, cell, cell.rows - 1)
-    as_ints(entries)[4 * w.size + 8] ^= 1
-    if column > 0:
-        reverse_column(w, cell, column, 0.0)
-    else:
-        as_ints(entries)[4 * w.size + 4] ^= 1
-        for j in range(w.size):
-            entries[4 * j] = -entries[4 * j]
-
-
-@routine
-def open_coordinate(w: Walk, cell: Cell, side: int) -> None:
-    """Give the chart's next coordinate a sign. No wall depends on it yet, so the cell becomes a pyramid over itself."""
-    k, sign = cell.opened, 1.0 - 2.0 * side
-    if k == 0:
-        new_row(w, cell, side, 2 * w.size)[0] = 1.0
-    else:
-        cell.columns[k] = 2 * k + side
-        for index in range(1, blocks(cell)):
-            keep_loop()
-            block = cell.table + index * w.block
-            store(block + 4 * k, -load(block))
-    cell.chart[k] = cell.orthant[k] = sign
-    cell.opened, cell.window_end = k + 1, 0
-
-
-@routine
-def remove_row(w: Walk, cell: Cell, row: int) -> None:
-    """Forget the wall whose slack a row is."""
-    size, wall = w.size, wall_at(w, cell, row)
-    entries, last = slot(w, cell, row), slot(w, cell, cell.rows - 1)
-    for j in range(size + 2):
-        as_ints(entries)[4 * j] = as_ints(last)[4 * j]
-    for j in range(size):
-        last[4 * j] = 0.0
-    last[4 * size] = math.inf
-    listed, place = wall if wall >= 2 * size else 2 * size, 0  # a chart lists ALWAYS once, for its coordinates
-    for other in range(cell.rows):
+def suggest_tie(w: Walk, cell: Cell, lane: int, wall: int, columns: Ints) -> int:
+    """At a wall's minimum: list the columns that it seems to combine, with their `directions`. How many, or -1."""
+    objective, sign, count = cell.table + lane, 1.0 - 2.0 * (wall & 1), 0
+    for j in range(1, w.size):
+        columns[count] = j
+        count += (sign * objective[4 * j] > SMALLEST_MULTIPLIER) & (cell.columns[j] != w.always)
+    if count > MOST_WALLS or not abs(objective[0]) < 1e-6:
+        return -1
+    for index in range(count):
         keep_loop()
-        place = other if listed_wall(w, cell, other)[0] == listed else place
-    listed_wall(w, cell, place)[0] = as_ints(last)[4 * size + 8]
-    as_ints(last)[4 * size + 8] = 2 * size
-    cell.rows -= 1
+        locate(w, cell, 0.0, columns[index], 1.0, w.directions + index * w.pitch)
+    return count

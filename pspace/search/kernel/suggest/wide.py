@@ -7,13 +7,11 @@ there is no such point, the multipliers run away along a Farkas certificate. Eit
 
 import math
 
+from pspace.search.kernel.access import clear_floats, four_dots, listed_wall
 from pspace.search.kernel.jit.machine import Floats, Ints, load, multiply_add, splat, square_root, store, total
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import BOTH, NO_FACET, UNKNOWN, Cell, Walk
-from pspace.search.kernel.prove.bounds import LARGEST_MULTIPLIER, dot, four_dots, is_inside, least_on_box
-from pspace.search.kernel.suggest.dictionary import listed_wall
+from pspace.search.kernel.layout import Cell, Walk
 
-WIDE = 64  # the least size that counts as wide
 ITERATIONS = 60
 PUSH = 2.0  # the weight of the logarithms
 
@@ -25,32 +23,14 @@ def newton_arrays(w: Walk) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     return start, start + pitch, start + 2 * pitch, start + 3 * pitch, start + 4 * pitch
 
 
-@inline
-def is_wide(w: Walk) -> bool:
-    return (w.size >= WIDE) & (w.offset > 0.0)
-
-
 @routine
 def combine(w: Walk, walls: Ints, count: int, multipliers: Floats, sums: Floats) -> None:
     pitch = w.pitch
-    for k in range(0, pitch, 4):
-        store(sums + k, splat(0.0))
+    clear_floats(sums, pitch)
     for index in range(count):
         row, multiplier = w.rows + walls[index] * pitch, splat(multipliers[index])
         for k in range(0, pitch, 4):
             store(sums + k, multiply_add(multiplier, load(row + k), load(sums + k)))
-
-
-@inline
-def least_by_multipliers(w: Walk, cell: Cell, walls: Ints, multipliers: Floats, wall: int) -> float:
-    """A lower bound of a wall on the cell, from any multipliers for the cell's `walls`. Unsafe ones are dropped."""
-    sums, row = w.registers, w.rows + wall * w.pitch
-    for i in range(cell.rows):
-        multipliers[i] = multipliers[i] if 1.0 / LARGEST_MULTIPLIER < multipliers[i] < LARGEST_MULTIPLIER else 0.0
-    combine(w, walls, cell.rows, multipliers, sums)
-    for k in range(0, w.pitch, 4):
-        store(sums + k, multiply_add(load(sums + k), load(w.negated + k), load(row + k)))
-    return least_on_box(w, cell, sums)
 
 
 @routine
@@ -80,8 +60,8 @@ def newton_step(w: Walk, walls: Ints, count: int, curvature: Floats, stride: int
 
 
 @routine
-def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
-    """BOTH if `point` is proved inside the cell and `wall`, the other side if that holds on the cell, or UNKNOWN."""
+def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> bool:
+    """Whether `point` now seems inside the cell and `wall`. If not, `newton` begins with multipliers that refute it."""
     walls, count, sums, curvature = w.scratch_ints, cell.rows + 1, w.registers, w.registers + w.pitch
     multipliers, trial, slacks, step, _ = newton_arrays(w)
     for i in range(count + 3):
@@ -111,7 +91,7 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
             for i in range(count):
                 multipliers[i], smallest = trial[i], min(smallest, slacks[i])
             if smallest > 0.0:
-                return BOTH if is_inside(w, cell, point, wall) else UNKNOWN
+                return True
             newton_step(w, walls, count, curvature, 4 * max(1, w.size // (12 * max(count, 10))) if iteration < 6 else 4)
             for i in range(count):
                 length = min(length, 8.0 * multipliers[i] / abs(step[i]))
@@ -121,22 +101,4 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
             trial[i] = max(multipliers[i] + length * step[i], multipliers[i] / 5.0)
     for i in range(cell.rows):
         multipliers[i] = trial[i] / trial[cell.rows]
-    return (wall ^ 1) & 1 if least_by_multipliers(w, cell, walls, multipliers, wall ^ 1) > 0.0 else UNKNOWN
-
-
-@routine
-def decide_widely(w: Walk, cell: Cell, item: int) -> int:
-    """The verdict on an item, without a dictionary. BOTH fills `sides`."""
-    w.tie, w.touches = NO_FACET, 0
-    if cell.rows >= 2 * w.size:  # the slack covers no longer sums
-        return UNKNOWN
-    for side in range(2):
-        point = w.sides + 2 * side * w.pitch
-        if dot(w, w.rows + (2 * item + side) * w.pitch, cell.witness) > 0.0:
-            for k in range(0, w.pitch, 4):
-                store(point + k, load(cell.witness + k))
-        else:
-            verdict = explore(w, cell, 2 * item + side, point)
-            if verdict != BOTH:
-                return verdict
-    return BOTH
+    return False

@@ -1,4 +1,4 @@
-"""The three things that a compiled walk is used for: a range of regions, their facets, and random probes."""
+"""What a compiled walk can be asked for: a range of regions, a list of target regions, or random probes."""
 
 import random
 import time
@@ -6,13 +6,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pspace.exact.forms import opposite
 from pspace.exact.rationals import Array
 from pspace.model.patterns import pack, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout, walk
+from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.driver import Driver
-from pspace.search.kernel.frame import frame_of
-from pspace.search.kernel.plan import Plan, plan_of
+from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.reference import Search
 
 PROBE_SECONDS = 0.002
@@ -29,24 +30,25 @@ class CompiledSearch:
 
     def branches(self) -> Iterator[int]:
         """The positions of the cells that wait on the stack, the largest branch first."""
-        space = self.driver.space
-        for neuron in space.cells["pending"][: max(space.walk["top"], 0)].tolist():
-            yield position_of((*space.bits(neuron), 1)) << (self.problem.neurons - neuron - 1)
+        memory = self.driver.memory
+        for neuron in memory.cells["pending"][: max(memory.walk["top"], 0)].tolist():
+            yield position_of((*memory.bits(neuron), 1)) << (self.problem.neurons - neuron - 1)
 
     def pieces(self) -> Iterator[tuple[Array, Array] | Search]:
         """Packed proper regions with their dimensions, and searches that the caller must exhaust before it goes on."""
         driver, neurons = self.driver, self.problem.neurons
-        if self._lower_dimensional and driver.plan.frame.conic and self.position == 0:
+        if self._lower_dimensional and driver.rounded.coordinates.conic and self.position == 0:
             yield Search(self.problem, 0, 1, lower_dimensional=True)  # the origin's pattern
             self.position = 1
         status = layout.CRAMPED
         while self.position < self.stop:
             if status == layout.CRAMPED:
                 start = pack([self.position], neurons)
-                driver.begin(layout.REGIONS, start, self.stop - 1, lower_dimensional=self._lower_dimensional)
+                driver.begin(("patterns",), start, lower_dimensional=self._lower_dimensional)
+                driver.end_at(self.stop - 1)
                 self._touching = []
             status = driver.advance()
-            packed, _ = driver.space.take_found()
+            (packed,) = driver.memory.take_columns()
             if status == layout.DONE:
                 self.position = self.stop
             elif len(packed):
@@ -62,11 +64,11 @@ class CompiledSearch:
 
     def _below_touch(self) -> Iterator[Search]:
         """The neuron in question is on throughout the cell's interior, but may be off on its rim."""
-        bits = self.driver.space.bits(self.driver.walk["item"] - self.driver.space.first_neuron)
+        bits = self.driver.memory.bits(self.driver.walk["item"] - self.driver.memory.first_neuron)
         self._touching = [prefix for prefix in self._touching if bits[: len(prefix) + 1] == (*prefix, 1)]
         strict = [*map(len, self._touching), *([bits.index(1)] if 1 in bits else [])]  # the last leaves out the origin
         node = self.driver.exact_node(strict)
-        rim = node.cell.cut([-a for a in self.driver.path.form(len(bits))])
+        rim = node.cell.cut(opposite(self.driver.prefix.form(len(bits))))
         if rim is None:
             return
         self._touching.append(bits)
@@ -77,12 +79,12 @@ class CompiledSearch:
             self.position = min(end, self.stop)
 
 
-def prepare(problem: Problem) -> Plan | None:
-    """Load the walk for a problem, and return its plan. None if the kernel's proofs do not cover it."""
-    frame = frame_of(problem)
-    if plan := plan_of(problem, frame) if frame else None:
-        walk.compiled_walk(plan.frame.size)
-    return plan
+def prepare(problem: Problem) -> RoundedProblem | None:
+    """Load the walk for a problem, and return it in floats. None if the kernel's proofs do not cover it."""
+    coordinates = coordinates_of(problem)
+    if rounded := round_problem(problem, coordinates) if coordinates else None:
+        walk.compiled_walk(rounded.coordinates.size)
+    return rounded
 
 
 class Kernel(Driver):
@@ -92,21 +94,25 @@ class Kernel(Driver):
         self.reset_statistics()
         return CompiledSearch(self, start, stop, lower_dimensional=lower_dimensional)
 
-    def facets(self, packed: Array) -> Iterator[tuple[Array, Array]]:
-        """Facet masks for sorted proper regions, with the row of each. Row ~k means that row k's were not proved."""
+    def visit(self, targets: Array, columns: tuple[str, ...]) -> Iterator[tuple[int, list[Array]]]:
+        """Pieces of some columns at packed regions, each after the row of `targets` that it calls region 0."""
         done = 0
-        while done < len(packed):
-            self.begin(layout.FACETS, packed[done:], 0)
+        while done < len(targets):
+            self.begin(columns, targets[done:], targets=len(targets) - done)
             status = layout.BATCH_FULL
             while status == layout.BATCH_FULL:
                 status = self.advance()
-                masks, labels = self.space.take_found()
-                yield np.where(labels < 0, labels - done, labels + done).astype(np.int64), masks
-            done += self.walk["target"]
+                yield done, self.memory.take_columns()
+            done += self.walk["visited"]
             if status == layout.CRAMPED:
                 self.renew()
-            elif done < len(packed):
-                raise ValueError("facets need distinct proper regions in pattern order")
+            elif done < len(targets):
+                raise ValueError("the targets must be distinct proper regions in pattern order")
+
+    def facets(self, packed: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """The row of each facet's region, the facets' masks, and the rows whose facets were not proved."""
+        for first, (owners, masks, unproved) in self.visit(packed, ("facet_owners", "facet_masks", "facets_unproved")):
+            yield first + owners, masks, first + unproved
 
     def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
         """Random subtrees, each as one of its regions, drawn by weight, and the sum of their weights.
@@ -118,13 +124,12 @@ class Kernel(Driver):
         origin = pack([0], problem.neurons)
         state, tuned = generator.getrandbits(63), False
         while True:
-            self.begin(layout.SAMPLES, origin, (1 << problem.neurons) - 1)
-            self.walk.set(keep_both=keep_both, random=state)
+            self.begin(("patterns", "weights"), origin, seeking=0, sampling=1, keep_both=keep_both, random=state)
             self.effort = PROBE_EFFORT
             pieces, status, began = [], layout.BATCH_FULL, time.monotonic()
             while status == layout.BATCH_FULL:
                 status = self.advance()
-                pieces.append(self.space.take_found())
+                pieces.append(self.memory.take_columns())
                 self.walk.set(keep_both=0.0)
             if status == layout.CRAMPED:  # the same choices again, or deep subtrees would be missed
                 self.renew()

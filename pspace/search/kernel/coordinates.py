@@ -14,7 +14,7 @@ FAR = 10**6  # times the distance from the origin at which neurons typically ben
 
 
 @dataclass(frozen=True)
-class Frame:
+class Coordinates:
     """Coordinates y in which the circuit's sources are ``change @ y``, as far as any neuron can tell.
 
     Rows are integer forms in the circuit's sources. Those of the sources in `columns` are enough to show their rank.
@@ -23,9 +23,9 @@ class Frame:
     change: Matrix
     columns: list[int]
     coordinate_walls: Array  # two rows for each coordinate
-    other_rows: Array  # the domain's rows that are not coordinates. The last `fences` are only checked at witnesses
+    other_rows: Array  # the domain's rows that are not coordinates. The last `far_rows` are only checked at witnesses
     openers: list[int | None]  # in a chart: the neuron that each coordinate is, or None for a row of the domain
-    fences: int = 0
+    far_rows: int = 0
     conic: bool = False  # whether the origin is left out, and the constant with it
 
     @property
@@ -37,7 +37,7 @@ class Frame:
         return not self.openers
 
 
-def frame_of(problem: Problem) -> Frame | None:
+def coordinates_of(problem: Problem) -> Coordinates | None:
     """None where the kernel has no coordinates to offer."""
     hull, sources = problem.hull, problem.dimension + 1
     if not problem.axes or not problem.neurons:
@@ -105,17 +105,17 @@ def _has_inner_apex(problem: Problem, rows: Array) -> bool:
     return bool((Matrix.of(rows).numerators_times(middle.dense() - shift.dense()) > 0).all())
 
 
-def _cube(problem: Problem, sides: Array, others: Array) -> Frame:
+def _cube(problem: Problem, sides: Array, others: Array) -> Coordinates:
     dimension = problem.dimension
     lows, highs = np.array(problem.hull.sides, object).T
     entries, denominator = common_denominator(np.concatenate([(lows + highs) / 2, [mpq(1)], (highs - lows) / 2]))
     axes = np.arange(dimension)
     rows, columns = np.concatenate([axes, [dimension], axes]), np.concatenate([0 * axes, [0], axes + 1])
     change = Matrix.summing((dimension + 1, dimension + 1), rows, columns, entries, denominator)
-    return Frame(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
+    return Coordinates(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
 
 
-def _chart(problem: Problem, rows: Array, fences: Array, *, conic: bool) -> Frame | None:
+def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> Coordinates | None:
     """The coordinates are the first independent forms among some rows of the domain and the first layer's neurons."""
     sources = problem.dimension + 1
     axes = [*problem.axes, problem.dimension]
@@ -127,6 +127,6 @@ def _chart(problem: Problem, rows: Array, fences: Array, *, conic: bool) -> Fram
     columns = [axes[k] for k in independent_rows(basis[:, axes].T)]
     norms = np.diag(np.array([1 << largest.bit_length() for largest in abs(basis).max(axis=1)], object))
     change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
-    others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), fences])
+    others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), far_rows])
     openers = [None if k < len(rows) else k - len(rows) for k in chosen]
-    return Frame(change, columns, np.repeat(basis, 2, axis=0), others, openers, len(fences), conic)
+    return Coordinates(change, columns, np.repeat(basis, 2, axis=0), others, openers, len(far_rows), conic)

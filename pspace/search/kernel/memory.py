@@ -1,18 +1,22 @@
 """The arrays behind one `layout.Walk`."""
 
-from typing import Any
+import math
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.model.patterns import packed_width
+from pspace.model.patterns import bit_rows, packed_width
 from pspace.search.kernel import layout
+from pspace.search.kernel.columns import Output
+from pspace.search.kernel.jit.debug import address_of
 from pspace.search.kernel.jit.machine import Struct
-from pspace.search.kernel.plan import Plan, aligned_zeros
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
+from pspace.search.kernel.rounding import RoundedProblem, aligned_zeros
 from pspace.search.kernel.walk import compiled_walk, dimensions
 
 BATCH_BYTES = 2**19
+COLUMNS = {name: get_args(hint) for name, hint in get_type_hints(Output, include_extras=True).items()}
 
 
 class Structure:
@@ -25,8 +29,7 @@ class Structure:
     def set(self, index: int = 0, /, **fields: Any) -> None:
         for name, value in fields.items():
             if isinstance(value, np.ndarray):
-                assert value.flags.c_contiguous
-                self.arrays[index, name], value = value, value.ctypes.data
+                self.arrays[index, name], value = value, address_of(value)
             self.memory[name][index] = value
 
     def __getitem__(self, name: str) -> Any:
@@ -34,30 +37,28 @@ class Structure:
         return self.arrays[0, name] if (0, name) in self.arrays else self.memory[name][0].item()
 
 
-class Workspace:
+class WalkMemory:
     """A walk's memory. Its stack has room for `cell_capacity` cells of `row_capacity` rows."""
 
-    def __init__(self, plan: Plan, cell_capacity: int, row_capacity: int) -> None:
-        self.plan, self.cell_capacity, self.row_capacity = plan, cell_capacity, row_capacity
-        frame, self.neurons = plan.frame, plan.slopes.shape[1]
-        self.size, self.pitch, self.block = dimensions(frame.size).values()
-        self.first_neuron = self.size + 1 + len(plan.other_rows)
-        self.first_fence = self.first_neuron - frame.fences
+    def __init__(self, rounded: RoundedProblem, cell_capacity: int, row_capacity: int) -> None:
+        self.rounded, self.cell_capacity, self.row_capacity = rounded, cell_capacity, row_capacity
+        coordinates, self.neurons = rounded.coordinates, rounded.slopes.shape[1]
+        self.size, self.pitch, self.block, _ = dimensions(coordinates.size).values()
+        self.first_neuron = self.size + 1 + len(rounded.other_rows)
+        self.first_far_row = self.first_neuron - coordinates.far_rows
         self.words = packed_width(self.neurons) // 8
-        self.most_found = max(BATCH_BYTES // (8 * self.words), 256)
-        self.walk, self.residues = Structure(layout.Walk), Structure(layout.Residues)
+        self.walk, self.residues = Structure(layout.Walk), Structure(layout.ResidueTables)
         self._describe_walls()
         self._describe_layers()
         self._make_stack()
-        found = self.most_found + row_capacity + self.size  # a region's facets are recorded all at once
         scratch = 8 * self.pitch + self.neurons + row_capacity
         queue_capacity = 8 * self.neurons + self.first_neuron + 64
         self.walk.set(
             **dimensions(self.size),
-            conic=plan.frame.conic,
-            slack=plan.slack,
+            conic=rounded.coordinates.conic,
+            slack=rounded.slack,
             tag_mask=(1 << max(row_capacity + 4, self.size).bit_length()) - 1,
-            first_fence=self.first_fence,
+            first_far_row=self.first_far_row,
             first_neuron=self.first_neuron,
             neurons=self.neurons,
             residues=self.residues.memory,
@@ -66,9 +67,7 @@ class Workspace:
             words=self.words,
             pattern=np.zeros(self.words + 1, np.int64),
             ties=np.zeros(2 * self.neurons, np.int64),
-            found=np.zeros((found, self.words), np.int64),
-            limit=self.most_found,
-            found_labels=np.zeros(found),
+            directions=aligned_zeros(min(self.size, layout.MOST_WALLS) + 2, self.pitch),
             sides=aligned_zeros(6 * self.pitch + 8),
             unit_quads=np.identity(4),
             scratch=aligned_zeros(scratch),
@@ -77,32 +76,34 @@ class Workspace:
             newton_pitch=row_capacity + 4,
             registers=aligned_zeros(8 * self.pitch),
         )
-        self._advance, self._address = compiled_walk(self.size), self.walk.memory.ctypes.data
+        self._make_columns()
+        self._advance, self._address = compiled_walk(self.size), address_of(self.walk.memory)
 
     def _describe_walls(self) -> None:
-        frame, size = self.plan.frame, self.size
+        coordinates, size = self.rounded.coordinates, self.size
         items = self.first_neuron + self.neurons
         rows, strict = aligned_zeros(items, 2, self.pitch), np.zeros((items, 2), np.int64)
         rows[range(size), :, range(size)] = 1, -1
-        rows[:size, :, 0] += frame.is_box
-        rows[:size, :, size] = -4 * self.plan.slack
+        rows[:size, :, 0] += coordinates.is_box
+        rows[:size, :, size] = -4 * self.rounded.slack
         rows[size, :, size] = ALWAYS_VALUE
-        rows[size + 1 : self.first_neuron, :, : size + 1] = self.plan.other_rows[:, None]
+        rows[size + 1 : self.first_neuron, :, : size + 1] = self.rounded.other_rows[:, None]
         rows[size + 1 : self.first_neuron, 1, :size] *= -1
         openers = np.full(size + 1, -1)
-        for k, neuron in enumerate(frame.openers):
+        for k, neuron in enumerate(coordinates.openers):
             openers[k] = k if neuron is None else self.first_neuron + neuron
         strict[self.first_neuron :, 0] = 1
         strict[:size, 0] = openers[:size] >= self.first_neuron
-        strict[0, 0] |= not (frame.is_box or frame.conic)  # no input lies at infinity
+        strict[0, 0] |= not (coordinates.is_box or coordinates.conic)  # no input lies at infinity
         free, fixed, negated = aligned_zeros(3, self.pitch)
-        free[frame.is_box : size], negated[:size] = 1, -1
-        fixed[0], fixed[size], negated[size] = frame.is_box, 1, 1
+        free[coordinates.is_box : size], negated[:size] = 1, -1
+        fixed[0], fixed[size], negated[size] = coordinates.is_box, 1, 1
         self.walk.set(
-            offset=frame.is_box,
+            is_box=coordinates.is_box,
+            offset=coordinates.is_box,
             rows=rows,
             strict=strict,
-            reach=np.where(np.arange(2 * items) < 2 * size * frame.is_box, 2.0, np.inf),
+            reach=np.where(np.arange(2 * items) < 2 * size * coordinates.is_box, 2.0, np.inf),
             openers=openers,
             free=free,
             fixed=fixed,
@@ -110,37 +111,48 @@ class Workspace:
         )
 
     def _describe_layers(self) -> None:
-        layers, group = self.plan.layers, 8 * (self.size + 1)
-        self._layers = Structure(layout.Layer, len(layers))
+        layers, group = self.rounded.layers, 8 * (self.size + 1)
+        self._layers = Structure(layout.LayerForms, len(layers))
         starts = np.cumsum([0, *(layer.direct[0].size for layer in layers)])
         self._forms = aligned_zeros(2, 3, starts[-1])
-        forms, bases, directs = self._forms[0]
-        places = []
+        first, places = address_of(self._forms), []
         for index, (layer, start) in enumerate(zip(layers, starts, strict=False)):
             self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
             parts = len(layer.direct)
             self._forms[:parts, 2, start : starts[index + 1]] = layer.direct.reshape(parts, -1)
             self._layers.set(index, precise=(parts - 1) * self._forms[0].size)
             self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size)
-            self._layers.set(index, direct=directs[start:], forms=forms[start:], base=bases[start:], base_stamp=-1)
+            forms, base, direct = (first + 8 * int(part * starts[-1] + start) for part in range(3))
+            self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
             places.append(start + np.arange(layer.width) // 8 * group + np.arange(layer.width) % 8)
         self.walk.set(
             depth=len(layers),
             layers=self._layers.memory,
             layer_of=np.repeat(np.arange(len(layers)), [layer.width for layer in layers]),
             places=np.concatenate(places),
-            slopes=self.plan.slopes,
+            slopes=self.rounded.slopes,
             queued=np.zeros(self.neurons, np.int64),
         )
 
     def _make_stack(self) -> None:
         self.cells = layout.Cell.allocate(self.cell_capacity + 3)
-        self._bodies = aligned_zeros(len(self.cells), 6 * self.pitch + (self.row_capacity // 4 + 2) * self.block)
+        length = 6 * self.pitch + (self.row_capacity // 4 + 2) * self.block
+        self._bodies = list(aligned_zeros(len(self.cells), length))
+        addresses = np.array([address_of(body) for body in self._bodies])
         for index, name in enumerate(["witness", "middle", "radius", "chart", "orthant", "columns", "table"]):
-            self.cells[name] = (
-                self._bodies.ctypes.data + self._bodies.strides[0] * np.arange(len(self.cells)) + 8 * index * self.pitch
-            )
+            self.cells[name] = addresses + 8 * index * self.pitch
         self.walk.set(cells=self.cells, cell_capacity=self.cell_capacity, row_capacity=self.row_capacity)
+
+    def _make_columns(self) -> None:
+        self._output, self._columns = Structure(Output), {name: Structure(kind) for name, (kind, _) in COLUMNS.items()}
+        self._wanted: tuple[str, ...] = ()
+        for name, (_, entries) in COLUMNS.items():
+            shape = [self.walk[entries.width]] if entries.width else []
+            limit = max(BATCH_BYTES // (8 * math.prod(shape)), 256)
+            values = np.empty((limit + self.row_capacity + self.size, *shape), np.int64).view(entries.dtype)
+            self._columns[name].set(values=values, width=math.prod(shape), limit=limit)
+            self._output.set(**{name: self._columns[name].memory})
+        self.walk.set(output=self._output.memory)
 
     def needed_capacities(self) -> tuple[int, int]:
         """Twice the room for cells, or for rows, where the walk is near the end of it."""
@@ -151,28 +163,40 @@ class Workspace:
 
     def restart(self) -> None:
         """Put the whole domain on the stack, with its rows queued."""
-        frame, size = self.plan.frame, self.size
-        witness, middle, radius, chart, orthant, columns = self._bodies[0, : 6 * self.pitch].reshape(6, -1)
+        coordinates, size = self.rounded.coordinates, self.size
+        witness, middle, radius, chart, orthant, columns = self._bodies[0][: 6 * self.pitch].reshape(6, -1)
         witness[:] = chart[:] = orthant[:] = 0
         middle[:], radius[:] = self.walk["fixed"], self.walk["free"]
-        if frame.is_box:
+        if coordinates.is_box:
             witness[:] = middle + radius * np.sin(np.arange(self.pitch)) / 64  # on no round hyperplane
             chart[0] = 1
-        columns.view(np.int64)[:size] = 2 * np.arange(size) if frame.is_box else 2 * size
-        items = [k for k, neuron in enumerate(frame.openers) if neuron is None] + [*range(size + 1, self.first_fence)]
+        columns.view(np.int64)[:size] = 2 * np.arange(size) if coordinates.is_box else 2 * size
+        items = [k for k, neuron in enumerate(coordinates.openers) if neuron is None] + [
+            *range(size + 1, self.first_far_row)
+        ]
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
-        self.cells[state][0] = (0, -1, 0, len(items), 0, size * frame.is_box, -1, 0, 0, 1.0)
-        self.walk.set(top=0, verdict=layout.UNKNOWN)
+        self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)
+        self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
 
     def advance(self) -> int:
         return self._advance(self._address)
 
-    def take_found(self) -> tuple[Array, Array]:
-        """The packed rows recorded since the last call, and their labels."""
-        count = self.walk["count"]
-        self.walk.set(count=0)
-        return self.walk["found"][:count].view(np.uint8).copy(), self.walk["found_labels"][:count].copy()
+    def want(self, names: tuple[str, ...]) -> None:
+        """Record these columns of `Output` from now on, and no others."""
+        self._wanted = names
+        for name, column in self._columns.items():
+            column.set(wanted=name in names, count=0)
+        self.walk.set(full=0, keeps_cells=any(COLUMNS[name][1].reads_cell for name in names))
+
+    def take_columns(self) -> list[Array]:
+        """What has been recorded in each wanted column since the last call."""
+        taken = []
+        for column in map(self._columns.__getitem__, self._wanted):
+            taken.append(column["values"][: column["count"]].copy())
+            column.set(count=0)
+        self.walk.set(full=0)
+        return taken
 
     def bits(self, length: int) -> tuple[int, ...]:
         """The start of the current pattern."""
@@ -195,4 +219,4 @@ class Workspace:
 
 def kernel_words(packed: Array) -> Array:
     """Packed patterns in the kernel's order of bits."""
-    return np.packbits(np.unpackbits(packed, axis=1), axis=1, bitorder="little").view(np.int64)
+    return np.packbits(bit_rows(packed, 8 * packed.shape[1]), axis=1, bitorder="little").view(np.int64)

@@ -9,7 +9,7 @@ import numpy as np
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.search.kernel.frame import Frame
+from pspace.search.kernel.coordinates import Coordinates
 
 SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
 LARGEST_FORM = 2.0**300
@@ -24,7 +24,7 @@ NO_EXPONENT = -(2**20)  # of a neuron that is always zero, whose weights must no
 
 @dataclass(frozen=True)
 class FloatLayer:
-    """The arrays of a `layout.Layer`. Each neuron is scaled by a power of two, to a form of about norm 1."""
+    """The arrays of a `layout.LayerForms`. Each neuron is scaled by a power of two, to a form of about norm 1."""
 
     first: int
     width: int
@@ -34,16 +34,16 @@ class FloatLayer:
 
 
 @dataclass(frozen=True)
-class Plan:
+class RoundedProblem:
     """The first axis of `slopes` and the layers' arrays holds rounded values, and may hold what they miss."""
 
-    frame: Frame
+    coordinates: Coordinates
     precise: bool
     slack: float
     layers: list[FloatLayer]
     slopes: Array
     exponents: Array  # a neuron's integer sum is its float form times 2 ** this
-    other_rows: Array  # the frame's, with their error bounds
+    other_rows: Array  # those of `coordinates`, with their error bounds
 
 
 def rounding_slack(terms: int) -> float:
@@ -51,12 +51,12 @@ def rounding_slack(terms: int) -> float:
     return (terms + 8) * 2.0**-52
 
 
-def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | None:
+def round_problem(problem: Problem, coordinates: Coordinates, *, precise: bool = False) -> RoundedProblem | None:
     """With two-part forms in all layers if `precise`, or else in those whose errors are likely to grow too much.
 
     None where the numbers could leave the range that the error bounds cover.
     """
-    circuit, size = problem.circuit, frame.size
+    circuit, size = problem.circuit, coordinates.size
     reads = [stage.weights.column_range(circuit.sources, circuit.sources + stage.first) for stage in circuit.hidden]
     starts = [0, *(stage.first for stage in circuit.hidden)]
     first_sources = [int(read.columns.min(initial=start)) for read, start in zip(reads, starts, strict=False)]
@@ -79,7 +79,7 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
-        direct = stage.weights.column_range(0, circuit.sources) @ frame.change
+        direct = stage.weights.column_range(0, circuit.sources) @ coordinates.change
         read = Matrix(
             (stage.width, stage.first - first_source),
             read.rows,
@@ -101,9 +101,9 @@ def plan_of(problem: Problem, frame: Frame, *, precise: bool = False) -> Plan | 
                 stage.first, stage.width, first_source, _by_eights(np.dstack([forms, errors])), _by_eights(weights)
             )
         )
-    ((others,),), _ = _normalised([(Matrix.of(frame.other_rows) @ frame.change, unscaled)], False)
+    ((others,),), _ = _normalised([(Matrix.of(coordinates.other_rows) @ coordinates.change, unscaled)], False)
     errors = 2 * slack * np.abs(others).sum(axis=1)
-    return Plan(frame, precise, slack, layers, slopes, exponents, np.column_stack([others, -errors]))
+    return RoundedProblem(coordinates, precise, slack, layers, slopes, exponents, np.column_stack([others, -errors]))
 
 
 def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list[Array], Array]:

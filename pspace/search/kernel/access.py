@@ -1,0 +1,112 @@
+"""Names for the places in the kernel's memory, and for what they mean. Suggestions and proofs both use them."""
+
+from pspace.search.kernel.jit.machine import (
+    Floats,
+    Ints,
+    Quad,
+    as_ints,
+    load,
+    multiply_add,
+    splat,
+    store,
+    total,
+    totals,
+)
+from pspace.search.kernel.jit.routines import inline
+from pspace.search.kernel.layout import Cell, Walk
+
+WIDE = 64  # the least size that counts as wide
+
+
+@inline
+def is_wide(w: Walk) -> bool:
+    return (w.size >= WIDE) & (w.is_box == 1)
+
+
+@inline
+def is_neuron(w: Walk, item: int) -> bool:
+    return item >= w.first_neuron
+
+
+@inline
+def is_opener(w: Walk, cell: Cell, item: int) -> bool:
+    """Whether an item is the next coordinate of a chart."""
+    return item == w.openers[cell.opened]
+
+
+@inline
+def is_coordinate_wall(w: Walk, wall: int) -> bool:
+    return wall < w.always
+
+
+@inline
+def is_on(pattern: Ints, neuron: int) -> int:
+    return (pattern[neuron >> 6] >> (neuron & 63)) & 1
+
+
+@inline
+def set_bit(pattern: Ints, neuron: int, bit: int) -> None:
+    pattern[neuron >> 6] = pattern[neuron >> 6] & ~(1 << (neuron & 63)) | bit << (neuron & 63)
+
+
+@inline
+def slot(w: Walk, cell: Cell, row: int) -> Floats:
+    """A row of the dictionary. Its entries are four apart."""
+    return cell.table + (((row >> 2) + 1) * w.block + (row & 3))
+
+
+@inline
+def wall_at(w: Walk, cell: Cell, row: int) -> int:
+    """The wall whose slack a row is."""
+    return as_ints(slot(w, cell, row))[4 * w.size + 4]
+
+
+@inline
+def listed_wall(w: Walk, cell: Cell, index: int) -> Ints:
+    """A place in the cell's list of walls. ALWAYS pads the list to whole quads."""
+    return as_ints(slot(w, cell, index)) + (4 * w.size + 8)
+
+
+@inline
+def variable(w: Walk, cell: Cell, index: int) -> int:
+    """The wall of column 1, 2 and so on, and then of each row."""
+    return cell.columns[index] if index < w.size else wall_at(w, cell, index - w.size)
+
+
+@inline
+def blocks(cell: Cell) -> int:
+    return (cell.rows + 7) >> 2
+
+
+@inline
+def copy_floats(source: Floats, target: Floats, count: int) -> None:
+    for k in range(0, count, 4):
+        store(target + k, load(source + k))
+
+
+@inline
+def clear_floats(target: Floats, count: int) -> None:
+    for k in range(0, count, 4):
+        store(target + k, splat(0.0))
+
+
+@inline
+def dot(w: Walk, row: Floats, point: Floats) -> float:
+    products = load(row) * load(point)
+    for k in range(4, w.pitch, 4):
+        products = multiply_add(load(row + k), load(point + k), products)
+    return total(products)
+
+
+@inline
+def four_dots(w: Walk, walls: Ints, point: Floats, stride: int) -> Quad:
+    """The `dot` of four walls' rows, if `stride` is 4. A larger one skips entries."""
+    rows, pitch = w.rows, w.pitch
+    a = b = c = d = splat(0.0)
+    for k in range(0, pitch, stride):
+        entries = load(point + k)
+        a = multiply_add(load(rows + (walls[0] * pitch + k)), entries, a)
+        b = multiply_add(load(rows + (walls[1] * pitch + k)), entries, b)
+        c = multiply_add(load(rows + (walls[2] * pitch + k)), entries, c)
+        d = multiply_add(load(rows + (walls[3] * pitch + k)), entries, d)
+    return totals(a, b, c, d)
