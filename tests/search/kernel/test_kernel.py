@@ -15,13 +15,15 @@ import pspace
 from pspace.exact.matrix import Matrix
 from pspace.geometry.stream import Stream
 from pspace.model.network import Layer
-from pspace.model.patterns import pack
+from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
 from pspace.search.descents import descents
 from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
-from pspace.search.kernel import driver, rounding
+from pspace.search.kernel import driver, memory, rounding
 from pspace.search.kernel.coordinates import coordinates_of
+from pspace.search.kernel.jit.debug import DEBUG
+from pspace.search.kernel.queries import Kernel, prepare
 
 CUBE = pspace.box([(-1, 1)])
 DOMAINS = {
@@ -165,6 +167,40 @@ def test_the_stack_grows_when_it_must(monkeypatch):
     problem = compiled(random_network((2, 12, 6, 1), 4, "ternary"))
     assert_engines_agree(problem)
     assert problem.derived(Engine).idle[0].memory.cell_capacity > 4
+
+
+def test_any_columns_can_be_recorded_at_any_targets(monkeypatch):
+    monkeypatch.setattr(driver, "FIRST_CAPACITY", 4)
+    problem = compiled(random_network((2, 12, 6, 1), 4), CUBE)
+    packed = np.concatenate([batch.packed for batch in Stream(using("reference", problem))])
+    kernel = Kernel(problem, prepare(problem))
+    for targets in (packed, packed[::3], packed[-2:-1]):
+        pieces = [columns for _, columns in kernel.visit(targets, ("weights", "patterns"))]
+        weights, patterns = map(np.concatenate, zip(*pieces, strict=True))
+        assert (weights.tolist(), patterns.tolist()) == ([1] * len(targets), targets.tolist())
+    absent = min({*range(len(packed) + 1)} - {unpack(row, problem.neurons) for row in packed})
+    for targets in (packed[::-1], packed[[0, 0]], pack([absent], problem.neurons)):
+        with pytest.raises(ValueError, match="distinct proper regions"):
+            list(kernel.visit(targets, ("patterns",)))
+
+
+def test_a_full_column_loses_nothing(monkeypatch):
+    monkeypatch.setattr(memory, "BATCH_BYTES", 0)
+    monkeypatch.setattr(driver, "FIRST_EFFORT", 10**6)
+    problem = compiled(random_network((2, 30, 1), 0))
+    positions = [position for position, _ in listed(Stream(problem))]
+    assert len(positions) == 1 + 30 + comb(30, 2)
+    assert len(facet_list(problem, positions, "compiled")) == 2 * 30 * 30
+
+
+@pytest.mark.skipif(not DEBUG, reason="needs PSPACE_KERNEL_DEBUG=1")
+@pytest.mark.parametrize("name", ["rows", "pattern", "queued", "sides", "scratch", "registers", "reach", "places"])
+def test_the_debug_mode_notices_a_short_array(name):
+    problem = compiled(random_network((2, 6, 6, 1), 0), CUBE)
+    kernel = Kernel(problem, prepare(problem))
+    kernel.walk.set(**{name: kernel.walk[name].ravel()[:1]})
+    with pytest.raises(IndexError, match="outside the bounds"):
+        list(kernel.search(0, 2**12, lower_dimensional=False).pieces())
 
 
 def test_what_the_kernel_cannot_take_goes_to_the_reference():
