@@ -9,15 +9,16 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property, partial, partialmethod
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 _OURS = ("pspace", "pspace_plugins")  # their checkpoints must outlive a release
+_IMPORTERS = {"import_module", "__import__"}
 
 
 class _File(NamedTuple):
@@ -68,7 +69,7 @@ def imported_code(cls: type) -> dict[str, str]:
             waiting.append(str(item.__module__))
         else:
             if isinstance(item, FunctionType):
-                described = _described((item, item.__defaults__))
+                described = _described((item, item.__defaults__, *(item.__kwdefaults__ or {}).items()))
             else:  # Python adds attributes of its own to a class as it is used
                 described = _described([member for member in _members(item) if not member[0].startswith("_")])
             name = f"__main__.{item.__qualname__}"
@@ -114,6 +115,8 @@ def _parsed(path: str, package: str | None) -> _File:
         for node in ast.walk(ast.parse(content := _content(path))):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.Call) and _IMPORTERS & {vars(node.func).get(field) for field in ("id", "attr")}:
+                names += [str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant)]
             elif isinstance(node, ast.ImportFrom) and (package or not node.level):
                 with suppress(ImportError):
                     base = resolve_name("." * node.level + (node.module or ""), package)
@@ -143,25 +146,35 @@ def _installed_from_source() -> set[Path]:
 
 
 def _code_among(values: Any) -> list[Any]:
-    return [value for value in values if issubclass(type(value), ModuleType | FunctionType | type)]
+    """The modules, functions and classes among some values, also those inside a decorator such as a cache."""
+    found = []
+    for value in values:  # no attribute of an unknown object is asked for, since that may run its code
+        if issubclass(kind := type(value), ModuleType | FunctionType | type):
+            found.append(value)
+        elif issubclass(kind, partial | partialmethod | cached_property):
+            found += _code_among([value.func])
+        elif issubclass(kind, property):
+            found += _code_among([value.fget])
+        elif issubclass(kind, MethodType | staticmethod | classmethod):
+            found += _code_among([value.__func__])
+        elif callable(value):
+            found += _code_among([inspect.getattr_static(value, "__wrapped__", None)])
+    return found
 
 
 def _named_by(item: Any) -> Iterator[Any]:
     """The modules, functions and classes that a notebook's function or class uses."""
     if isinstance(item, type):
-        yield from _code_among([*item.__bases__, *(getattr(each, "__func__", each) for each in vars(item).values())])
+        yield from _code_among([*item.__bases__, *vars(item).values()])
         return
     codes = [item.__code__]
     for code in codes:
         codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-        yield from (item.__globals__.get(name, name) for name in code.co_names if _is_code_or_unset(item, name))
+        for name in code.co_names:  # one that is no global may be that of a module which the function imports
+            yield from _code_among([item.__globals__[name]]) if name in item.__globals__ else [name]
+    yield from _code_among([*(item.__defaults__ or ()), *(item.__kwdefaults__ or {}).values()])
     with suppress(ValueError):  # a variable that is not yet set
         yield from _code_among(inspect.getclosurevars(item).nonlocals.values())
-
-
-def _is_code_or_unset(function: FunctionType, name: str) -> bool:
-    """A name that is no global may be that of a module which the function imports."""
-    return name not in function.__globals__ or bool(_code_among([function.__globals__[name]]))
 
 
 def _members(cls: type) -> tuple[Any, ...]:

@@ -39,6 +39,7 @@ WAYS = {
     "mixin": {"head": "from lab import rule", "bases": "rule.Mixin, "},
     "indirect": {"head": "from lab import front", "member": CALLING.format("front.passes")},
     "late": {"member": "def accepts(self, region):\n        from lab import rule\n        return rule.passes(region)"},
+    "late by name": {"member": CALLING.format("importlib.import_module('lab.rule').passes")},
     "by name": {"head": "rule = importlib.import_module('lab.rule')", "member": CALLING.format("rule.passes")},
 }
 
@@ -136,3 +137,25 @@ class Mine(pspace.Count):
 
     assert digests(1, 1) == digests(1, 2) != digests(2, 1)
     assert "lab.rule" in digests(1, 1)
+
+
+@pytest.mark.parametrize(
+    ("cell", "member"),
+    [
+        ("@functools.cache\ndef helper(): return {}", ""),
+        ("def helper(*, limit={}): return limit", ""),
+        ("def inner(): return {}\nhelper = functools.partial(inner)", ""),
+        ("def inner(): return {}\ndef helper(rule=inner): return rule()", ""),
+        ("class Rule:\n    def limit(self): return {}\nhelper = Rule().limit", ""),
+        ("def inner(self): return {}", "limit = property(inner)"),
+        ("def inner(self): return {}", "limit = functools.cached_property(inner)"),
+    ],
+)
+def test_a_notebooks_wrapped_helpers_are_watched(cell, member, monkeypatch):
+    def digests(limit):
+        monkeypatch.setitem(sys.modules, "__main__", notebook := ModuleType("__main__"))
+        mine = f"class Mine(pspace.Count):\n    def accepts(self, region): return helper()\n    {member}"
+        exec(f"import functools, pspace\n{cell.format(limit)}\n{mine}", vars(notebook))
+        return imported_code(notebook.Mine)
+
+    assert digests(1) == digests(1) != digests(2)
