@@ -28,6 +28,10 @@ class ClosedConnected(pspace.Components):
     name = "closed-connected"
     paper_number = 5
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        require_whole_functions(cls)
+
     def select_groups(self, groups: pspace.Groups) -> Any:
         return groups.components > 1
 
@@ -46,6 +50,15 @@ class ClosedConnected(pspace.Components):
         floods = Floods(group)
         floods.run()
         return (floods.flood_of(component) for _, component in group.members())
+
+
+def require_whole_functions(cls: type[pspace.Components]) -> None:
+    """Floods and the bounds of `convex` hold only for the classes of all regions by their functions."""
+    for method in ("key", "accepts", "select"):
+        if getattr(cls, method) is not getattr(pspace.Components, method):
+            raise pspace.PluginLoadError(
+                f"{cls.__name__} cannot have its own {method}, since it extends closed-connected or convex"
+            )
 
 
 class Floods:

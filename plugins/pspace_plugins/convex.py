@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import pspace
+from pspace_plugins.closed_connected import require_whole_functions
 
 # Each region costs exact linear programs. The limit is on the whole problem, so that no budget changes a bound.
 MOST_WORK = 8_000
@@ -17,6 +18,10 @@ class Convex(pspace.Components):
 
     name = "convex"
     paper_number = 3
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        require_whole_functions(cls)
 
     def select_groups(self, groups: pspace.Groups) -> Any:
         census = groups.census

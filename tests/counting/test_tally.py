@@ -12,6 +12,8 @@ import numpy as np
 import oracle
 import pytest
 from networks import SMALL_CASES, random_network, small_case, using
+from pspace_plugins.closed_connected import ClosedConnected
+from pspace_plugins.convex import Convex
 from sample_plugin import Functions, Pieces
 
 import pspace
@@ -221,6 +223,13 @@ def test_hooks_see_each_class_and_component_once(name, memory, monkeypatch):
     kinds = {"class": classes, "component": parts}
     right = sorted([kind, *sorted(region.position for region in group)] for kind in kinds for group in kinds[kind])
     assert run(name, (Listing, "affine"), memory=memory)[0]["listing"].details == {"groups": right}
+
+
+@pytest.mark.parametrize("method", ["key", "accepts", "select"])
+@pytest.mark.parametrize("base", [ClosedConnected, Convex])
+def test_floods_and_convexity_refuse_other_classes_than_those_of_functions(base, method):
+    with pytest.raises(pspace.PluginLoadError, match=f"Mine cannot have its own {method}"):
+        type("Mine", (base,), {method: lambda self, region: True})
 
 
 def test_a_census_never_shows_what_was_not_asked_for():
