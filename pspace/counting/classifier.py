@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pspace.counting.keys import KeyWindow, keys_of
-from pspace.counting.lots import ListedGroup, Lot, ManyClasses, OneClass
+from pspace.counting.lots import ListedGroup, Lot, ManyClasses, OneClass, recent_regions
 from pspace.counting.scratch import Resources, Scratch, too_small
 from pspace.counting.spill import Disk, SpillBuffer
 from pspace.counting.states import States
@@ -155,6 +155,7 @@ class Classifier:
     def _shown_to_hooks(self, lot: Lot, scratch: Scratch) -> States:
         states = States(self.definitions)
         states.add_saved(scratch.watch("totals", states.save) or {})
+        region = recent_regions(self._keys.problem, scratch.resources.memory)
         for label, definition in self.definitions.items():
             for hook, of_components in definition._hooks():
                 self.activity, census = f"working out {label}", self.census(label)
@@ -169,7 +170,8 @@ class Classifier:
                             blamed(definition),
                             step.explaining_a_full_database(f"the database of {label}"),
                         ):
-                            if (state := hook(ListedGroup(listing, index, census, self._keys, step))) is not None:
+                            group = ListedGroup(listing, index, census, self._keys, region, step)
+                            if (state := hook(group)) is not None:
                                 states.add(label, state)
                         scratch.values[cursor] = index + 1
                         scratch.poll()

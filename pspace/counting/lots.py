@@ -7,7 +7,7 @@ import sqlite3
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +21,7 @@ from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
 from pspace.model.patterns import bits_of
+from pspace.model.problem import Problem
 from pspace.support.pace import SLICE_SECONDS
 
 BATCH_ROWS = 4096
@@ -120,10 +121,27 @@ class OneClass(Lot):
                 return
 
 
+def recent_regions(problem: Problem, memory: int) -> Callable[[int], Region]:
+    """Regions by position, kept with their geometry within about so many bytes. Many floods cross the same ones."""
+    axes, network = len(problem.axes), problem.network
+    forms = (problem.neurons + network.outputs) * (axes + 1) * (64 + 8 * len(network.hidden))
+    size = forms + 1000 * (axes + network.outputs) * (axes + 4)
+    return lru_cache(memory // size)(lambda at: Region(problem, bits_of(at, problem.neurons), problem.dimension))
+
+
 class ListedGroup(Group):
     """Entry `index` of a listing."""
 
-    def __init__(self, listing: Listing, index: int, census: Census, keys: Keys, scratch: Scratch) -> None:
+    def __init__(
+        self,
+        listing: Listing,
+        index: int,
+        census: Census,
+        keys: Keys,
+        region: Callable[[int], Region],
+        scratch: Scratch,
+    ) -> None:
+        self._region = region
         self.census, self.size, self.components = census, int(listing.sizes[index]), int(listing.components[index])
         self._read, self._keys, self._scratch = partial(listing.read, int(listing.names[index])), keys, scratch
 
@@ -136,8 +154,7 @@ class ListedGroup(Group):
                 self._scratch.pause(commit=False)
 
     def region(self, position: int) -> Region:
-        problem = self._keys.problem
-        return Region(problem, bits_of(position, problem.neurons), problem.dimension)
+        return self._region(position)
 
     @property
     def database(self) -> sqlite3.Connection:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pspace.counting.keys import KeyWindow, keys_of
-from pspace.counting.lots import ListedGroup, ManyClasses
+from pspace.counting.lots import ListedGroup, ManyClasses, recent_regions
 from pspace.counting.scratch import Resources, Scratch
 from pspace.counting.spill import Disk
 from pspace.counting.store import END
@@ -39,11 +39,11 @@ def _leaders(definition: Keyed, batch: Batch) -> Array:
     if type(definition).partition is not Keyed.partition:
         (classes,), order = lot.listings(of_components=False), np.argsort(lot.class_of, kind="stable")
         census = Census(problem.network, len(problem.axes), len(batch), lot.classes, lot.components or None, None)
-        ends = np.cumsum(classes.sizes)
+        ends, region = np.cumsum(classes.sizes), recent_regions(problem, MEMORY // 16)
         for index in np.flatnonzero(classes.sizes > 1).tolist():
             rows = order[ends[index] - classes.sizes[index] : ends[index]]
             with scratch.step("group") as step, blamed(definition):
-                sets = list(definition.partition(ListedGroup(classes, index, census, keys, step)))
+                sets = list(definition.partition(ListedGroup(classes, index, census, keys, region, step)))
                 _, firsts, places = np.unique(sets, return_index=True, return_inverse=True)
                 found[rows] = rows[firsts[places]]
     return found

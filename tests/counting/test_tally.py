@@ -24,6 +24,7 @@ from pspace.counting.tally import Tally
 from pspace.counting.union_find import UnionFind
 from pspace.definitions.registry import Registry
 from pspace.geometry.stream import Stream
+from pspace.geometry.walls import walls
 from pspace.model.problem import Problem
 from pspace.support.stopping import Stopped
 
@@ -230,6 +231,15 @@ def test_hooks_see_each_class_and_component_once(name, memory, monkeypatch):
 def test_floods_and_convexity_refuse_other_classes_than_those_of_functions(base, method):
     with pytest.raises(pspace.PluginLoadError, match=f"Mine cannot have its own {method}"):
         type("Mine", (base,), {method: lambda self, region: True})
+
+
+def test_floods_share_the_geometry_of_the_regions_that_they_cross(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "pspace.geometry.region.walls", lambda *given: asked.append(given[1].tobytes()) or walls(*given)
+    )
+    assert run("bumps-3", ("closed-connected",))[0]["closed-connected"].lower == 33
+    assert len(asked) == len(set(asked)) > 0
 
 
 def test_a_census_never_shows_what_was_not_asked_for():
