@@ -301,3 +301,18 @@ def test_every_release_finishes_a_checkpoint_of_format_1(tmp_path, monkeypatch, 
         assert found["counts"].items() >= (case["counts"] | {"prefixes": len(prefixes)}).items()
         assert found["details"]["activation"]["by_dimension"] == case["by_dimension"]
     assert found["network"] == "sharp-sat-5-models.json"
+
+
+@pytest.mark.parametrize("memory", ["1M", "512M"])
+@pytest.mark.parametrize(
+    ("folder", "mark"), [("checkpoint_format_1_settled", b'"not_convex": 1'), ("checkpoint_format_2", b'"database"')]
+)
+def test_every_release_finishes_a_checkpoint_from_among_the_joins(folder, mark, memory, tmp_path):
+    """One has settled a flood and a dent, and the other is in the middle of a flood. Never make them anew."""
+    path = shutil.copytree(TESTS / "runs" / folder, tmp_path / "copy") / "run.checkpoint"
+    assert mark in Checkpoint(path).read()[1][1].tally
+    (case,) = (case for case in SMALL_CASES if case["name"] == "bumps-3")
+    result = count("all", small_case(case)[0], checkpoint=path, memory=memory)
+    assert result.counts.items() >= case["counts"].items()
+    assert result.bounds == {"convex": (66, 128)}
+    assert os.listdir(path.parent) == [path.name]
