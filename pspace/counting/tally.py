@@ -84,6 +84,7 @@ class Tally:
         }
         self.passes = 0  # that have ended
         self.regions = 0  # proper ones, merged in the first pass
+        self.saved_all = True  # whether the last save had room for all the work so far
         self._sums_done = False
         if state is not None:
             try:
@@ -162,6 +163,7 @@ class Tally:
         if keeps_scratch := self._disk.can_keep(size):
             buffers += [buffer for scratch in scratches for buffer in scratch.copy_to_buffers()]
         keeps_pass = self._disk.durable_copy(buffers)
+        self.saved_all = keeps_pass and (keeps_scratch or not size)
         keeps_sums = keeps_pass or self._sums_done
         state = {
             "passes": self.passes,

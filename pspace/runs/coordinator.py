@@ -13,6 +13,7 @@ from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, Outcome, WorkerPool
 from pspace.support.errors import PspaceError
+from pspace.support.notes import note
 from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
 
 POLL_SECONDS = 0.05
@@ -89,6 +90,8 @@ class Coordinator:
         except Stopped:
             if checkpointer.path or self._has_begun:
                 self._save()
+            if checkpointer.path and not self._tally.saved_all:
+                note("--disk has no room to save the step under way, so it will begin again; give a larger --disk")
             return replace(self._result(), stopped=self._context.stop.reason, checkpoint=checkpointer.path)
         except PspaceError as error:
             if error.exit_status == STOPPED:

@@ -316,3 +316,9 @@ def test_every_release_finishes_a_checkpoint_from_among_the_joins(folder, mark, 
     assert result.counts.items() >= case["counts"].items()
     assert result.bounds == {"convex": (66, 128)}
     assert os.listdir(path.parent) == [path.name]
+
+
+@pytest.mark.parametrize(("disk", "said"), [(0, True), ("1M", False)])
+def test_a_stop_says_when_the_disk_budget_loses_work(disk, said, tmp_path, caplog):
+    assert count("affine", checkpoint=tmp_path / "run", disk=disk, time_limit=0).stopped
+    assert ("give a larger --disk" in caplog.text) == said
