@@ -171,9 +171,8 @@ class WalkMemory:
             witness[:] = middle + radius * np.sin(np.arange(self.pitch)) / 64  # on no round hyperplane
             chart[0] = 1
         columns.view(np.int64)[:size] = 2 * np.arange(size) if coordinates.is_box else 2 * size
-        items = [k for k, neuron in enumerate(coordinates.openers) if neuron is None] + [
-            *range(size + 1, self.first_far_row)
-        ]
+        items = [k for k, neuron in enumerate(coordinates.openers) if neuron is None]
+        items += range(size + 1, self.first_far_row)
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
         self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)

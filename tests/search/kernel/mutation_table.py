@@ -237,7 +237,7 @@ _FACES = {
         JUDGED,
     ),
     "origin-of-a-cone": ("driver.rounded.coordinates.conic and self.position == 0", "False", CONE),
-    "strict-sign-is-no-tie": ("return untied(wall & 1)", "return wall & 1, EVERYWHERE, 0", WALK),
+    "strict-sign-is-no-tie": ("return untied(wall & 1)", "return wall & 1, -1, 0", WALK),
     "tie-of-one-wall": ("cell.columns[columns[0]] if count == 1 else NO_FACET", "cell.columns[columns[0]]", WALK),
     "facet-ties": ("w.ties[2 * tie + 1] == wall or ", "", DEEP),
     "facet-zero-forms": (" or w.ties[2 * tie + 1] == EVERYWHERE", "", DEEP),
