@@ -12,6 +12,8 @@ import numpy as np
 import oracle
 import pytest
 from networks import SMALL_CASES, random_network, small_case, using
+from pspace_plugins.closed_connected import ClosedConnected
+from pspace_plugins.convex import Convex
 from sample_plugin import Functions, Pieces
 
 import pspace
@@ -22,6 +24,7 @@ from pspace.counting.tally import Tally
 from pspace.counting.union_find import UnionFind
 from pspace.definitions.registry import Registry
 from pspace.geometry.stream import Stream
+from pspace.geometry.walls import walls
 from pspace.model.problem import Problem
 from pspace.support.stopping import Stopped
 
@@ -221,6 +224,22 @@ def test_hooks_see_each_class_and_component_once(name, memory, monkeypatch):
     kinds = {"class": classes, "component": parts}
     right = sorted([kind, *sorted(region.position for region in group)] for kind in kinds for group in kinds[kind])
     assert run(name, (Listing, "affine"), memory=memory)[0]["listing"].details == {"groups": right}
+
+
+@pytest.mark.parametrize("method", ["key", "accepts", "select"])
+@pytest.mark.parametrize("base", [ClosedConnected, Convex])
+def test_floods_and_convexity_refuse_other_classes_than_those_of_functions(base, method):
+    with pytest.raises(pspace.PluginLoadError, match=f"Mine cannot have its own {method}"):
+        type("Mine", (base,), {method: lambda self, region: True})
+
+
+def test_floods_share_the_geometry_of_the_regions_that_they_cross(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "pspace.geometry.region.walls", lambda *given: asked.append(given[1].tobytes()) or walls(*given)
+    )
+    assert run("bumps-3", ("closed-connected",))[0]["closed-connected"].lower == 33
+    assert len(asked) == len(set(asked)) > 0
 
 
 def test_a_census_never_shows_what_was_not_asked_for():
