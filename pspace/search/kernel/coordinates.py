@@ -14,7 +14,7 @@ FAR = 10**6  # times the distance from the origin at which neurons typically ben
 
 
 @dataclass(frozen=True)
-class Coordinates:
+class KernelCoordinates:
     """Coordinates y in which the circuit's sources are ``change @ y``, as far as any neuron can tell.
 
     Rows are integer forms in the circuit's sources. Those of the sources in `columns` are enough to show their rank.
@@ -37,7 +37,7 @@ class Coordinates:
         return not self.openers
 
 
-def coordinates_of(problem: Problem) -> Coordinates | None:
+def coordinates_of(problem: Problem) -> KernelCoordinates | None:
     """None where the kernel has no coordinates to offer."""
     hull, sources = problem.hull, problem.dimension + 1
     if not problem.axes or not problem.neurons:
@@ -105,17 +105,17 @@ def _has_inner_apex(problem: Problem, rows: Array) -> bool:
     return bool((Matrix.of(rows).numerators_times(middle.dense() - shift.dense()) > 0).all())
 
 
-def _cube(problem: Problem, sides: Array, others: Array) -> Coordinates:
+def _cube(problem: Problem, sides: Array, others: Array) -> KernelCoordinates:
     dimension = problem.dimension
     lows, highs = np.array(problem.hull.sides, object).T
     entries, denominator = common_denominator(np.concatenate([(lows + highs) / 2, [mpq(1)], (highs - lows) / 2]))
     axes = np.arange(dimension)
     rows, columns = np.concatenate([axes, [dimension], axes]), np.concatenate([0 * axes, [0], axes + 1])
     change = Matrix.summing((dimension + 1, dimension + 1), rows, columns, entries, denominator)
-    return Coordinates(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
+    return KernelCoordinates(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
 
 
-def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> Coordinates | None:
+def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> KernelCoordinates | None:
     """The coordinates are the first independent forms among some rows of the domain and the first layer's neurons."""
     sources = problem.dimension + 1
     axes = [*problem.axes, problem.dimension]
@@ -129,4 +129,4 @@ def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> Co
     change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
     others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), far_rows])
     openers = [None if k < len(rows) else k - len(rows) for k in chosen]
-    return Coordinates(change, columns, np.repeat(basis, 2, axis=0), others, openers, len(far_rows), conic)
+    return KernelCoordinates(change, columns, np.repeat(basis, 2, axis=0), others, openers, len(far_rows), conic)

@@ -8,7 +8,7 @@ from pspace.exact.matrix import Matrix
 from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.search.kernel.coordinates import Coordinates
+from pspace.search.kernel.coordinates import KernelCoordinates
 from pspace.search.kernel.layout import MOST_WALLS
 from pspace.search.kernel.prove.ties import PRIME_BITS
 
@@ -20,7 +20,7 @@ _LIMB = 24  # bits
 class IntegerForms:
     """The integer forms of the domain's walls, and the neurons' integer weights, as one sparse matrix."""
 
-    def __init__(self, problem: Problem, coordinates: Coordinates) -> None:
+    def __init__(self, problem: Problem, coordinates: KernelCoordinates) -> None:
         circuit, self.size = problem.circuit, coordinates.size
         always = np.zeros((2, circuit.sources), object)
         fixed = Matrix.of(
@@ -39,7 +39,7 @@ class IntegerForms:
         self._gains = np.array([(gain, stage.on_gain) for stage in circuit.hidden for gain in stage.off_gains], object)
         self.bits = self._bound_norms(blocks, coordinates, circuit.sources)
 
-    def _bound_norms(self, blocks: list[tuple[int, Matrix]], coordinates: Coordinates, sources: int) -> Array:
+    def _bound_norms(self, blocks: list[tuple[int, Matrix]], coordinates: KernelCoordinates, sources: int) -> Array:
         """Bit lengths above the 1-norm of each line's form, whatever the pattern."""
         nodes = np.zeros((sources + len(self._gains), 1), object)
         nodes[coordinates.columns] = 1

@@ -9,7 +9,7 @@ import numpy as np
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.search.kernel.coordinates import Coordinates
+from pspace.search.kernel.coordinates import KernelCoordinates
 
 SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
 LARGEST_FORM = 2.0**300
@@ -37,7 +37,7 @@ class FloatLayer:
 class RoundedProblem:
     """The first axis of `slopes` and the layers' arrays holds rounded values, and may hold what they miss."""
 
-    coordinates: Coordinates
+    coordinates: KernelCoordinates
     precise: bool
     slack: float
     layers: list[FloatLayer]
@@ -51,7 +51,7 @@ def rounding_slack(terms: int) -> float:
     return (terms + 8) * 2.0**-52
 
 
-def round_problem(problem: Problem, coordinates: Coordinates, *, precise: bool = False) -> RoundedProblem | None:
+def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: bool = False) -> RoundedProblem | None:
     """With two-part forms in all layers if `precise`, or else in those whose errors are likely to grow too much.
 
     None where the numbers could leave the range that the error bounds cover.
