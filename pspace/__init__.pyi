@@ -19,6 +19,8 @@ from .formats import load_domains as load_domains
 from .formats.writers import save as save
 from .geometry.batch import Batch as Batch
 from .geometry.coordinates import Coordinates as Coordinates
+from .geometry.data_points import boundary_distances as boundary_distances
+from .geometry.data_points import patterns_at as patterns_at
 from .geometry.inequalities import Inequality as Inequality
 from .geometry.region import Facet as Facet
 from .geometry.region import Function as Function
@@ -49,6 +51,8 @@ from .support.errors import PspaceWarning as PspaceWarning
 from .support.errors import WriteError as WriteError
 from .version import __version__ as __version__
 from .views.graph import adjacency as adjacency
+from .views.partition import Partition as Partition
+from .views.partition import partition as partition
 from .views.picture import plot as plot
 from .views.point import region_at as region_at
 from .views.summary import inspect as inspect

@@ -16,7 +16,8 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Transform
 
 from pspace.exact.rationals import Array
-from pspace.views.tiling import Polygons, Tiling
+from pspace.views.polygons import Polygons
+from pspace.views.tiling import Tiling
 from pspace.views.viewport import Axis
 
 INK = "#16161d"
@@ -58,7 +59,7 @@ class Panel:
         axes.locator_params(nbins=5)
         axes.spines[:].set(color="#777777", linewidth=0.6)
         # Lines thin out as they multiply, so that the colours still show.
-        lines = len(tiling.proper) ** (1 / problem.dimension)
+        lines = len(tiling.partition) ** (1 / problem.dimension)
         self._width = float(np.clip(11 / lines**0.8, 0.06, 1.1))
 
     def fill(self, shades: Array) -> None:
@@ -72,15 +73,15 @@ class Panel:
         self._add(paths, facecolors=colours, linewidths=0, antialiaseds=False, zorder=1)
         if COLOURS in used:
             self.legend["not counted"] = Patch(facecolor=UNCOUNTED, edgecolor="#999999")
-        if len(self.tiling.viewport.sides) and self.tiling.regions.problem.dimension == 2:
-            self._stroke(self.tiling.outline.cuts()[0], "#777777", 0.6, zorder=3)
+        if self.tiling.viewport.problem.domain.rows:  # the axes do not frame it
+            outline = self.tiling.viewport.outline
+            self._stroke(np.stack([outline, np.roll(outline, 1, axis=0)], axis=1), "#777777", 0.6, zorder=3)
 
     def boundaries(self, shades: Array) -> None:
         """Draw each facet in its layer's colour: faintly, where both sides count as one."""
         tiling = self.tiling
         widths = tiling.regions.problem.network.shape[1:-1]
-        layers = np.repeat(np.arange(len(widths)), widths)[tiling.neurons]
-        inner = shades[tiling.sides[:, 0]] == shades[tiling.sides[:, 1]]
+        layers, inner = tiling.partition.edge_layers, np.equal(*shades[tiling.partition.edge_regions.T])
         named = np.linspace(0, len(widths) - 1, min(len(widths), LEGEND_LAYERS)).round()
         for layer in range(len(widths)):
             depth = layer / max(len(widths) - 1, 1)
@@ -134,10 +135,9 @@ class Panel:
 def _outlines(polygons: Polygons) -> Path:
     """One path around many polygons, which draws much faster than one for each."""
     starts, ends = polygons.starts[:-1], polygons.starts[1:]
-    starts, ends = starts[starts < ends], ends[starts < ends]
     codes = np.full(len(polygons.corners), Path.LINETO)
     codes[starts] = Path.MOVETO
-    points = polygons.corners[:, :2]
+    points = polygons.corners
     return Path(np.insert(points, ends, points[starts], axis=0), np.insert(codes, ends, Path.CLOSEPOLY))
 
 

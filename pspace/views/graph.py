@@ -6,7 +6,7 @@ import numpy as np
 
 from pspace.exact.rationals import Array
 from pspace.geometry.stream import Stream
-from pspace.geometry.walls import Matcher, walls
+from pspace.geometry.walls import Matcher
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.patterns import bit_rows
@@ -32,7 +32,7 @@ def edges(stream: Stream) -> Iterator[Array]:
     neurons, matcher = stream.problem.neurons, Matcher(stream.problem)
     step = 1 + CHUNK_BITS // (neurons + 1)
     for batch in filter(len, stream):
-        found = walls(batch.problem, batch.packed)
+        found = batch.enclosures.columns.walls
         later, across = matcher.earlier_neighbours(batch.packed, found)
         pairs = np.stack([across, batch.packed[found.rows[later]]], axis=1)
         for start in range(0, len(pairs), step):

@@ -13,12 +13,11 @@ from gmpy2 import mpq
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.domain_layer import DomainLayer
+from pspace.geometry.inequalities import Inequality
 from pspace.geometry.walls import walls
 from pspace.model.patterns import bit_counts, first_bits, packed_rows
 from pspace.model.problem import Problem
-from pspace.views import exact
-from pspace.views.floats import rounded
-from pspace.views.geometry import Centres, InputForms
+from pspace.views.precision import InputFloats, rounded
 
 FIELDS = ("pattern", "dimension", "interior_point", "inequalities", "function")
 CHUNK_NUMBERS = 1 << 18
@@ -31,6 +30,8 @@ class Records:
     def __init__(self, problem: Problem, fields: Sequence[str], *, floats: bool, part: int | None) -> None:
         self.problem, self.fields, self.floats = problem, fields, floats
         members = [f'"part":{part}'] * (part is not None) + [f'"{field}":%b' for field in fields]
+        self._floats = InputFloats(problem)
+        self._sides: dict[int, bytes] = {}
         self._template = ("{" + ",".join(members) + "}\n").encode()
 
     def lines(self, batch: Batch) -> Iterator[bytes]:
@@ -57,10 +58,8 @@ class Records:
         proper = batch.dimensions == self.problem.dimension
         if self.floats and proper.any():
             texts[proper] = self._float_texts(batch.proper(), field)
-        left = texts == b""
-        for rows, values in ((left & proper, _of_proper), (left & ~proper, _by_region)):
-            if rows.any():
-                texts[rows] = [self._text(value, field) for value in values(batch[rows], field)]
+        if (left := texts == b"").any():
+            texts[left] = [self._text(getattr(region, field), field) for region in batch[left]]
         return list(texts.tolist())
 
     def _text(self, value: Any, field: str) -> bytes:
@@ -74,19 +73,23 @@ class Records:
         """A text for each proper region, or an empty one where floats abstain."""
         rows = np.arange(len(batch))
         if field == "interior_point":
-            numbers = self._centres.points(batch)
+            numbers = self._floats.points(batch)
             texts = _items(numbers)
         elif field == "function":
-            numbers = self._forms.of_outputs(batch)
+            numbers = self._floats.functions(batch)
             parts = zip(_items(numbers[..., :-1]), _items(numbers[..., -1]), strict=True)
             texts = list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts))
         else:
-            layered, rows, nodes, names, strict = _all_facets(batch)
-            numbers = self._layered_forms.of_nodes(layered, rows, nodes) * layered.signs(rows, nodes)
-            endings = self._endings[strict.astype(int), np.minimum(names, self.problem.neurons)].tolist()
+            owners, names, strict = _all_facets(batch)
+            inner = names < self.problem.neurons
+            rows, numbers = owners[inner], self._floats.walls(batch, owners[inner], names[inner])
+            endings = self._endings[strict[inner].astype(int), names[inner]].tolist()
             members = zip(_items(numbers[:, :-1]), _items(numbers[:, -1]), endings, strict=True)
-            each = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, members))
-            starts = np.searchsorted(rows, np.arange(len(batch) + 1)).tolist()
+            placed = np.empty(len(names), object)
+            placed[inner] = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, members))
+            placed[~inner] = [self._side(name) for name in names[~inner].tolist()]
+            each = placed.tolist()
+            starts = np.searchsorted(owners, np.arange(len(batch) + 1)).tolist()
             texts = [b"[%b]" % b",".join(each[start:stop]) for start, stop in pairwise(starts)]
         for row in rows[np.nonzero(~np.isfinite(numbers))[0]]:
             texts[row] = b""
@@ -94,28 +97,23 @@ class Records:
 
     @cached_property
     def _endings(self) -> Array:
-        names = [*(b"%d" % neuron for neuron in range(self.problem.neurons)), b"null"]
-        return np.array([[b'"strict":%b,"neuron":%b' % (s, n) for n in names] for s in (b"false", b"true")], object)
+        names = range(self.problem.neurons)
+        return np.array([[b'"strict":%b,"neuron":%d' % (s, n) for n in names] for s in (b"false", b"true")], object)
 
-    @cached_property
-    def _centres(self) -> Centres:
-        return Centres(self.problem)
-
-    @cached_property
-    def _forms(self) -> InputForms:
-        return InputForms(self.problem)
-
-    @cached_property
-    def _layered_forms(self) -> InputForms:
-        no_patterns = np.zeros((0, self.problem.neurons), np.uint8)
-        return InputForms(self.problem.derived(DomainLayer).around(self.problem, no_patterns)[0])
+    def _side(self, name: int) -> bytes:
+        """The text of one of the domain's inequalities."""
+        if name not in self._sides:
+            form = self.problem.derived(DomainLayer).sides[name - self.problem.neurons, None]
+            ((*weights, bias),) = self.problem.hull.lift_forms(form)
+            self._sides[name] = orjson.dumps(Inequality(tuple(weights), bias, False, None)._asdict(), default=_nearest)
+        return self._sides[name]
 
 
-def _all_facets(batch: Batch) -> tuple[Batch, Array, Array, Array, Array]:
+def _all_facets(batch: Batch) -> tuple[Array, Array, Array]:
     """The facets of proper regions, those on the domain's boundary too, by row and then as in `Region.inequalities`.
 
-    It gives the regions in the layered problem. Then for each facet come its row, the neuron there that makes it, that
-    neuron's number among the old neurons followed by the domain's inequalities, and whether it is strict.
+    Each has its row, its number among the neurons followed by the domain's inequalities, and whether it is strict. The
+    batch's own facets do not say which neurons are zero on a side of the domain, and a strict one there takes it away.
     """
     layer = batch.problem.derived(DomainLayer)
     layered, added = Batch(*layer.around(batch.problem, batch.patterns), batch.dimensions), len(layer.sides)
@@ -126,15 +124,7 @@ def _all_facets(batch: Batch) -> tuple[Batch, Array, Array, Array, Array]:
     nodes = np.where(strict, first_bits(masks), nodes)
     numbers = np.where(nodes < added, nodes + batch.problem.neurons, nodes - added)
     order = np.argsort(rows * layered.problem.neurons + numbers, kind="stable")
-    return layered, rows[order], nodes[order], numbers[order], strict[order]
-
-
-def _of_proper(batch: Batch, field: str) -> Iterator[Any]:
-    return exact.interior_points(batch) if field == "interior_point" else _by_region(batch, field)
-
-
-def _by_region(batch: Batch, field: str) -> Iterator[Any]:
-    return (getattr(region, field) for region in batch)
+    return rows[order], numbers[order], strict[order]
 
 
 def _items(array: Array) -> list[bytes]:

@@ -12,7 +12,6 @@ from places import TESTS
 import pspace
 from pspace.cli.main import main
 from pspace.model.problem import Problem
-from pspace.views import tiling as tiling_module
 from pspace.views.tiling import Tiling
 
 SQUARE = pspace.box([(-2, 2)])
@@ -25,22 +24,21 @@ def tiled(network, domain=SQUARE):
 
 
 def input_at(tiling, point):
-    return tuple(
-        tiling.viewport.embedding.dense() @ np.array([*map(pspace.exact.rationals.rational, point), 1], object)
-    )
+    problem = tiling.viewport.problem
+    return problem.hull.lift_point(pspace.exact.rationals.vector(point[: problem.dimension]))
 
 
 def assert_tiles(network, domain, area):
     tiling, total = tiled(network, domain), 0
     for pattern, corners in zip(
-        tiling.proper.patterns, np.split(tiling.polygons.corners[:, :2], tiling.polygons.starts[1:-1]), strict=True
+        tiling.partition.patterns, np.split(tiling.polygons.corners, tiling.polygons.starts[1:-1]), strict=True
     ):
         x, y = corners.T
         total += (own := (x @ np.roll(y, -1) - y @ np.roll(x, -1)) / 2)
         if own > 1e-7:
             assert pspace.region_at(network, input_at(tiling, corners.mean(axis=0))).pattern == tuple(pattern)
     assert total == pytest.approx(area, abs=1e-7)
-    pairs = {tuple(map(tuple, tiling.proper.patterns[pair])) for pair in tiling.sides}
+    pairs = {tuple(map(tuple, tiling.partition.patterns[pair])) for pair in tiling.partition.edge_regions}
     return pairs, set(pspace.adjacency(network, domain=domain))
 
 
@@ -57,7 +55,7 @@ def assert_tiles(network, domain, area):
 )
 def test_polygons_tile_the_domain_and_hold_their_patterns(kind, domain, area):
     drawn, true = assert_tiles(random_network((3, 5, 4, 1), 2, kind), domain, area)
-    assert drawn == true if kind in ("random", "zero-bias", "duplicated") else drawn <= true
+    assert drawn == true
 
 
 @pytest.mark.parametrize(("scale", "shift"), [("1e400", 0), ("1e-400", 0), ("1e-30", 1)])
@@ -119,7 +117,7 @@ def test_regions_of_lower_dimension_are_placed():
 
 
 def test_too_many_regions_are_refused(monkeypatch):
-    monkeypatch.setattr(tiling_module, "MAX_REGIONS", 3)
+    monkeypatch.setattr("pspace.views.partition.MAX_REGIONS", 3)
     with pytest.raises(pspace.InputError, match="at most 3 regions"):
         tiled(random_network((2, 5, 1), 0))
 
@@ -144,9 +142,7 @@ def test_each_panel_has_a_colour_for_each_thing_counted(name, side):
     pytest.importorskip("matplotlib")
     network, domain, counts = small_case(CASES[name])[0], pspace.box([side]), CASES[name]["counts"]
     centres = tiled(network, domain).polygons
-    points = [
-        side[0] + np.ptp(side) * own.mean(axis=0) for own in np.split(centres.corners[:, :2], centres.starts[1:-1])
-    ]
+    points = [side[0] + np.ptp(side) * own.mean(axis=0) for own in np.split(centres.corners, centres.starts[1:-1])]
     figure = pspace.plot(network, ["all", "my-affine", "my-open"], domain=domain, plugins=[PLUGIN])
     colours = colours_by_panel(figure, points)
     for definition in ("proper", "open-connected", "closed-connected", "affine"):

@@ -12,6 +12,7 @@ from networks import KINDS, SMALL_CASES, random_layers, random_network, small_ca
 
 import pspace
 from pspace.cli.main import main
+from pspace.geometry.columns import Columns
 from pspace.geometry.stream import Stream
 from pspace.model.problem import Problem
 from pspace.views import records
@@ -157,9 +158,23 @@ def test_each_line_describes_the_network_at_its_point(kind):
 
 def test_ordinary_floats_need_no_exact_arithmetic_even_when_deep(monkeypatch):
     monkeypatch.setattr(Records, "_text", None)
-    monkeypatch.setattr("pspace.views.floats.FloatForms.exact", None)
+    monkeypatch.setattr("pspace.views.precision.exact_forms", None)
     network = random_network((2, *[12] * 20, 1), 3)
     assert len(written(network, pspace.box([("0.1", "0.11")]), floats=True)) > 1
+
+
+@pytest.mark.parametrize("kind", ["random", "ternary", "eight-bit", "pruned"])
+@pytest.mark.parametrize("domain", ["box", "slice"])
+@pytest.mark.parametrize("error", [1e-10, 1e-6, np.inf])
+def test_a_loose_bound_is_not_taken_for_a_number(monkeypatch, kind, domain, error):
+    forms = Columns._forms
+
+    def blurred(columns, rows, nodes):
+        found = forms(columns, rows, nodes)
+        return pspace.Enclosure(found.values + min(error, 1) * 0.9, found.errors + error)
+
+    monkeypatch.setattr(Columns, "_forms", blurred)
+    assert_floats_agree(random_network((3, 4, 3, 2), 1, kind), DOMAINS[domain])
 
 
 def test_cancellation_is_worked_out_exactly():

@@ -1,0 +1,124 @@
+"""All the regions of a bounded line or plane at once, as numpy arrays."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from pspace.exact.rationals import Array
+from pspace.geometry.batch import Batch
+from pspace.geometry.coordinates import Coordinates
+from pspace.geometry.stream import Stream
+from pspace.geometry.walls import Matcher
+from pspace.model.domain import Domain
+from pspace.model.network import Network
+from pspace.model.problem import Problem
+from pspace.support.errors import DomainError, InputError
+
+MAX_REGIONS = 2_000_000
+CHUNK_BYTES = 1 << 24
+
+
+class Partition:
+    """The proper `regions` in pattern order, and the edges between them. Floats are in the domain's `coordinates`.
+
+    Region k has the `vertices` from ``starts[k]`` up to ``starts[k + 1]``. Edge k has the ends ``edges[k]``, is made by
+    the neuron ``edge_neurons[k]`` of the layer ``edge_layers[k]``, and parts the two regions ``edge_regions[k]``.
+    """
+
+    def __init__(self, regions: Batch) -> None:
+        self.regions, self.coordinates = regions, regions.coordinates
+        matcher = Matcher(regions.problem)
+        parts = [
+            (batch.vertices, batch.vertex_counts, batch.volumes, *self._edges(batch, start, matcher))
+            for start, batch in self.chunks()
+        ]
+        self.vertices, counts, self.areas, *edges = map(np.concatenate, zip(*parts, strict=True))
+        self.starts = np.concatenate([[0], np.cumsum(counts)])
+        order = np.argsort(edges[0].ravel(), kind="stable") if regions.problem.dimension == 1 else slice(None)
+        self.edges, self.edge_neurons, self.edge_regions = (column[order] for column in edges)
+        self.edge_layers = np.searchsorted(np.cumsum(regions.network.shape[1:-1]), self.edge_neurons, side="right")
+
+    def __len__(self) -> int:
+        return len(self.regions)
+
+    def __repr__(self) -> str:
+        return f"<Partition of {len(self):,} regions>"
+
+    @property
+    def patterns(self) -> Array:
+        return self.regions.patterns
+
+    @cached_property
+    def polygons(self) -> list[Array]:
+        """Each region's vertices: counter-clockwise, or on a line from left to right."""
+        return [self.vertices[start:stop] for start, stop in pairwise(self.starts.tolist())]
+
+    @cached_property
+    def functions(self) -> Array:
+        """In the shape (regions, outputs, coordinates + 1): each output's slopes, and then its value at the origin."""
+        return np.concatenate([batch.functions for _, batch in self.chunks()])
+
+    @property
+    def breakpoints(self) -> Array:
+        """On a line, where the `edges` are, from left to right."""
+        if self.coordinates.dimension != 1:
+            raise AttributeError("only a line has breakpoints; a plane has edges")
+        return np.asarray(self.edges[:, 0, 0])
+
+    def chunks(self) -> Iterator[tuple[int, Batch]]:
+        """The `regions` in batches whose columns take little memory, each after the number of its first region."""
+        network = self.regions.network
+        step = 1 + CHUNK_BYTES // (1000 + network.neurons + 100 * network.outputs)
+        return ((start, self.regions[start : start + step]) for start in range(0, len(self), step))
+
+    def _edges(self, batch: Batch, start: int, matcher: Matcher) -> tuple[Array, Array, Array]:
+        """The ends, neurons and regions of the edges whose later region is in a batch."""
+        walls, width = batch.enclosures.columns.walls, f"V{batch.packed.shape[1]}"
+        later, across = matcher.earlier_neighbours(batch.packed, walls)
+        earlier = np.searchsorted(self.regions.packed.view(width)[:, 0], across.view(width)[:, 0])
+        # Each facet has as many vertices as the domain has dimensions.
+        vertices, places = np.nonzero(batch.incidences)
+        facets = places + np.repeat(np.cumsum(batch.facet_counts) - batch.facet_counts, batch.vertex_counts)[vertices]
+        ends = vertices[np.argsort(facets, kind="stable")].reshape(-1, batch.problem.dimension)
+        return (
+            batch.vertices[ends[batch.facet_neurons >= 0][later]],
+            walls.neurons[later],
+            np.stack([earlier, start + walls.rows[later]], axis=1),
+        )
+
+
+def partition(network: Network, *, domain: Domain | None = None, engine: str = "auto") -> Partition:
+    """The regions of a bounded domain of one or two dimensions, if there are at most `MAX_REGIONS`.
+
+    >>> absolute = Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+    >>> found = partition(absolute, domain=Domain(((-1, 2),)))
+    >>> found.breakpoints.tolist(), found.areas.tolist()
+    ([0.0], [1.0, 2.0])
+    """
+    problem = Problem(network, domain, engine)
+    check_flat(problem, "a partition", "pin inputs, take a slice with pspace.through, or use pspace.batches")
+    return Partition(gathered(Stream(problem)))
+
+
+def check_flat(problem: Problem, what: str, advice: str) -> None:
+    """Raises DomainError unless the domain is a bounded part of a line or plane."""
+    if (size := problem.dimension) not in (1, 2):
+        raise DomainError(
+            f"{what} needs a domain of one or two dimensions, and this one has {size}; {advice if size else 'widen it'}"
+        )
+    if not problem.derived(Coordinates).bounded:
+        raise DomainError(f"{what} needs a bounded domain; give one such as --box -1:1, or pspace.box([(-1, 1)])")
+
+
+def gathered(stream: Stream) -> Batch:
+    packed, dimensions, total = [], [], 0
+    for batch in stream:
+        packed.append(batch.packed)
+        dimensions.append(batch.dimensions)
+        if (total := total + len(batch)) > MAX_REGIONS:
+            raise InputError(
+                f"a partition or picture holds at most {MAX_REGIONS:,} regions, and there are more; narrow the domain"
+            )
+    return Batch(stream.problem, np.concatenate(packed), np.concatenate(dimensions))
