@@ -4,6 +4,7 @@ from .decide import more_than as more_than
 from .decide import neuron_function as neuron_function
 from .decide import occurs as occurs
 from .decide import pattern_dimension as pattern_dimension
+from .definitions import Bin as Bin
 from .definitions import Census as Census
 from .definitions import Components as Components
 from .definitions import Count as Count
@@ -11,6 +12,10 @@ from .definitions import Definition as Definition
 from .definitions import Distinct as Distinct
 from .definitions import Group as Group
 from .definitions import Groups as Groups
+from .definitions import Histogram as Histogram
+from .definitions import Maximum as Maximum
+from .definitions import Minimum as Minimum
+from .definitions import Sum as Sum
 from .definitions.hookspecs import hookimpl as hookimpl
 from .exact.enclosure import Enclosure as Enclosure
 from .exact.roots import SquareRoot as SquareRoot
@@ -39,6 +44,7 @@ from .runs import Progress as Progress
 from .runs import Result as Result
 from .runs import count as count
 from .runs import estimate as estimate
+from .runs import measure as measure
 from .support.errors import BudgetError as BudgetError
 from .support.errors import CheckpointError as CheckpointError
 from .support.errors import DomainError as DomainError

@@ -60,7 +60,7 @@ def run_counts(
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # what plugins print is no result
         with preparing(stop):
-            chosen = Registry(options.plugin).choose(definitions)
+            chosen = Registry(options.plugin).choose(definitions, values=True)
             problems = [Problem(network, domain, options.engine) for network, domain in subjects]
             executor = None
             if options.scheduler:

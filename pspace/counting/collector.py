@@ -64,6 +64,7 @@ class Collector:
             if len(seen := batch if definition.lower_dimensional else proper):
                 with blamed(definition):
                     self._sums.add(label, definition.consume(seen))
+        self._sums.settle(batch.problem)
         for label, keys in self._keys.items():
             if not len(seen := batch if keys.definition.lower_dimensional else proper):
                 continue
@@ -86,7 +87,8 @@ class Collector:
             "accepted": self._accepted,
             "words": {label: sum(records.size for records in self._records[label]) for label in self._records},
         }
-        self._sums.merged, self._records = {}, {label: [] for label in self._records}
+        self._sums.forget()
+        self._records = {label: [] for label in self._records}
         self._accepted = dict.fromkeys(self._accepted, 0)
         self._bytes = self._regions = 0
         text = json.dumps(head).encode()

@@ -8,7 +8,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -144,6 +144,12 @@ class ListedGroup(Group):
         self._region = region
         self.census, self.size, self.components = census, int(listing.sizes[index]), int(listing.components[index])
         self._read, self._keys, self._scratch = partial(listing.read, int(listing.names[index])), keys, scratch
+
+    @property
+    def key(self) -> Any:
+        records = next(records for records, _ in self._read(0) if len(records))
+        (region,) = self._keys.batch(records[:1])
+        return self._keys.definition.key(region)
 
     def batches(self, start: int = 0) -> Iterator[tuple[Batch, Array]]:
         due = time.monotonic() + SLICE_SECONDS  # a short reading is never cut off, since it would only begin again

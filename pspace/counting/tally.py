@@ -17,7 +17,11 @@
 
 import json
 import operator
+import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +32,8 @@ from pspace.counting.collector import PassPlan
 from pspace.counting.spill import WORD, Disk
 from pspace.counting.states import plain_states
 from pspace.definitions.definition import Definition, Keyed, blamed
+from pspace.definitions.groups import Census
+from pspace.definitions.measure import Measure, Measurement
 from pspace.model.problem import Problem
 from pspace.support.errors import InputError
 from pspace.support.pace import Poll
@@ -35,14 +41,19 @@ from pspace.support.pace import Poll
 DEFAULT_MEMORY = 512 << 20
 DEFAULT_DISK = 20 << 30
 LEAST_MEMORY = 1 << 20
+WORK_PER_DETAILS = 50  # the details so far take at most about a fiftieth of the time
 
 
 class Finding(NamedTuple):
-    """What is proved of one count. `upper` is None until that definition is finished; equal bounds are a count."""
+    """What is proved of one count. `upper` is None until that definition is finished; equal bounds are a count.
+
+    Where a value is `measured`, there is no count.
+    """
 
     lower: int
     upper: int | None
     details: dict[str, Any]
+    measured: Measurement = Measurement()
 
 
 class Saved(NamedTuple):
@@ -77,7 +88,9 @@ class Tally:
             raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
         self._definitions, self._flush_bytes = definitions, min(memory // 64, 4 << 20)
         self._disk = Disk(disk, folder)
-        self._sums = plain_states(definitions)
+        self._sums, self._problem = plain_states(definitions), problem
+        self._so_far: dict[str, dict[str, Any]] = {}
+        self._next_details = 0.0
         groups = _sharing_records(definitions)
         self._classifiers = {
             min(group): Classifier(group, problem, memory, self._disk, 1 / len(groups), poll) for group in groups
@@ -130,6 +143,7 @@ class Tally:
 
     def make_room(self) -> None:
         """Get back within the budgets: spill, drop repeats, or leave some keys to a later pass."""
+        self._sums.settle(self._problem)
         for classifier in self._classifiers.values():
             classifier.make_room()
 
@@ -138,6 +152,7 @@ class Tally:
 
         Forget the covered ranges only after it returns. `passes` has then grown.
         """
+        self._sums.settle(self._problem, finished=True)
         self._sums_done = True
         for classifier in self._classifiers.values():
             classifier.settle()
@@ -145,12 +160,17 @@ class Tally:
             classifier.next_pass()
         self.passes += 1
 
-    def report(self) -> dict[str, Finding]:
-        """What is proved so far, by label. It is cheap enough to ask after every merge."""
+    def report(self, *, fresh: bool = True) -> dict[str, Finding]:
+        """What is proved so far, by label. Unless `fresh`, details may lag, and it is cheap after every merge."""
         states = {label: (self._sums.merged.get(label), self._sums_done) for label in self._sums.definitions}
         for classifier in self._classifiers.values():
             states |= {label: (classifier.census(label), classifier.finished) for label in classifier.definitions}
-        return {label: _finding(definition, *states[label]) for label, definition in self._definitions.items()}
+        found = {label: _finding(definition, *states[label]) for label, definition in self._definitions.items()}
+        unfinished = {label: state for label, (state, finished) in states.items() if not finished}
+        if (began := time.monotonic()) >= self._next_details or fresh:
+            self._so_far = {label: _details_so_far(self._definitions[label], unfinished[label]) for label in unfinished}
+            self._next_details = began + WORK_PER_DETAILS * (time.monotonic() - began)
+        return found | {label: found[label]._replace(details=self._so_far.get(label, {})) for label in unfinished}
 
     def save(self) -> Saved:
         """Make new records durable, and describe the whole. Call `committed` once the state is safely stored.
@@ -211,14 +231,32 @@ def _sharing_records(definitions: Mapping[str, Definition]) -> list[dict[str, Ke
 
 
 def _finding(definition: Definition, state: Any, finished: bool) -> Finding:
+    """Without the details of an unfinished one."""
     with blamed(definition):
+        measured = definition._measurement(state, finished) if isinstance(definition, Measure) else Measurement()
+        if measured.value:
+            return Finding(0, None, _details(definition.details(state)) if finished else {}, measured)
         if not finished:
-            return Finding(0 if state is None else operator.index(definition.lower_bound(state)), None, {})
+            return Finding(0 if state is None else operator.index(definition.lower_bound(state)), None, {}, measured)
         count = definition.count(state)
         lower, upper = map(operator.index, count if isinstance(count, Iterable) else (count, count))
         if lower > upper:
             raise ValueError(f"its lower bound {lower} is above its upper bound {upper}")
-        return Finding(lower, upper, json.loads(json.dumps(dict(definition.details(state)), default=_as_json)))
+        return Finding(lower, upper, _details(definition.details(state)), measured)
+
+
+def _details(details: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(dict(details), default=_as_json)))
+
+
+def _details_so_far(definition: Definition, state: Any) -> dict[str, Any]:
+    """Its methods may be written for the final state alone. So they get copies, and their failures are dropped."""
+    found: dict[str, Any] = {}
+    for method in (definition._so_far, definition.details) if state is not None else ():
+        with suppress(Exception):
+            copy = replace(state, total=deepcopy(state.total)) if isinstance(state, Census) else deepcopy(state)
+            found |= _details(method(copy))
+    return found
 
 
 def _as_json(value: Any) -> Any:

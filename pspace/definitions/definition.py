@@ -13,7 +13,18 @@ from pspace.definitions.source import imported_code, source_digest
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
-from pspace.support.errors import BudgetError, CheckpointError, KernelError, PluginError, PluginLoadError, WriteError
+from pspace.model.patterns import pack
+from pspace.model.problem import Problem
+from pspace.support.errors import (
+    BudgetError,
+    CheckpointError,
+    DomainError,
+    InputError,
+    KernelError,
+    PluginError,
+    PluginLoadError,
+    WriteError,
+)
 
 
 class Definition:
@@ -51,6 +62,9 @@ class Definition:
         """What is counted, in a few words."""
         return (cls.__doc__ or "").strip().partition("\n")[0].removesuffix(".")
 
+    def check(self, batch: Batch) -> None:
+        """Raise `InputError` to refuse a problem before the run. The batch has its network and domain, and no rows."""
+
     def consume(self, batch: Batch) -> Any:
         """The state of one batch, which is never empty."""
         raise NotImplementedError(f"{type(self).__name__} needs a method consume(self, batch)")
@@ -79,8 +93,23 @@ class Definition:
         return 0
 
     def details(self, state: Any) -> Mapping[str, Any]:
-        """More to report beside a finished count, as JSON data."""
+        """More to report beside the count, as JSON data. It is also asked of the state so far, and may fail then."""
         return {}
+
+    def _check(self, batch: Batch) -> None:
+        self.check(batch)
+
+    def _so_far(self, state: Any) -> dict[str, Any]:
+        """Details that say what some of the regions come to, where no bound does."""
+        unbounded = type(self).lower_bound is Definition.lower_bound
+        return {"count": self.count(state)} if unbounded and not isinstance(state, Census) else {}
+
+    def _settled(self, state: Any, problem: Problem, finished: bool) -> Any:
+        """The state after any work that it has put off, if there is much of that or all regions are in."""
+        return state
+
+    def _remembered(self, state: Any) -> Any:
+        """What a worker keeps of a state that it has sent, if anything. To merge that again must change nothing."""
 
 
 class Selection(Definition):
@@ -189,13 +218,26 @@ class Components(Keyed):
         return super()._hooks() + [(self.consume_component, True)] * overridden
 
 
+def check_problem(definitions: Mapping[str, Definition], problem: Problem) -> None:
+    """Let each definition refuse a problem."""
+    for definition in definitions.values():
+        with blamed(definition, InputError):
+            definition._check(Batch(problem, pack([], problem.neurons), np.zeros(0, np.int32)))
+
+
 @contextmanager
-def blamed(definition: Definition) -> Iterator[None]:
-    """Lay whatever is raised at a definition's door, but for the run's own troubles, which may pass through a hook."""
+def blamed(definition: Definition, refusal: type[InputError] = DomainError) -> Iterator[None]:
+    """Lay whatever is raised at a definition's door, but for the run's own troubles, which may pass through a hook.
+
+    A `refusal` is no fault of the definition, but of the problem that it was given.
+    """
     try:
         yield
     except (BudgetError, CheckpointError, KernelError, WriteError):
         raise
+    except refusal as error:
+        kind = DomainError if isinstance(error, DomainError) else InputError
+        raise kind(f"{definition.name}: {error}") from error
     except (Exception, SystemExit) as error:
         raise PluginError(f"the definition {definition.name} failed: {type(error).__name__}: {error}") from error
 

@@ -60,6 +60,11 @@ class Group(ABC):
         for batch, components in self.batches(start):
             yield from zip(batch, components.tolist(), strict=True)
 
+    @property
+    @abstractmethod
+    def key(self) -> Any:
+        """What the definition's `key` gives for these regions."""
+
     @abstractmethod
     def batches(self, start: int = 0) -> Iterator[tuple[Batch, Array]]:
         """The `members`, many at a time. Between two, the run may save or stop, unless the database has changed."""

@@ -17,7 +17,9 @@ from typing import Any, TypeAlias
 
 import pluggy
 
-from pspace.definitions import Definition, hookspecs
+from pspace.definitions import Definition, Sum, hookspecs
+from pspace.definitions.extremes import Extreme
+from pspace.definitions.measure import Measure
 from pspace.definitions.options import alike, from_text, spelled
 from pspace.model.network import Network
 from pspace.support.errors import InputError, PluginLoadError
@@ -63,16 +65,19 @@ class Registry:
             "pspace_readers", lambda readers: {f".{end.lower().lstrip('.')}": read for end, read in readers.items()}
         )
 
-    def choose(self, requests: Request | Iterable[Request]) -> dict[str, Definition]:
+    def choose(self, requests: Request | Iterable[Request], *, values: bool = False) -> dict[str, Definition]:
         """Definitions by the labels of their results, in the order asked. Repeats are dropped.
 
         A request is a class, an instance, ``"all"``, or ``"NAME[:OPTION=VALUE,...]"``. The label is the name, with the
         options only where they tell two apart. The result survives cloudpickle, with plugin files by value.
+        A definition whose result is a value, and not a count, is refused unless the caller takes `values`.
         """
         chosen: dict[str, Definition] = {}
         for request in requests if isinstance(requests, Iterable) and not isinstance(requests, str) else [requests]:
             for one in self.paper if request == "all" else [request]:
                 definition = self._instance(one)
+                if isinstance(definition, Sum | Extreme) and not values:
+                    raise InputError(f"{definition.name} gives a value, not a count of regions; use `pspace measure`")
                 if not alike(chosen.setdefault(spelled(definition), definition), definition):
                     raise PluginLoadError(f"two definitions are named {definition.name!r}; rename one")
         if not chosen:
@@ -111,6 +116,10 @@ class Registry:
             origin = implementation.plugin_name
             with _loading(origin):
                 for name, offered in named(implementation.function()).items():
+                    if _gives_way(found.get(name)):
+                        del found[name]
+                    elif name in found and _gives_way(offered):
+                        continue
                     if found.setdefault(name, offered) is not offered:
                         raise PluginLoadError(f"{name!r} is already defined by {origins[name]}; rename one of them")
                     origins[name] = origin
@@ -121,6 +130,13 @@ class Registry:
 def _installed(_folders: tuple[tuple[str, int | None], ...]) -> list[EntryPoint]:
     """The scan is slow, so it is repeated only when a folder on the import path changes."""
     return list(entry_points(group="pspace"))
+
+
+def _gives_way(offered: object) -> bool:
+    """The built-in measures have everyday names, which a user's own definition may take."""
+    return (
+        isinstance(offered, type) and issubclass(offered, Measure) and offered.__module__.startswith("pspace_plugins.")
+    )
 
 
 def _modified(folder: str) -> int | None:
@@ -142,7 +158,7 @@ def _unique(classes: Any) -> list[type[Definition]]:
 
 def _name_of(cls: Any) -> str:
     if not (isinstance(cls, type) and issubclass(cls, Definition)):
-        raise PluginLoadError(f"{cls!r} is not a subclass of pspace.Count, Distinct, Components or Definition")
+        raise PluginLoadError(f"{cls!r} is not a subclass of pspace.Definition, such as a pspace.Count")
     name = getattr(cls, "name", None)
     if not isinstance(name, str) or not re.fullmatch(r"\w[\w.+-]*", name) or name == "all":
         raise PluginLoadError(f"{cls.__name__} needs a name of letters, digits and dashes, such as name = 'my-regions'")

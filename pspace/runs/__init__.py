@@ -2,6 +2,6 @@
 
 from pspace.runs.estimation import Estimate, estimate
 from pspace.runs.result import Progress, Result
-from pspace.runs.run import count
+from pspace.runs.run import count, measure
 
-__all__ = ["Estimate", "Progress", "Result", "count", "estimate"]
+__all__ = ["Estimate", "Progress", "Result", "count", "estimate", "measure"]

@@ -139,7 +139,7 @@ class Coordinator:
         return outcome.report is not None
 
     def _check_answer(self) -> None:
-        if self._context.until and self._context.until(self._result()):
+        if self._context.until and self._context.until(self._result(fresh=False)):
             raise _Answered
 
     def _work(self, step: Callable[[], None]) -> None:
@@ -160,7 +160,7 @@ class Coordinator:
         if checkpointer.due or (checkpointer.path and self._tally.save_due):
             self._save()
         if time.monotonic() >= self._next_progress and (show or checkpointer.path):
-            progress = self._progress()
+            progress = self._progress(fresh=False)
             if self._tally.regions:  # or else the kernel may still be compiling
                 self._forecast.prepare()
             if show:
@@ -177,10 +177,11 @@ class Coordinator:
         if checkpointer.save(began):
             self._tally.committed()
 
-    def _result(self) -> Result:
-        return Result.of(self._tally.report(), self._tally.finished, time.monotonic() - self._began)
+    def _result(self, *, fresh: bool = True) -> Result:
+        return Result.of(self._tally.report(fresh=fresh), self._tally.finished, time.monotonic() - self._began)
 
-    def _progress(self) -> Progress:
+    def _progress(self, *, fresh: bool = True) -> Progress:
         tally = self._tally
         outlook = self._forecast.outlook([*self._waiting, *self._out], tally.regions, not tally.passes)
-        return Progress(self._result(), tally.regions, *outlook, self._context.pool.size, tally.passes, tally.activity)
+        result = self._result(fresh=fresh)
+        return Progress(result, tally.regions, *outlook, self._context.pool.size, tally.passes, tally.activity)

@@ -1,10 +1,13 @@
 """What a count has proved, and how far it has come."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from pspace.counting.tally import Finding
+from pspace.definitions import Bin, plain
+
+_EXACT = ("values", "witnesses", "bins")  # the fields of a result that JSON cannot hold as they are
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,10 @@ class Result:
 
     `complete` says that the search finished, even if a definition has only bounds. Before that, an upper bound may be
     None. `stopped` says what interrupted the count, if anything did, and `checkpoint` where it was then saved.
+
+    A sum or an extreme is in `values` instead, as proved exact bounds ``(lower, upper)``. Both are ``math.inf`` for an
+    infinite value, and an end that is not known yet is None. A finished extreme has one of the `witnesses`, and a
+    histogram has `bins`. Until the end, `details` and `bins` are those of the regions so far.
     """
 
     counts: dict[str, int]
@@ -22,15 +29,23 @@ class Result:
     seconds: float = field(default=0.0, compare=False)  # over all the runs that it took
     stopped: str | None = None
     checkpoint: str | None = None
+    values: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    witnesses: dict[str, dict[str, Any]] = field(default_factory=dict)
+    bins: dict[str, list[Bin]] = field(default_factory=dict)
 
     @staticmethod
     def of(findings: Mapping[str, Finding], complete: bool, seconds: float) -> "Result":
+        counted = {label: found for label, found in findings.items() if not found.measured.value}
+        measured = {label: found.measured for label, found in findings.items()}
         return Result(
-            {label: found.lower for label, found in findings.items() if found.lower == found.upper},
-            {label: (found.lower, found.upper) for label, found in findings.items() if found.lower != found.upper},
+            {label: found.lower for label, found in counted.items() if found.lower == found.upper},
+            {label: (found.lower, found.upper) for label, found in counted.items() if found.lower != found.upper},
             complete,
             {label: found.details for label, found in findings.items() if found.details},
             seconds,
+            values={label: each.value for label, each in measured.items() if each.value},
+            witnesses={label: dict(each.witness) for label, each in measured.items() if each.witness},
+            bins={label: each.bins for label, each in measured.items() if each.bins is not None},
         )
 
 
@@ -48,9 +63,13 @@ class Progress:
     activity: str = ""  # what is being done, if not streaming
 
     def to_data(self) -> dict[str, Any]:
-        return asdict(self)
+        exact = {name: plain.to_json(found) for name in _EXACT if (found := getattr(self.result, name))}
+        rest = {name: found for name, found in vars(self.result).items() if name not in _EXACT}
+        return {**vars(self), "result": rest | exact}
 
     @staticmethod
     def from_data(data: dict[str, Any]) -> "Progress":
         bounds = {label: tuple(ends) for label, ends in data["result"]["bounds"].items()}
-        return Progress(**{**data, "result": Result(**{**data["result"], "bounds": bounds})})
+        exact = {name: plain.from_json(data["result"].get(name, {})) for name in _EXACT}
+        exact["bins"] = {label: [Bin(*each) for each in bins] for label, bins in exact["bins"].items()}
+        return Progress(**{**data, "result": Result(**{**data["result"], "bounds": bounds, **exact})})

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
 from pspace.definitions import Definition
+from pspace.definitions.definition import check_problem
 from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
@@ -76,7 +77,7 @@ def count(
     requests = (
         [*definitions] if isinstance(definitions, Iterable) and not isinstance(definitions, str) else [definitions]
     )
-    problem, chosen = Problem(network, domain, engine), Registry(plugins).choose(requests)
+    problem, chosen = Problem(network, domain, engine), Registry(plugins).choose(requests, values=True)
     if checkpoint is None and not all(isinstance(request, str) for request in requests):
         checkpoint = False  # a class may read variables that its source does not show, so a save could be stale
     show = (lambda _, now: progress(now)) if progress else None
@@ -87,6 +88,17 @@ def count(
     if stop.signal:
         signal.raise_signal(stop.signal)
     return results[0]
+
+
+def measure(network: Network, measures: Request | Iterable[Request], **settings: Any) -> Result:
+    """Work out some measures, such as ``"volume"`` or ``"max:output=0"``. The `settings` are the keywords of `count`.
+
+    >>> absolute = Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+    >>> result = measure(absolute, ["max:output=0"], domain=Domain(((-1, 2),)))
+    >>> result.values["max"], result.witnesses["max"]["point"]
+    ((mpq(2,1), mpq(2,1)), (mpq(2,1),))
+    """
+    return count(network, measures, **settings)
 
 
 def run(
@@ -101,6 +113,8 @@ def run(
     """Make counts in turn, with one checkpoint and one pool. `report` gets each index and result, until a stop."""
     memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
     Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
+    for problem in problems if len(problems) == 1 else in_turn(problems):
+        check_problem(definitions, problem)
     checkpointer, finished = _checkpointer(Identity(problems, definitions), titles, settings), False
     try:
         with closing(_pool(settings)) as pool:

@@ -26,7 +26,7 @@ def colourings(definitions: Mapping[str, Definition], regions: Batch) -> list[tu
     shades[rows[np.argsort(firsts)]] = np.arange(len(rows))
     titles = [
         f"{label}: {lower:,}" if lower == upper else f"{label}: {lower:,} to {upper:,}"
-        for label, (lower, upper, _) in _findings(definitions, regions).items()
+        for label, (lower, upper, *_) in _findings(definitions, regions).items()
     ]
     return [(title, shades[own]) for title, own in zip(titles, firsts_by_panel, strict=True)]
 

@@ -1,0 +1,127 @@
+"""The greatest or least value of any region. Enclosures discard nearly all, and the rest are compared exactly."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pspace.definitions.measure import Measure, Measurement
+from pspace.definitions.values import End, decimal_above, decimal_below, ends, exact_value
+from pspace.exact.enclosure import Enclosure
+from pspace.geometry.batch import Batch
+from pspace.geometry.region import Region
+from pspace.model.patterns import pack, unpack
+from pspace.model.problem import Problem
+
+MOST_CANDIDATES = 128  # that wait for an exact comparison, which a later region will most likely spare them
+
+
+class Candidate(NamedTuple):
+    """A region that may win, with bounds on its value. For a `Minimum` they are on the value's negative."""
+
+    lower: End
+    upper: End
+    position: int
+    dimension: int
+
+
+class Shortlist(NamedTuple):
+    """The first of the `candidates` has the highest lower bound. The `witness` comes when all regions are in."""
+
+    candidates: list[Candidate]
+    witness: dict[str, Any] | None = None
+
+    @staticmethod
+    def of(candidates: Iterable[Candidate]) -> "Shortlist":
+        """Without those that are sure to lose. Of two regions with one value, the earlier wins."""
+        ranked = sorted(candidates, key=lambda each: (each.lower, -each.position), reverse=True)
+        bar = (ranked[0].lower, -ranked[0].position) if ranked else ()
+        kept: dict[int, Candidate] = {}
+        for each in ranked:
+            if (each.upper, -each.position) >= bar:
+                kept.setdefault(each.position, each)
+        return Shortlist(list(kept.values()))
+
+
+class Extreme(Measure):
+    """What `Maximum` and `Minimum` share."""
+
+    _sign: ClassVar[int]
+
+    def witness(self, region: Region) -> Mapping[str, Any]:
+        """What to report of the region that wins, beside its pattern: numbers, text and tuples of those."""
+        return {"point": region.interior_point}
+
+    def consume(self, batch: Batch) -> Shortlist:
+        batch, column = self._column(batch)
+        if not len(batch):
+            return Shortlist([])
+        if not isinstance(column, Enclosure):
+            return Shortlist([self._winner(batch, column)])
+        column = column if self._sign > 0 else -column
+        lower, upper = column.lower, column.upper
+        leader = int(lower.argmax())
+        may_win = upper > lower[leader]
+        may_win[: leader + 1] = upper[: leader + 1] >= lower[leader]
+        rows = np.flatnonzero(may_win).tolist()
+        return Shortlist.of(_candidate(batch, row, exact_value(lower[row]), exact_value(upper[row])) for row in rows)
+
+    def merge(self, first: Shortlist, second: Shortlist) -> Shortlist:
+        return Shortlist.of([*first.candidates, *second.candidates])
+
+    def restore(self, saved: Any) -> Shortlist:
+        candidates, witness = super().restore(saved)
+        return Shortlist([Candidate(*each) for each in candidates], witness)
+
+    def _settled(self, state: Shortlist, problem: Problem, finished: bool) -> Shortlist:
+        candidates = state.candidates
+        if len(candidates) <= (0 if finished else MOST_CANDIDATES) or state.witness:
+            return state
+        if len(candidates) > 1 or candidates[0].lower != candidates[0].upper:
+            batch = _batch(problem, candidates)
+            candidates = [self._winner(batch, np.fromiter(self._exact_values(batch), object))]
+        if not finished:
+            return Shortlist(candidates)
+        (region,) = _batch(problem, candidates)
+        return Shortlist(candidates, {"pattern": region.pattern, **self.witness(region)})
+
+    def _remembered(self, state: Shortlist) -> Shortlist:
+        return Shortlist(state.candidates[:1])
+
+    def _winner(self, batch: Batch, values: Any) -> Candidate:
+        """From the exact values of regions in pattern order."""
+        row = int(values.argmax() if self._sign > 0 else values.argmin())
+        return _candidate(batch, row, *self._turned(*ends(exact_value(values[row]))))
+
+    def _turned(self, lower: End | None, upper: End | None) -> tuple[End | None, End | None]:
+        return (lower, upper) if self._sign > 0 else (None if upper is None else -upper, lower and -lower)
+
+    def _measurement(self, state: Shortlist | None, finished: bool) -> Measurement:
+        lower, upper, *_ = state.candidates[0] if state and state.candidates else (-math.inf, -math.inf)
+        if lower != upper:
+            lower, upper = decimal_below(lower), decimal_above(upper)
+        if finished:
+            return Measurement(self._turned(lower, upper), state.witness if state else None)
+        return Measurement(self._turned(None if lower == -math.inf else lower, upper if lower == math.inf else None))
+
+
+class Maximum(Extreme):
+    """The greatest of the regions' values, with the first region that has it."""
+
+    _sign = 1
+
+
+class Minimum(Extreme):
+    """The least of the regions' values, with the first region that has it."""
+
+    _sign = -1
+
+
+def _candidate(batch: Batch, row: int, lower: End, upper: End) -> Candidate:
+    return Candidate(lower, upper, unpack(batch.packed[row], batch.problem.neurons), int(batch.dimensions[row]))
+
+
+def _batch(problem: Problem, candidates: list[Candidate]) -> Batch:
+    positions, dimensions = zip(*sorted((each.position, each.dimension) for each in candidates), strict=True)
+    return Batch(problem, pack(positions, problem.neurons), np.array(dimensions, np.int32))
