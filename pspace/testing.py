@@ -17,12 +17,17 @@ import numpy as np
 from pspace.counting.collector import Collector
 from pspace.counting.tally import Finding, Tally
 from pspace.definitions import Definition
+from pspace.definitions.definition import blamed, check_problem
+from pspace.definitions.measure import Measure
 from pspace.definitions.registry import Registry, Request
+from pspace.definitions.values import exact_value
+from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import vector
 from pspace.geometry.stream import Stream
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, box
 from pspace.model.network import Network
 from pspace.model.problem import Problem
+from pspace.support.errors import DomainError
 
 _HIDDEN_LAYERS: list[Any] = [
     ([[1, 0], [-1, 0], [0, 1], [1, 1], [1, -2]], [0, 0, 1, -2, 1]),
@@ -30,6 +35,7 @@ _HIDDEN_LAYERS: list[Any] = [
 ]
 # It has two outputs, bounded and unbounded regions, regions of lower dimension, and functions that recur.
 SAMPLE = Network.from_layers([*_HIDDEN_LAYERS, ([[1, -1, 2], [0, 1, "1/3"]], [0, "1/2"])])
+SAMPLE_BOX = box([(-5, 5)])
 
 WHOLE_BATCHES = 1 << 14
 ORDERS = 16  # in which the regions are tried, for a definition whose states hold floats
@@ -37,20 +43,30 @@ ORDERS = 16  # in which the regions are tried, for a definition whose states hol
 
 def check_definition(
     definition: Request, network: Network = SAMPLE, *, domain: Domain | None = None
-) -> int | tuple[int, int]:
+) -> int | tuple[Any, Any]:
     """Return a definition's count, or its bounds, on a small network. Raise AssertionError if that is not dependable.
 
     Count and details must be the same for any batch size and order of merging, in a copy sent to a worker, and after
     a save and restore. No lower bound along the way may be above the count, and no state may hold a sum of floats.
 
+    A sum or an extreme returns the bounds on its value. A measure's `values` must agree with its `value`. With no
+    network or domain given, a definition that needs a bounded domain is tried on a box.
+
     >>> check_definition("affine", Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])]))
     2
     """
     __tracebackhide__ = True
-    chosen = Registry().choose([definition])
-    found = _check(chosen, Problem(network, domain))
+    chosen = Registry().choose([definition], values=True)
+    try:
+        found = _check(chosen, Problem(network, domain))
+    except DomainError:
+        if network is not SAMPLE or domain is not None:
+            raise
+        return check_definition(definition, domain=SAMPLE_BOX)
     if network is SAMPLE:
         _check(chosen, Problem(_skewed_sample(), domain))
+    if found.measured.value:
+        return found.measured.value
     assert found.upper is not None
     return found.lower if found.lower == found.upper else (found.lower, found.upper)
 
@@ -65,6 +81,7 @@ def _skewed_sample() -> Network:
 
 def _check(chosen: Mapping[str, Definition], problem: Problem) -> Finding:
     __tracebackhide__ = True
+    check_problem(chosen, problem)
     expected, _ = _run(chosen, problem, size=WHOLE_BATCHES)
     trials = {
         "in batches of one region": partial(_run, size=1),
@@ -73,14 +90,41 @@ def _check(chosen: Mapping[str, Definition], problem: Problem) -> Finding:
         "after a save and restore": partial(_run, size=5, split=True, resume=True),
     }
     for label, definition in chosen.items():
-        _check_floats(label, definition, problem)
+        if isinstance(definition, Measure):
+            _check_values(label, definition, problem)
+        else:
+            _check_floats(label, definition, problem)
     for circumstance, trial in trials.items():
         found, claimed = trial(chosen, problem)
-        if found != expected:
+        if not _alike(found, expected):
             raise AssertionError(f"{', '.join(chosen)} gives {expected}, but {found} {circumstance}")
         if claimed > found.lower:
             raise AssertionError(f"{', '.join(chosen)} gives {found}, but claimed at least {claimed} on the way")
     return expected
+
+
+def _alike(first: Finding, second: Finding) -> bool:
+    """Bounds on a value need only overlap, since the engines' enclosures differ in their last digits."""
+    ours, theirs = first.measured.value, second.measured.value
+    if ours and theirs and ours[0] != ours[1] and theirs[0] != theirs[1]:
+        meet = max(ours[0], theirs[0]) <= min(ours[1], theirs[1])  # type: ignore[type-var,operator]
+        return bool(meet) and first._replace(measured=first.measured._replace(value=theirs)) == second
+    return first == second
+
+
+def _check_values(label: str, definition: Measure, problem: Problem) -> None:
+    """A wrong enclosure can discard the true maximum in every trial alike, so each is held against the exact value."""
+    __tracebackhide__ = True
+    if type(definition).value is Measure.value:
+        return
+    for whole in filter(len, Stream(problem, lower_dimensional=definition.lower_dimensional)):
+        with blamed(definition):
+            batch, column = definition._column(whole)
+            values = definition._exact_values(batch)
+        bounds = (column.lower, column.upper) if isinstance(column, Enclosure) else (column, column)
+        for region, value, lower, upper in zip(batch, values, *bounds, strict=True):
+            if value < exact_value(lower) or exact_value(upper) < value:
+                raise AssertionError(f"{label} has the value {value} on {region}, but values gives {lower} to {upper}")
 
 
 def _check_floats(label: str, definition: Definition, problem: Problem) -> None:

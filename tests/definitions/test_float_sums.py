@@ -20,7 +20,7 @@ def slopes(regions, dtype=float):
 
 
 def places(regions):
-    return [float(region.interior_point[0]) for region in regions]
+    return [float(region.interior_point[0]) / 7 for region in regions]
 
 
 @dataclass
