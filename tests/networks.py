@@ -1,12 +1,16 @@
 """Seeded networks of every kind that the tests and benchmarks share, and the small cases with known counts."""
 
 import json
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 import pspace
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import vector
+from pspace.model.network import Layer
 from pspace.model.problem import Problem
 
 SMALL_CASES = json.loads(Path(__file__).with_name("small.json").read_text(), parse_float=str)
@@ -53,3 +57,13 @@ def using(engine, problem):
 
 def random_network(shape, seed, kind="random"):
     return pspace.Network.from_layers(random_layers(shape, seed, kind))
+
+
+def with_skips_and_slopes(seed, width=4):
+    """Every layer reads all earlier nodes, and some neurons leak."""
+    generator, layers = np.random.default_rng(seed), []
+    for depth in range(4):
+        weights = generator.choice([-1, 0, 0, 0, 1, Fraction(1, 3)], (width if depth < 3 else 2, 2 + width * depth))
+        slopes = generator.choice([0, 0, 0, Fraction(1, 10), -1, 1], width) if depth < 3 else ()
+        layers.append(Layer(Matrix.of(weights), vector(generator.integers(-1, 2, len(weights))), vector(slopes)))
+    return pspace.Network(2, tuple(layers[:-1]), layers[-1])

@@ -48,7 +48,7 @@ class Classifier:
         return self._store.buffers
 
     def window(self) -> KeyWindow:
-        return KeyWindow(self._path, self._store.low, self._store.high)
+        return KeyWindow(self._path, self._store.low, self._store.high, self._keys.kind)
 
     def add(self, words: Array) -> None:
         self._store.add(words.reshape(-1, self._keys.width))
@@ -98,6 +98,7 @@ class Classifier:
     def save(self, keeps_pass: bool, keeps_scratch: bool) -> dict[str, Any]:
         path, low = (self._path, self._store.low) if keeps_pass else self._next_window()
         return {
+            "keys": self._keys.kind,
             "path": path,
             "low": low,
             "crowded": keeps_pass and self._crowded,
@@ -109,6 +110,7 @@ class Classifier:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
+        self._keys = self._keys.as_saved(saved.get("keys"))
         self._begin(tuple(saved["path"]), saved["low"])
         self._crowded, self._settled, self._most_keys = saved["crowded"], Counter(saved["settled"]), saved["most_keys"]
         self._totals.add_saved(saved["totals"])

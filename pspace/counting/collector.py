@@ -31,7 +31,10 @@ class Collector:
     def __init__(self, definitions: Mapping[str, Definition], problem: Problem, plan: PassPlan) -> None:
         self._plan = plan
         self._sums = plain_states(definitions if plan.sums else {})
-        self._keys = {label: keys_of(cast(Keyed, definitions[label]), problem) for label in plan.windows}
+        self._keys = {
+            label: keys_of(cast(Keyed, definitions[label]), problem, window.kind)
+            for label, (window, _) in plan.windows.items()
+        }
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
         self._bytes = self._regions = 0

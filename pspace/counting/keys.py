@@ -8,18 +8,19 @@ import hashlib
 import math
 import numbers
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from gmpy2 import mpq
+from gmpy2 import mpq, mpz
 
 from pspace.counting.residues import Residues
 from pspace.counting.scratch import Scratch
 from pspace.counting.spill import WORD, SpillBuffer
+from pspace.counting.stand_in import KeyKind, key_kind
 from pspace.counting.store import END, sharing_a_hash, within
 from pspace.definitions.definition import Keyed, blamed
 from pspace.exact.rationals import Array, rational
@@ -41,13 +42,14 @@ class KeyWindow(NamedTuple):
     path: tuple[int, ...]
     low: int
     high: int
+    kind: KeyKind | None = None  # which hashes the count began with, if not those that the definition's key asks for
 
 
 class Keys(ABC):
     """The keys that a definition gives to the regions of a problem."""
 
-    def __init__(self, definition: Keyed, problem: Problem) -> None:
-        self.definition, self.problem = definition, problem
+    def __init__(self, definition: Keyed, problem: Problem, kind: KeyKind) -> None:
+        self.definition, self.problem, self.kind = definition, problem, kind
         self._words = packed_width(problem.neurons) // 8
         self.width = 1 + self._words + definition.lower_dimensional
 
@@ -62,6 +64,11 @@ class Keys(ABC):
     @abstractmethod
     def _differ(self, records: Array) -> Array:
         """Whether each record but the first has another key than the one before it."""
+
+    def as_saved(self, kind: KeyKind | None) -> "Keys":
+        """These keys, with the hashes that a saved state holds. One that names no kind has the text of any own key."""
+        unnamed: KeyKind = "function" if type(self.definition).key is Keyed.key else "other"
+        return keys_of(self.definition, self.problem, kind or unnamed)
 
     def records(self, batch: Batch, window: KeyWindow) -> Array:
         """The records of the regions whose keys are in a window."""
@@ -122,11 +129,11 @@ class Keys(ABC):
 
 
 class FunctionKeys(Keys):
-    """Affine functions, for whole batches at once."""
+    """Affine functions or their linear parts, for whole batches at once."""
 
     @cached_property
     def _residues(self) -> Residues:
-        return Residues(self.problem)
+        return Residues(self.problem, linear=self.kind == "linear")
 
     def _fingerprints(self, records: Array) -> Array:
         return self._residues.fingerprints(records[:, 1 : 1 + self._words])
@@ -156,8 +163,9 @@ class PluginKeys(Keys):
         return np.fromiter((key != before for before, key in pairwise(self._exact(records))), bool)
 
 
-def keys_of(definition: Keyed, problem: Problem) -> Keys:
-    return (FunctionKeys if type(definition).key is Keyed.key else PluginKeys)(definition, problem)
+def keys_of(definition: Keyed, problem: Problem, kind: KeyKind | None = None) -> Keys:
+    kind = kind or key_kind(definition)
+    return (PluginKeys if kind == "other" else FunctionKeys)(definition, problem, kind)
 
 
 def _hashes(keys: Iterator[bytes], depth: int) -> Array:
@@ -165,19 +173,27 @@ def _hashes(keys: Iterator[bytes], depth: int) -> Array:
     return np.frombuffer(b"".join(hashlib.blake2b(key, digest_size=8, salt=salt).digest() for key in keys), WORD)
 
 
+def _digits(integer: int) -> str:
+    return str(mpz(integer))  # Python's own conversion refuses long numbers
+
+
+_SEQUENCES = (tuple, list)
+_SPELLINGS: dict[type, Callable[[Any], str]] = {mpq: str, mpz: str, int: _digits, bool: _digits, str: ascii}
+
+
 def _canonical(key: Any) -> str:
     """Text that is equal just when keys are. Numbers go by value, and lists and arrays count as tuples."""
-    if isinstance(key, mpq):
-        return str(key)
-    if isinstance(key, tuple | list):
-        return f"({','.join(map(_canonical, key))})"
-    if isinstance(key, numbers.Integral):
-        return str(mpq(int(key)))
+    if isinstance(key, _SEQUENCES):
+        return f"({','.join([_SPELLINGS.get(type(part), _canonical)(part) for part in key])})"
+    if spell := _SPELLINGS.get(type(key)):
+        return spell(key)
+    if isinstance(key, float | np.floating):
+        return str(float(key) if math.isinf(key) else rational(key))
     if isinstance(key, np.ndarray | np.bool | np.str_):
         return _canonical(key.tolist())
-    if isinstance(key, float | np.floating) and math.isinf(key):
-        return str(float(key))
-    if isinstance(key, numbers.Rational | float | np.floating | Decimal):
+    if isinstance(key, numbers.Integral):
+        return _digits(int(key))
+    if isinstance(key, numbers.Rational | Decimal):
         return str(rational(key))
     if isinstance(key, str):
         return ascii(str.__str__(key))

@@ -49,7 +49,8 @@ class Circuit:
         stages: list[Stage] = []
         for layer in (*network.hidden, network.output):
             stages.append(self._scaled(layer, embedding, stages))
-        self.hidden, self.output = tuple(stages[:-1]), stages[-1]
+        self.stages, self.hidden, self.output = tuple(stages), tuple(stages[:-1]), stages[-1]
+        self.size = sum(len(stage.weights.rows) for stage in stages)  # the weights that are not zero
 
     def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
         inputs = embedding.shape[0]
@@ -84,8 +85,11 @@ class Circuit:
     @cached_property
     def inverse_scales(self) -> Array:
         """For each neuron and then each output, the rational that makes its integer sum its true value."""
-        stages = (*self.hidden, self.output)
-        return np.repeat(np.array([mpq(1, stage.scale) for stage in stages], object), [stage.width for stage in stages])
+        return np.array([each for stage in self.stages for each in [mpq(1, stage.scale)] * stage.width], object)
+
+    def seed(self, columns: Sequence[int]) -> Array:
+        """The sources as forms in some of them, with the others held at zero."""
+        return Matrix.selection(columns, self.sources).dense_numerators().T
 
     def sums(self, seed: Array, pattern: Sequence[int]) -> Iterator[Array]:
         """Each hidden stage's sums under a pattern, and then the output's. Bits are read only as they are needed."""
@@ -99,7 +103,7 @@ class Circuit:
     def forms(self, pattern: Sequence[int]) -> list[Array]:
         """The exact pre-activations of each hidden stage, and then the outputs, as forms in the hull coordinates."""
         sums = self.sums(np.identity(self.sources, object), pattern)
-        return [rows * mpq(1, stage.scale) for rows, stage in zip(sums, (*self.hidden, self.output), strict=True)]
+        return [rows * mpq(1, stage.scale) for rows, stage in zip(sums, self.stages, strict=True)]
 
     def pattern_at(self, point: Vector, direction: Vector | None = None) -> tuple[int, ...]:
         """The pattern at some hull coordinates, or an infinitesimal step from there along `direction`."""
@@ -110,3 +114,29 @@ class Circuit:
         for sums, _ in zip(self.sums(seed, pattern), self.hidden, strict=False):
             pattern += [int(row > [0] * len(columns)) for row in sums.tolist()]
         return tuple(pattern)
+
+
+class RecentSums:
+    """A circuit's sums under one pattern after another. Successive patterns share early stages, so those are kept."""
+
+    def __init__(self, circuit: Circuit, seed: Array) -> None:
+        self._stages, self._seed = circuit.stages, seed
+        self._last: tuple[tuple[int, ...], list[tuple[Array, Array]]] = (), []  # replaced whole, as threads share it
+
+    def up_to(self, node: int, bits: tuple[int, ...]) -> list[tuple[Array, Array]]:
+        """The nodes that each stage reads, and its sums, up to the stage of a neuron or output. `bits` reach there."""
+        (known, kept), found = self._last, list[tuple[Array, Array]]()
+        shared = 0
+        for index, stage in enumerate(self._stages):
+            if stage.first > node:
+                break
+            own = slice(self._stages[index - 1].first if index else 0, stage.first)
+            if shared == index < len(kept) and bits[own] == known[own]:
+                found.append(kept[index])
+                shared += 1
+            else:
+                nodes = self._stages[index - 1].fire(*found[-1], bits[own]) if index else self._seed
+                found.append((nodes, stage.weights.numerators_times(nodes)))
+        if shared < len(found):
+            self._last = bits, found
+        return found

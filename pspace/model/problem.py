@@ -82,7 +82,7 @@ class Problem:
     @cached_property
     def seed(self) -> Array:
         """The circuit's sources as forms in the axes."""
-        return Matrix.selection([*self.axes, self.dimension], self.dimension + 1).dense_numerators().T
+        return self.circuit.seed([*self.axes, self.dimension])
 
     @cached_property
     def search_hull(self) -> Hull:

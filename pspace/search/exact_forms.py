@@ -1,12 +1,18 @@
 """The exact forms of chosen neurons and outputs, under many patterns at once."""
 
-from itertools import groupby
+import sys
+from itertools import pairwise
 
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.model.patterns import bit_rows
+from pspace.model.circuit import RecentSums
+from pspace.model.patterns import bit_rows, words_of
 from pspace.model.problem import Problem
+from pspace.search.modular import ModularCircuit
+
+# What the kernel's tables take to make, in evaluations of one column, and its code to load, in products of integers.
+TABLES, CODE, NUMBA = 16, 200_000, 5_000_000
 
 
 def exact_forms(problem: Problem, packed: Array, rows: Array, nodes: Array, *, in_axes: bool = False) -> Array:
@@ -15,13 +21,38 @@ def exact_forms(problem: Problem, packed: Array, rows: Array, nodes: Array, *, i
     A node is a neuron's number, or the number of neurons plus an output's. Its sum is the true form times its stage's
     scale. Forms are in the hull coordinates, or else `in_axes`. Patterns that are in order take the least time.
     """
-    circuit = problem.circuit
-    seed = problem.seed if in_axes else np.identity(circuit.sources, object)
-    found = np.empty((len(rows), seed.shape[1]), object)
-    for row, run in groupby(range(len(rows)), rows.__getitem__):
-        stages, sums = circuit.sums(seed, bit_rows(packed[row], problem.neurons).tolist()), list[Array]()
-        for k in run:
-            while len(sums) <= nodes[k]:
-                sums += list(next(stages))
-            found[k] = sums[nodes[k]]
-    return found
+    columns = (*(problem.axes if in_axes else range(problem.dimension)), problem.dimension)
+    if not len(rows):
+        return np.empty((0, len(columns)), object)
+    used, rows = np.unique(rows, return_inverse=True)
+    integers = problem.derived(_InIntegers)
+    if problem.engine != "reference" and integers.yields_to_kernel(len(used) * len(columns)):
+        found = problem.derived(ModularCircuit).forms(words_of(packed[used]), rows, nodes, columns)
+        if found is not None:
+            return found
+    return integers.forms(packed[used], rows, nodes, columns)
+
+
+class _InIntegers:
+    """The plain way, for the reference engine and for small jobs."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._circuit, self._compiled = problem.circuit, problem.engine == "compiled"
+        self._recent: dict[tuple[int, ...], RecentSums] = {}
+        self._evaluations = 0
+
+    def yields_to_kernel(self, evaluations: int) -> bool:
+        """Whether the work so far, with this, costs more than turning to the kernel does."""
+        self._evaluations += evaluations
+        start_up = 0 if self._compiled else CODE if "numba" in sys.modules else NUMBA
+        return (self._evaluations - TABLES) * self._circuit.size > start_up
+
+    def forms(self, packed: Array, rows: Array, nodes: Array, columns: tuple[int, ...]) -> Array:
+        circuit, found = self._circuit, np.empty((len(rows), len(columns)), object)
+        if columns not in self._recent:
+            self._recent[columns] = RecentSums(circuit, circuit.seed(columns))
+        runs = pairwise(np.searchsorted(rows, np.arange(len(packed) + 1)).tolist())
+        for bits, (start, stop) in zip(bit_rows(packed, circuit.neurons).tolist(), runs, strict=True):
+            stages = self._recent[columns].up_to(int(nodes[start:stop].max()), tuple(bits))
+            found[start:stop] = np.concatenate([sums for _, sums in stages])[nodes[start:stop]]
+        return found

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import oracle
 import pytest
-from networks import KINDS, SMALL_CASES, random_network, small_case
+from networks import KINDS, SMALL_CASES, random_network, small_case, with_skips_and_slopes
 
 import pspace
 from pspace.counting import keys, shortcuts
@@ -19,6 +19,7 @@ from pspace.geometry.batch import Batch
 from pspace.model.network import Layer
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
+from pspace.search.modular import ModularCircuit
 
 
 def count(network, names="all", engine="reference", **settings):
@@ -43,16 +44,6 @@ def tied_layers(seed):
 def tied_network(seed):
     layers, side = tied_layers(seed)
     return pspace.Network.from_layers(layers), pspace.box([(-side, side)]) if side else None
-
-
-def with_skips_and_slopes(seed, width=4):
-    """Every layer reads all earlier nodes, and some neurons leak."""
-    generator, layers = np.random.default_rng(seed), []
-    for depth in range(4):
-        weights = generator.choice([-1, 0, 0, 0, 1, Fraction(1, 3)], (width if depth < 3 else 2, 2 + width * depth))
-        slopes = generator.choice([0, 0, 0, Fraction(1, 10), -1, 1], width) if depth < 3 else ()
-        layers.append(Layer(Matrix.of(weights), vector(generator.integers(-1, 2, len(weights))), vector(slopes)))
-    return pspace.Network(2, tuple(layers[:-1]), layers[-1])
 
 
 @pytest.mark.parametrize("case", SMALL_CASES, ids=lambda case: case["name"])
@@ -149,14 +140,13 @@ def test_skips_slopes_and_flat_domains_against_brute_force(seed):
     ],
 )
 def test_residues_agree_with_exact_functions(network):
-    problem, generator = Problem(network), np.random.default_rng(0)
+    problem, generator = Problem(network, engine="reference"), np.random.default_rng(0)
     # Any pattern has a function. Each of these is the last with a few bits flipped, and some have a layer all off.
     bits = np.logical_xor.accumulate(generator.random((60, network.neurons)) < 2 / (network.neurons + 1))
     regions = [pspace.Region(problem, tuple(map(int, row)), 0) for row in bits]
     words = pack([region.position for region in regions], network.neurons).view(">u8").astype(np.uint64)
     residues = Residues(problem)
-    fingerprints = residues.plain_fingerprints(words).tolist()
-    assert residues._fingerprinter(words).tolist() == fingerprints
+    fingerprints = residues.fingerprints(words).tolist()
     functions, exact = [region.function for region in regions], np.concatenate(list(residues.exact(words))).tolist()
     for spelling in (fingerprints, exact):
         assert [spelling.index(each) for each in spelling] == [functions.index(each) for each in functions]
@@ -167,7 +157,7 @@ def test_functions_that_agree_modulo_the_primes_are_told_apart():
     def ramp(slope):
         return pspace.Network.from_layers([([[1], [1]], [0, -1]), ([[slope, -slope]], [0])])
 
-    (p, _, _), (q, _, _) = Residues(Problem(ramp(1)))._probes
+    p, q = ModularCircuit(Problem(ramp(1))).probes.primes
     for slope in (p * q, Fraction(1, p * q)):
         assert count(ramp(slope), ["affine", "closed-connected"]) == {"affine": 3, "closed-connected": 3}
 
@@ -176,7 +166,7 @@ def test_fingerprints_never_change():
     """Checkpoints hold them."""
     network, _ = small_case(SMALL_CASES[0])
     words = pack([region.position for region in pspace.regions(network)], network.neurons).view(">u8")
-    found = Residues(Problem(network)).plain_fingerprints(words.astype(np.uint64))
+    found = Residues(Problem(network, engine="reference")).fingerprints(words.astype(np.uint64))
     assert set(found.tolist()) == {0, 79782983123542043, 226118494066209120}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from pspace.exact.forms import hyperplane_of, opposite
 from pspace.exact.rationals import Array
+from pspace.model.circuit import RecentSums
 from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
@@ -130,36 +131,23 @@ class Driver:
 
 
 class ExactPrefix:
-    """Exact forms along a pattern. Successive patterns share their first layers, so those are kept."""
+    """Exact cells and forms along a pattern."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._stages = problem, problem.circuit.hidden
-        self._bits: tuple[int, ...] = ()
-        self._layers: list[tuple[Array, Array]] = []  # each layer's nodes and sums
-        self._forms: list[list[int]] = []
+        self._problem, self._sums = problem, RecentSums(problem.circuit, problem.seed)
 
     def form(self, neuron: int) -> list[int]:
-        return self._forms[neuron]
+        """Under the bits of the last `node`."""
+        return list(self._forms[neuron])
 
     def node(self, bits: tuple[int, ...], walls: list[int]) -> Node:
         """The prefix `bits`, whose cell is cut out by the neurons `walls` alone."""
-        for index, stage in enumerate(self._stages):
-            if stage.first > len(bits) or (
-                index < len(self._layers) and bits[: stage.first] != self._bits[: stage.first]
-            ):
-                del self._layers[index:], self._forms[stage.first :]
-            if index == len(self._layers) and stage.first <= len(bits):
-                nodes = self._problem.seed
-                if index:
-                    previous = self._stages[index - 1]
-                    nodes = previous.fire(*self._layers[-1], bits[previous.first : stage.first])
-                self._layers.append((nodes, stage.weights.numerators_times(nodes)))
-                self._forms += self._layers[-1][1].tolist()
-        self._bits, cell = bits, self._problem.root
+        stages = self._sums.up_to(min(len(bits), self._problem.neurons - 1), bits)
+        self._forms, cell = np.concatenate([sums for _, sums in stages]), self._problem.root
         for neuron in walls:
-            form = self._forms[neuron]
+            form = self.form(neuron)
             part = cell.cut(form, strict=True) if bits[neuron] else cell.cut(opposite(form))
             assert part is not None
             cell = part
         position = position_of(bits) << (self._problem.neurons - len(bits))
-        return Node(bits, position, cell, len(self._layers) - 1, *self._layers[-1])
+        return Node(bits, position, cell, len(stages) - 1, *stages[-1])

@@ -16,8 +16,9 @@ SCRIPT = """
 import numba, numpy, pspace
 from pspace.model.problem import Problem
 from pspace.counting.residues import Residues
-residues, words = Residues(Problem(pspace.build.random("2-5-5-1"))), numpy.eye(1, dtype="u8") << 60
-print(residues._fingerprinter(words) == residues.plain_fingerprints(words))
+network, words = pspace.build.random("2-5-5-1"), numpy.eye(1, dtype="u8") << 60
+kernel, plain = (Residues(Problem(network, engine=engine)) for engine in ("auto", "reference"))
+print(kernel.fingerprints(words) == plain.fingerprints(words))
 """
 COMMAND = [sys.executable, "-P", "-c", SCRIPT]
 

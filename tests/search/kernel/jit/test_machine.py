@@ -161,8 +161,8 @@ def test_an_access_just_outside_its_array_raises(access, last):
 
 @needs_debug_mode
 def test_the_debug_mode_has_its_own_compiled_code(tmp_path):
-    script = "import pspace.counting.residues as r, pspace.model.problem as p, pspace\n"
-    script += "r.Residues(p.Problem(pspace.build.random('2-5-1')))._fingerprinter"
+    script = "import pspace.search.modular as r, pspace.model.problem as p, pspace\n"
+    script += "r.ModularCircuit(p.Problem(pspace.build.random('2-5-1')))._mixer"
     for mode in "01":
         settings = {"PSPACE_CACHE_DIR": str(tmp_path), "PSPACE_KERNEL_DEBUG": mode}
         subprocess.run([sys.executable, "-P", "-c", script], env=os.environ | settings, check=True)
