@@ -4,19 +4,24 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.rationals import Array, binary_parts, rational
+from pspace.exact.integers import LONGEST_SUM, inner_products, limbs_of, scaled_to_integers, times
+from pspace.exact.integers import common_denominator as common_denominator
+from pspace.exact.rationals import Array
 from pspace.support.errors import InputError
 from pspace.support.stopping import give_up_if_asked
 
 T = TypeVar("T")
 
 _PRODUCTS_AT_ONCE = 1 << 17
+_FEW_PRODUCTS = 1 << 10  # they take less time than finding out which are zero
+_THIN, _LONG = 16, 32  # the sides of a factor, such as a slice's embedding, by which limbs multiply best
 _LONG_ELIMINATION = 2e9  # bit operations, roughly: about half a second
 _PRIME = 2**61 - 1
 
@@ -38,23 +43,31 @@ class Matrix:
     @staticmethod
     def of(values: Any) -> "Matrix":
         """From a two-dimensional array or nested sequence of anything that `rational` takes."""
-        dense = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)
+        dense = np.asarray(values) if isinstance(values, np.ndarray) else np.array(values, dtype=object)
         if dense.ndim != 2:
             raise InputError("a matrix must be a list of rows of one length")
-        numerators, denominator = common_denominator(dense)
-        rows, columns = np.nonzero(numerators)
-        return Matrix((len(dense), dense.shape[1]), rows, columns, numerators[rows, columns], denominator)
+        return Matrix.over(*scaled_to_integers(dense))
+
+    @staticmethod
+    def over(numerators: Array, denominator: int) -> "Matrix":
+        """From a two-dimensional array of integers."""
+        nonzero = numerators.astype(bool)
+        rows, columns = nonzero.nonzero()
+        entries = numerators[nonzero].astype(object, copy=False)
+        return Matrix((len(numerators), numerators.shape[1]), rows, columns, entries, denominator)
 
     @staticmethod
     def summing(shape: tuple[int, int], rows: Array, columns: Array, numerators: Array, denominator: int) -> "Matrix":
         """From entries in any order. Those in one place are added."""
         places = rows.astype(np.int64) * shape[1] + columns
-        order = np.argsort(places, kind="stable")
-        firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
-        sums = numerators[order] if len(firsts) == len(order) else np.add.reduceat(numerators[order], firsts)
-        nonzero = np.flatnonzero(sums)
-        kept = order[firsts[nonzero]]
-        return Matrix(shape, rows[kept], columns[kept], sums[nonzero], denominator)
+        order = places.argsort(kind="stable")
+        places, sums = places[order], numerators[order]
+        if not (fresh := places[1:] != places[:-1]).all():
+            (firsts,) = np.concatenate([[True], fresh]).nonzero()
+            order, sums = order[firsts], np.add.reduceat(sums, firsts)
+        if not (nonzero := sums.astype(bool)).all():
+            order, sums = order[nonzero], sums[nonzero]
+        return Matrix(shape, rows[order], columns[order], sums, denominator)
 
     @staticmethod
     def selection(columns: Any, width: int) -> "Matrix":
@@ -67,10 +80,7 @@ class Matrix:
         """The sum of blocks, each given with the row and column of its top left corner."""
         denominator = math.lcm(*(block.denominator for _, _, block in blocks))
         none = np.zeros(0, np.int64)
-        scaled = (
-            b.numerators if b.denominator == denominator else b.numerators * (denominator // b.denominator)
-            for *_, b in blocks
-        )
+        scaled = (times(block.numerators, denominator // block.denominator) for *_, block in blocks)
         return Matrix.summing(
             shape,
             np.concatenate([none, *(block.rows + top for top, _, block in blocks)]),
@@ -81,6 +91,8 @@ class Matrix:
 
     def column_range(self, start: int, stop: int) -> "Matrix":
         """Columns `start` up to `stop`."""
+        if (start, stop) == (0, self.shape[1]):
+            return self
         kept = (self.columns >= start) & (self.columns < stop)
         shape = (self.shape[0], stop - start)
         return Matrix(shape, self.rows[kept], self.columns[kept] - start, self.numerators[kept], self.denominator)
@@ -90,14 +102,21 @@ class Matrix:
 
     def lowest_terms(self) -> "Matrix":
         """The same matrix with the smallest denominator, which makes its fields canonical."""
-        divisor = math.gcd(self.denominator, *self.numerators)
+        divisor = math.gcd(self.denominator, *self.numerators[:64].tolist())
+        divisor = math.gcd(divisor, *self.numerators[64:].tolist()) if divisor > 1 else 1
         if divisor == 1:
             return self
         return Matrix(self.shape, self.rows, self.columns, self.numerators // divisor, self.denominator // divisor)
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
+        (height, inner), width, denominator = self.shape, other.shape[1], self.denominator * other.denominator
+        if 0 < height * inner * width <= _FEW_PRODUCTS:
+            return Matrix.over(self.dense_numerators() @ other.dense_numerators(), denominator)
+        is_thin = width <= _THIN and inner >= _LONG and len(other.rows) >= inner
+        if is_thin and self._limbs is not None and other._limbs is not None:
+            return Matrix.over(inner_products(self._limbs, other._limbs.transpose(0, 2, 1).copy()), denominator)
         starts = np.searchsorted(other.rows, np.arange(other.shape[0] + 1))
-        shape, all_lengths, parts = (self.shape[0], other.shape[1]), np.diff(starts)[self.columns], []
+        shape, all_lengths, parts = (height, width), np.diff(starts)[self.columns], []
         for run in _runs_of_rows(self.rows, all_lengths):
             lengths = all_lengths[run]
             ours = np.repeat(np.arange(run.start, run.stop), lengths)
@@ -106,7 +125,22 @@ class Matrix:
             part = Matrix.summing(shape, self.rows[ours], other.columns[theirs], products, 1)
             parts.append((part.rows, part.columns, part.numerators))
         rows, columns, numerators = map(np.concatenate, zip(*parts, strict=True))
-        return Matrix(shape, rows, columns, numerators, self.denominator * other.denominator)
+        return Matrix(shape, rows, columns, numerators, denominator)
+
+    @cached_property
+    def _limbs(self) -> Array | None:
+        """The numerators of a fairly dense matrix. They are kept, as a first layer meets many slices."""
+        cells = self.shape[0] * self.shape[1]
+        if not 0 < cells <= min(8 * len(self.rows), LONGEST_SUM) or (limbs := limbs_of(self.numerators)) is None:
+            return None
+        if cells == len(self.rows):
+            return limbs.reshape(-1, *self.shape)
+        dense = np.zeros((len(limbs), *self.shape))
+        dense[:, self.rows, self.columns] = limbs
+        return dense
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, (self.shape, self.rows, self.columns, self.numerators, self.denominator)
 
     def numerators_times(self, dense: Array) -> Array:
         """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""
@@ -145,36 +179,6 @@ def _runs_of_rows(rows: Array, products: Array | int) -> Iterator[slice]:
     for start, stop in pairwise([*np.unique(starts).tolist(), len(rows)]):
         give_up_if_asked()
         yield slice(start, stop)
-
-
-def common_denominator(values: Array) -> tuple[Array, int]:
-    """Python integers, in an object array of the same shape, and the least denominator that makes them `values`."""
-    if values.dtype.kind in "iu" or (values.dtype == object and set(map(type, values.flat)) <= {int}):
-        return values.astype(object), 1
-    if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
-        return _dyadic(values)
-    exact = [rational(value) for value in values.flat]
-    denominators = [int(value.denominator) for value in exact]
-    denominator = math.lcm(*set(denominators))
-    numerators = np.array(
-        [int(value.numerator) * (denominator // own) for value, own in zip(exact, denominators, strict=True)], object
-    )
-    return numerators.reshape(values.shape), denominator
-
-
-def _dyadic(values: Array) -> tuple[Array, int]:
-    if not np.isfinite(values).all():
-        place = np.argwhere(~np.isfinite(values))[0]
-        raise InputError(f"entry {place.tolist()} is {values[tuple(place)]}, not a finite number")
-    numerators = np.zeros(values.shape, object)
-    mantissas, exponents = binary_parts(values)
-    nonzero = mantissas != 0
-    mantissas, exponents = mantissas[nonzero], exponents[nonzero]
-    trailing_zeros = np.bitwise_count((mantissas & -mantissas) - 1)
-    exponents = exponents + trailing_zeros
-    shift = -int(exponents.min(initial=0))
-    numerators[nonzero] = (mantissas >> trailing_zeros).astype(object) << (exponents + shift).astype(object)
-    return numerators, 1 << shift
 
 
 def independent_rows(rows: Array) -> list[int]:

@@ -1,5 +1,6 @@
 """Exact numbers from whatever a user may give: integers, floats, fractions, decimals and text."""
 
+import math
 import numbers
 import re
 from collections.abc import Iterable
@@ -39,11 +40,13 @@ def rational(value: object) -> mpq:
     if isinstance(value, Decimal):
         return _parse(str(value))
     if isinstance(value, float | np.floating):
+        if _SURELY_NORMAL < abs(float(value)) < math.inf:
+            return mpq(*value.as_integer_ratio())
         if not np.isfinite(value):
             raise InputError(f"{value} is not a finite number")
-        if abs(float(value)) > _SURELY_NORMAL or np.asarray(value).itemsize > 8:
+        if (stored := np.asarray(value)).itemsize > 8 or not any(stored.tobytes()):
             return mpq(*value.as_integer_ratio())
-        mantissa, exponent = binary_parts(np.asarray(value))
+        mantissa, exponent = binary_parts(stored)
         return int(mantissa) * mpq(2) ** int(exponent)
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return mpq(int(value.numerator), int(value.denominator))
@@ -54,9 +57,23 @@ def rational(value: object) -> mpq:
 
 def vector(values: Iterable[object]) -> Vector:
     """The exact values of several numbers. An array or tensor may have any shape, such as an image's."""
+    entries = exact_entries(values)
+    if entries.dtype == object:
+        return tuple(entries)
+    numerators, denominator = dyadic(entries)
+    bottom = mpz(denominator)
+    return tuple([mpq(top, bottom) for top in numerators.tolist()])
+
+
+def exact_entries(values: Iterable[object]) -> Array:
+    """Like `vector`, as a flat array: of the finite floats that were given, or else of rationals."""
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{_shown(values)} is not a list of numbers, such as [1, '1/3']")
-    return tuple(map(rational, _entries(values) if hasattr(values, "tolist") else values))
+    if hasattr(values, "tolist"):
+        flat = values = _entries(values)
+        if type(flat) is np.ndarray and flat.dtype.kind == "f" and flat.itemsize <= 8 and np.isfinite(flat).all():
+            return flat
+    return np.fromiter(map(rational, values), object)
 
 
 def spelled(value: mpq) -> str:
@@ -81,13 +98,29 @@ def binary_parts(floats: Array) -> tuple[Array, Array]:
     return np.where(bits < 0, -mantissas, mantissas), np.maximum(biased, 1) + (kind.minexp - 1 - kind.nmant)
 
 
+def dyadic(floats: Array) -> tuple[Array, int]:
+    """Integers, in int64 if they fit, and the least power of two over which they are some floats of up to 64 bits."""
+    if not np.isfinite(floats).all():
+        place = np.argwhere(~np.isfinite(floats))[0]
+        raise InputError(f"entry {place.tolist()} is {floats[tuple(place)]}, not a finite number")
+    mantissas, exponents = binary_parts(floats)
+    nonzero = mantissas != 0
+    top = int(exponents.max(initial=-(1 << 20))) + np.finfo(floats.dtype).nmant + 1
+    trailing_zeros = np.bitwise_count((mantissas & -mantissas) - 1)
+    mantissas, exponents = mantissas >> trailing_zeros, (exponents + trailing_zeros) * nonzero
+    shift = -int(exponents.min(initial=0))
+    if top + shift < 64:
+        return mantissas << (exponents + shift), 1 << shift
+    return mantissas.astype(object) << (exponents + shift).astype(object), 1 << shift
+
+
 def _entries(array: Any) -> Any:
     """Those of an array, or of a tensor on any device. Floats keep their type, since widening may flush them."""
     if hasattr(array, "detach") and array.is_floating_point():
         array = (array if array.element_size() >= 4 else array.float()).numpy(force=True)
-    return (
-        array if isinstance(array, np.ndarray) and array.dtype.kind == "f" else np.array(array.tolist(), object)
-    ).flat
+    if not (isinstance(array, np.ndarray) and array.dtype.kind == "f"):
+        array = np.array(array.tolist(), object)
+    return array.ravel() if type(array) is np.ndarray else array.flat
 
 
 def _parse(text: str) -> mpq:

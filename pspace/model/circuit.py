@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.matrix import Matrix, common_denominator
+from pspace.exact.integers import ScaledVector, common_denominator
+from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
 from pspace.model.network import Layer, Network
 
@@ -55,24 +56,22 @@ class Circuit:
     def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
         inputs = embedding.shape[0]
         first = layer.weights.shape[1] - inputs
-        blocks = [(0, self.sources - 1, Matrix.of(np.array(layer.biases, object)[:, None]))]
-        if len((direct := layer.weights.column_range(0, inputs)).rows):
-            blocks.append((0, 0, direct @ embedding))
-        least_read = layer.weights.columns.min(initial=inputs + first) - inputs
+        weights, biases = layer.weights, ScaledVector.of(layer.biases)
+        blocks = [(0, self.sources - 1, Matrix.over(biases.numerators[:, None], biases.denominator))]
+        least_read = int(weights.columns.min(initial=inputs + first)) - inputs
+        if least_read < 0:
+            blocks.append((0, 0, weights.column_range(0, inputs) @ embedding))
         for stage in (stage for stage in earlier if stage.first + stage.width > least_read):
-            part = layer.weights.column_range(inputs + stage.first, inputs + stage.first + stage.width)
+            part = weights.column_range(inputs + stage.first, inputs + stage.first + stage.width)
             if len(part.rows):
                 denominator = part.denominator * stage.scale * stage.on_gain
-                blocks.append(
-                    (
-                        0,
-                        self.sources + stage.first,
-                        Matrix(part.shape, part.rows, part.columns, part.numerators, denominator),
-                    )
-                )
+                part = Matrix(part.shape, part.rows, part.columns, part.numerators, denominator)
+                blocks.append((0, self.sources + stage.first, part))
         exact = Matrix.assemble((layer.width, self.sources + first), blocks).lowest_terms()
-        off_gains, on_gain = common_denominator(
-            np.array(layer.slopes) if layer.slopes else np.zeros(layer.width, np.int64)
+        off_gains, on_gain = (
+            common_denominator(np.fromiter(layer.slopes, object))
+            if layer.slopes
+            else (np.zeros(layer.width, object), 1)
         )
         return Stage(
             Matrix(exact.shape, exact.rows, exact.columns, exact.numerators),

@@ -1,15 +1,16 @@
 """The closed polyhedra on which regions are counted."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from gmpy2 import mpq
 
+from pspace.exact.integers import ScaledVector, stacked
 from pspace.exact.matrix import independent_rows
-from pspace.exact.rationals import Vector, rational, vector
+from pspace.exact.rationals import Array, Vector, exact_entries, rational, vector
 from pspace.exact.simplex import Side
 from pspace.support.errors import DomainError, InputError
 
@@ -25,8 +26,8 @@ class Domain:
 
     sides: tuple[Side, ...] = ((None, None),)
     rows: tuple[Vector, ...] = ()
-    origin: Vector | None = None
-    directions: tuple[Vector, ...] = ()
+    origin: Sequence[mpq] | None = None
+    directions: tuple[Sequence[mpq], ...] = ()
     declared: bool = field(default=False, compare=False, repr=False)
 
     def fitted(self, inputs: int) -> "Domain":
@@ -90,13 +91,21 @@ def through(points: Iterable[Iterable[object]], sides: Iterable[Sequence[object]
 
     The u lie in the box `sides`, by default 0 to 1 each: a segment for two points, a parallelogram for three.
     """
-    corners = [_point(f"point {index}", point) for index, point in enumerate(points)]
+    corners = [_point(f"point {index}", point, exact_entries) for index, point in enumerate(points)]
     if not corners or any(len(corner) != len(corners[0]) for corner in corners):
         raise DomainError("a slice needs points with one number of coordinates")
-    directions = tuple(tuple(b - a for a, b in zip(corners[0], corner, strict=True)) for corner in corners[1:])
-    if directions and len(independent_rows(np.array(directions, object).T)) < len(directions):
+    rows, denominator = stacked(corners)
+    steps = rows[1:] - rows[0]
+    if not _are_independent(steps):
         raise DomainError("one of the points lies on the slice through the others; leave it out")
-    return replace(box([(0, 1)] if sides is None else sides), origin=corners[0], directions=directions)
+    origin, *directions = (ScaledVector(row, denominator) for row in (rows[0], *steps))
+    return replace(box([(0, 1)] if sides is None else sides), origin=origin, directions=tuple(directions))
+
+
+def _are_independent(rows: Array) -> bool:
+    """Long rows are first shortened by adding their columns in groups, which cannot raise their rank."""
+    folded = np.array([rows[:, k :: len(rows)].sum(axis=1) for k in range(len(rows))], object)
+    return any(len(independent_rows(columns)) == len(rows) for columns in (folded, rows.T))
 
 
 def _in_inputs(within: Domain | None) -> Domain:
@@ -106,9 +115,9 @@ def _in_inputs(within: Domain | None) -> Domain:
     return within or Domain()
 
 
-def _point(what: str, coordinates: Any) -> Vector:
+def _point(what: str, coordinates: Any, read: Callable[[Any], Any] = vector) -> Any:
     try:
-        return vector(coordinates)
+        return read(coordinates)
     except InputError as error:
         raise DomainError(f"{what}: {error}") from None
 

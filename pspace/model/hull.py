@@ -8,6 +8,7 @@ import numpy as np
 from gmpy2 import mpq, mpz
 
 from pspace.exact.forms import Form, value_at
+from pspace.exact.integers import stacked
 from pspace.exact.matrix import Matrix, independent_rows, inverse
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron, Side
@@ -29,7 +30,8 @@ class Hull:
         if domain.origin is None:
             embedding = Matrix.selection(range(inputs), inputs + 1)
         else:
-            embedding = Matrix.of([*domain.directions, domain.origin]).transposed()
+            columns, denominator = stacked([*domain.directions, domain.origin])
+            embedding = Matrix.over(columns.T, denominator)
         hull = Hull(embedding, domain.sides, domain.rows)._without_pinned_sides()
         return hull._without_implicit_equations() if hull.rows else hull
 

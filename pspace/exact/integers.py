@@ -1,0 +1,108 @@
+"""Arrays of exact numbers as integers over one denominator, and quick products of those integers."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gmpy2 import mpq
+
+from pspace.exact.rationals import Array, Vector, dyadic, rational
+
+LIMB_BITS, MOST_LIMBS = 16, 12
+LONGEST_SUM = 1 << 21  # so many products of two limbs add up in a float64 without rounding, in any order
+
+
+def scaled_to_integers(values: Array) -> tuple[Array, int]:
+    """Like `common_denominator`, but the integers may be machine words."""
+    if values.dtype.kind in "iu":
+        return values, 1
+    if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
+        return dyadic(values)
+    exact = list(values.flat)
+    if (kinds := set(map(type, exact))) <= {int}:
+        return values, 1
+    exact = exact if kinds == {mpq} else list(map(rational, exact))
+    denominator = math.lcm(*{value.denominator for value in exact})
+    scale = mpq(denominator)
+    return np.array([int((value * scale).numerator) for value in exact], object).reshape(values.shape), denominator
+
+
+def common_denominator(values: Array) -> tuple[Array, int]:
+    """Python integers, in an object array of the same shape, and the least denominator that makes them `values`."""
+    numerators, denominator = scaled_to_integers(values)
+    return numerators.astype(object), denominator
+
+
+class ScaledVector(Sequence[mpq]):
+    """It stands for a tuple of rationals, which is made only if it is read. An image's takes as long as a count."""
+
+    def __init__(self, numerators: Array, denominator: int) -> None:
+        self.numerators, self.denominator = numerators, denominator
+
+    @staticmethod
+    def of(values: Sequence[mpq] | Array) -> "ScaledVector":
+        if isinstance(values, ScaledVector):
+            return values
+        return ScaledVector(*common_denominator(values if isinstance(values, np.ndarray) else np.fromiter(values, "O")))
+
+    @cached_property
+    def _entries(self) -> Vector:
+        return tuple(self.numerators * mpq(1, self.denominator))
+
+    def __len__(self) -> int:
+        return len(self.numerators)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._entries[index]
+
+    def __iter__(self) -> Iterator[mpq]:
+        return iter(self._entries)
+
+    def __eq__(self, other: object) -> bool:
+        return other == self._entries
+
+    def __hash__(self) -> int:
+        return hash(self._entries)
+
+    def __repr__(self) -> str:
+        return repr(self._entries)
+
+
+def stacked(vectors: Sequence[Sequence[mpq] | Array]) -> tuple[Array, int]:
+    """Vectors of one length as the rows of an array of integers, and their denominator."""
+    rows = list(map(ScaledVector.of, vectors))
+    common = math.lcm(*(row.denominator for row in rows))
+    return np.stack([times(row.numerators, common // row.denominator) for row in rows]), common
+
+
+def times(integers: Array, factor: int) -> Array:
+    return integers if factor == 1 else integers * factor
+
+
+def limbs_of(integers: Array) -> Array | None:
+    """Row k holds the digits in base 2^16 that have place k, as floats. The last has the sign. None if too many."""
+    try:
+        words = integers.astype("<i8")
+        count = max(int(words.max(initial=0)), ~int(words.min(initial=0))).bit_length() // LIMB_BITS + 1
+        digits = words.view("<u2").reshape(-1, 4)[:, :count]
+    except OverflowError:
+        if (count := max(map(int.bit_length, integers)) // LIMB_BITS + 1) > MOST_LIMBS:
+            return None
+        spelled = b"".join([each.to_bytes(2 * count, "little", signed=True) for each in integers])
+        digits = np.frombuffer(spelled, "<u2").reshape(-1, count)
+    limbs = digits.T.astype(float, order="C")
+    limbs[-1] = digits[:, -1].view("<i2")
+    return limbs
+
+
+def inner_products(first: Array, second: Array) -> Array:
+    """Of each row of one matrix of integers with each of another. Both are in limbs, along their first axis."""
+    assert first.shape[-1] <= LONGEST_SUM
+    # Unlike a matrix product, this wakes no threads.
+    parts = np.vecdot(first[:, :, None, None], second).astype(np.int64)
+    sums = np.zeros((first.shape[1], second.shape[1], len(first) + len(second) - 1), np.int64)
+    for place, part in enumerate(parts):
+        sums[:, :, place : place + len(second)] += part.transpose(0, 2, 1)
+    return np.asarray(sums.astype(object) @ np.array([1 << LIMB_BITS * k for k in range(sums.shape[2])], object))
