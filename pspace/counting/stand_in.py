@@ -44,7 +44,7 @@ def key_kind(definition: Keyed) -> KeyKind:
 def _is_straight(code: CodeType) -> bool:
     return (
         set(code.co_names) <= {"function", "weights", "biases"}
-        and not (dis.findlabels(code.co_code) or code.co_exceptiontable)
+        and not (code.co_exceptiontable or any(step.is_jump_target for step in dis.get_instructions(code)))
         and not any(isinstance(constant, CodeType) for constant in code.co_consts)
     )
 

@@ -103,11 +103,11 @@ class Evaluator:
         """A lane is one evaluation: the number of its prime, and the range of the sources that are not zero."""
         found = np.empty((len(lanes), len(rows)), np.int32)
         _evaluate(
-            np.require(words, np.uint64, "CWA"),
-            np.require(rows, np.int64, "CWA"),
-            np.require(nodes, np.int64, "CWA"),
+            np.require(words, np.uint64, ["C", "W", "A"]),
+            np.require(rows, np.int64, ["C", "W", "A"]),
+            np.require(nodes, np.int64, ["C", "W", "A"]),
             np.array(lanes, np.int64).reshape(-1, 3),
-            np.require(points, np.int64, "CWA"),
+            np.require(points, np.int64, ["C", "W", "A"]),
             self._source_runs,
             self._runs,
             self._weights,
