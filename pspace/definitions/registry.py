@@ -26,21 +26,32 @@ from pspace.support.errors import InputError, PluginLoadError
 
 Request: TypeAlias = str | type[Definition] | Definition
 
+_recent_manager: dict[object, pluggy.PluginManager] = {}  # of the installed plugins alone
+
 
 class Registry:
     """The installed plugins, and those in some Python `files`."""
 
     def __init__(self, files: Iterable[str | os.PathLike[str]] = ()) -> None:
-        self._manager = pluggy.PluginManager("pspace")
-        self._manager.add_hookspecs(hookspecs)
-        for entry in _installed(tuple((folder, _modified(folder)) for folder in sys.path)):
-            with _loading(entry.value):
-                self._register(entry.load(), entry.value)
-        for file in [files] if isinstance(files, str | os.PathLike) else files:
+        files = [files] if isinstance(files, str | os.PathLike) else list(files)
+        plugins = _installed_plugins()
+        # Registering takes as long as a small count. A reloaded plugin has other members, so it is registered anew.
+        members = tuple((id(each), *map(id, getattr(each, "__dict__", {}).values())) for each in plugins.values())
+        if files or (manager := _recent_manager.get(members)) is None:
+            manager = pluggy.PluginManager("pspace")
+            manager.add_hookspecs(hookspecs)
+            for origin, plugin in plugins.items():
+                with _loading(origin):
+                    _register(manager, plugin, origin)
+            if not files:
+                _recent_manager.clear()
+                _recent_manager[members] = manager
+        self._manager = manager
+        for file in files:
             with _loading(str(file)):
                 path = Path(file).expanduser()
                 module = _module_from(path.resolve(), path.read_bytes())
-                self._register(module, str(file))
+                _register(self._manager, module, str(file))
                 if not self._manager.get_hookcallers(module):
                     raise PluginLoadError(
                         "it has no hook; add a function pspace_definitions(), marked with @pspace.hookimpl, "
@@ -78,7 +89,8 @@ class Registry:
                 definition = self._instance(one)
                 if isinstance(definition, Sum | Extreme) and not values:
                     raise InputError(f"{definition.name} gives a value, not a count of regions; use `pspace measure`")
-                if not alike(chosen.setdefault(spelled(definition), definition), definition):
+                first = chosen.setdefault(spelled(definition), definition)
+                if first is not definition and not alike(first, definition):
                     raise PluginLoadError(f"two definitions are named {definition.name!r}; rename one")
         if not chosen:
             raise InputError(f"no definition was asked for; choose from {', '.join(self.definitions)}, or all")
@@ -103,11 +115,6 @@ class Registry:
         with _loading(name):
             return cls(**arguments)
 
-    def _register(self, plugin: object, origin: str) -> None:
-        if not self._manager.is_registered(plugin):
-            self._manager.register(plugin, origin)
-            self._manager.check_pending()
-
     def _gather(self, hook: str, named: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
         """What all plugins offer through a hook. Each is called by itself, so that a fault can be laid at its door."""
         found: dict[str, Any] = {}
@@ -124,6 +131,20 @@ class Registry:
                         raise PluginLoadError(f"{name!r} is already defined by {origins[name]}; rename one of them")
                     origins[name] = origin
         return found
+
+
+def _register(manager: pluggy.PluginManager, plugin: object, origin: str) -> None:
+    if not manager.is_registered(plugin):
+        manager.register(plugin, origin)
+        manager.check_pending()
+
+
+def _installed_plugins() -> dict[str, object]:
+    found = {}
+    for entry in _installed(tuple((folder, _modified(folder)) for folder in sys.path)):
+        with _loading(entry.value):
+            found[entry.value] = entry.load()
+    return found
 
 
 @lru_cache(1)

@@ -2,6 +2,7 @@
 
 import queue
 import time
+from functools import cached_property
 
 from pspace.counting.collector import PassPlan
 from pspace.runs.local_workers import LocalWorker, ProcessWorker, Replies, ThreadWorker
@@ -9,6 +10,7 @@ from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, Task
 from pspace.support.errors import InputError
 from pspace.support.notes import note
+from pspace.support.settings import cores
 
 TASK_SECONDS = 0.25
 # By then the thread has compiled the kernel, so that processes load it from the cache.
@@ -21,12 +23,11 @@ MOST_LOSSES = 10  # in a row, for each worker
 class LocalPool:
     """A `WorkerPool` that splits on demand: while one worker is idle, the others are hurried, and so give work away."""
 
-    def __init__(self, jobs: int) -> None:
+    def __init__(self, jobs: int | None) -> None:
         self._answers: Replies = queue.Queue()
         self._thread = ThreadWorker(self._answers)
         self._processes: set[ProcessWorker] = set()
-        self._jobs = jobs
-        self._wanted = jobs - 1 if jobs <= MOST_WITH_THREAD else jobs
+        self._asked = jobs
         self._idle: list[LocalWorker] = [
             self._thread
         ]  # the last gets the first range, which goes on from its last task
@@ -35,14 +36,24 @@ class LocalPool:
         self._worked = 0.0
         self._losses = 0
 
+    @cached_property
+    def _jobs(self) -> int:
+        """A small count ends before it needs to know the cores."""
+        return self._asked or cores()
+
+    @cached_property
+    def _wanted(self) -> int:
+        return self._jobs - 1 if self._jobs <= MOST_WITH_THREAD else self._jobs
+
     @property
     def size(self) -> int:
-        return min(self._jobs, 1 + len(self._processes))
+        return min(self._jobs, 1 + len(self._processes)) if self._processes else 1
 
     def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
         if self._worked >= ALONE_SECONDS and len(self._processes) < self._wanted:
             self._start_process(job, plan)
-        standing_down = sum(not task.warm_up for _, task, _ in self._busy.values()) + len(self._idle) > self._jobs
+        ready = sum(not task.warm_up for _, task, _ in self._busy.values()) + len(self._idle)
+        standing_down = ready > 1 and ready > self._jobs
         free = [worker for worker in self._idle if not (standing_down and worker is self._thread)]
         taken = []
         while free and waiting:

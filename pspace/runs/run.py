@@ -153,9 +153,8 @@ def _checkpointer(identity: Identity, titles: list[str], settings: Settings) -> 
 
 
 def _pool(settings: Settings) -> WorkerPool:
-    jobs = check_jobs(settings.jobs)
     if settings.executor is None:
-        return LocalPool(jobs)
+        return LocalPool(None if settings.jobs is None else check_jobs(settings.jobs))
     from pspace.runs.remote import pool_on
 
-    return pool_on(settings.executor, settings.jobs, jobs)
+    return pool_on(settings.executor, settings.jobs, check_jobs(settings.jobs))

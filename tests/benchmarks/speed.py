@@ -19,14 +19,27 @@ from pspace.model.problem import Problem
 SECONDS = 1.0  # a longer stream is cut off here, so its rate is that of its first regions
 CUBE, UNIT = pspace.box([(-1, 1)]), pspace.box([(0, 1)])
 BASELINE = (6, 20, 20, 1)
+PLANES = [  # with about 500 to 100,000 regions
+    (2, 24, 24, 1),
+    (784, 32, 32, 32, 10),
+    (2, 32, 32, 32, 1),
+    (2, 100, 1),
+    (2, 64, 64, 64, 1),
+    (784, 128, 128, 10),
+    (2, 128, 128, 128, 128, 1),
+    (2, 550, 1),
+]
+
+
+def spelled(shape):
+    return "-".join(map(str, shape)) if len(shape) < 7 else f"{shape[0]}-{shape[1]}x{len(shape) - 2}-{shape[-1]}"
 
 
 def cases():
     """Name, network and domain."""
 
     def named(shape, where, domain, kind="random"):
-        widths = "-".join(map(str, shape)) if len(shape) < 7 else f"{shape[0]}-{shape[1]}x{len(shape) - 2}-{shape[-1]}"
-        return f"{widths}, {kind}, {where}", random_network(shape, SEED, kind), domain
+        return f"{spelled(shape)}, {kind}, {where}", random_network(shape, SEED, kind), domain
 
     for shape in [(1, 2000, 1), (2, 500, 1), (2, 64, 64, 64, 1), (4, 24, 24, 1), (6, 12, 12, 1), (10, 16, 1)]:
         yield named(shape, "[-1,1]", CUBE)
@@ -73,14 +86,48 @@ def kinds():
         report(f"{name}: rate / that", rate / baseline, detail=f"{rate:,.0f}/s, {regions:,} regions, {exact:.4%} exact")
 
 
-def with_regioncam(layers):
+def with_regioncam(layers, points=None, *, areas=False):
+    """The number of regions on [-1,1]^2, or on the parallelogram through some points, or else their areas."""
     import regioncam
 
     regions = regioncam.Regioncam(size=1)
+    if points is not None:
+        regions.linear((points[1:] - points[0]) / 2, (points[1] + points[2]) / 2)
     for weights, biases in layers[:-1]:
         regions.linear(np.ascontiguousarray(weights.T, np.float32), biases.astype(np.float32))
         regions.relu()
-    return regions.num_faces
+    return [face.area for face in regions.faces] if areas else regions.num_faces
+
+
+def plane(shape):
+    """From the arrays to the answer, on both sides. A network that is `kept` has been used on another plane before."""
+    layers = [(weights.astype(np.float32), biases.astype(np.float32)) for weights, biases in random_layers(shape, SEED)]
+    points = np.random.default_rng(SEED).normal(size=(3, shape[0])).astype(np.float32) if shape[0] > 2 else None
+    kept = pspace.Network.from_layers(layers)
+
+    def domain():
+        return CUBE if points is None else pspace.through(points)
+
+    def areas(network):
+        return np.concatenate([batch.volumes for batch in pspace.batches(network, domain=domain())])
+
+    regions = pspace.count(kept, domain=domain(), engine="compiled").counts["proper"]
+    repeats = 2 + min(20, 30_000 // regions)
+    counted, their_regions = best_of(repeats, lambda: with_regioncam(layers, points))
+    measured, _ = best_of(repeats, lambda: with_regioncam(layers, points, areas=True))
+    for name, theirs, action in [
+        ("count, kept", counted, lambda: pspace.count(kept, domain=domain(), jobs=1)),
+        ("areas, kept", measured, lambda: areas(kept)),
+        ("areas, used once", measured, lambda: areas(pspace.Network.from_layers(layers))),
+    ]:
+        ours, _ = best_of(repeats, action)
+        detail = f"{1000 * theirs:.1f} and {1000 * ours:.1f} ms, {their_regions:,} and {regions:,} regions"
+        report(f"{spelled(shape)}, {name}: time of regioncam / ours", theirs / ours, at_least=2, detail=detail)
+
+
+def planes():
+    for shape in PLANES if importlib.util.find_spec("regioncam") else ():
+        plane(shape)
 
 
 def with_affinitree(layers):
@@ -144,6 +191,7 @@ def memory(folder):
 def run():
     kinds()
     rivals()
+    planes()
     with tempfile.TemporaryDirectory() as folder:
         start_up(Path(folder))
         memory(Path(folder))
