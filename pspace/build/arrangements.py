@@ -73,7 +73,7 @@ def arrangement(hyperplanes: Any, n: int | None = None) -> Network:
         flat = np.setdiff1d(np.arange(count), sloped)[0]
         raise InputError(f"hyperplane {flat + 1} has only zero coefficients; the last number of a row is its constant")
     # With every leading coefficient positive, all neurons are on at (M^n, ..., M) for a large M, as the proof needs.
-    oriented = replace(rows, numerators=rows.numerators * np.sign(normals.numerators[leads])[rows.rows])
+    oriented = replace(rows, integers=rows.numerators * np.sign(normals.numerators[leads])[rows.rows])
     biases = oriented.column_range(inputs, inputs + 1).dense()[:, 0]
     return Network.from_layers([(oriented.column_range(0, inputs), biases), (np.ones((1, count), int), [0])])
 

@@ -39,9 +39,9 @@ class Approximation:
             limit, inverse = LARGEST * matrix.denominator, pow(matrix.denominator, -1, self._prime)
             narrow = Matrix((matrix.shape[0], len(read)), matrix.rows, columns, matrix.numerators, matrix.denominator)
             self._read.append(read)
-            self._floats.append(replace(narrow, numerators=np.clip(matrix.numerators, -limit, limit)).floats())
+            self._floats.append(replace(narrow, integers=np.clip(matrix.numerators, -limit, limit)).floats())
             residues = matrix.numerators * inverse % self._prime
-            self._residues.append(replace(narrow, numerators=residues, denominator=1).floats())
+            self._residues.append(replace(narrow, integers=residues, denominator=1).floats())
 
     def sums(self, points: Array) -> Array:
         """The neurons' pre-activations."""

@@ -84,7 +84,7 @@ def times(integers: Array, factor: int) -> Array:
 def limbs_of(integers: Array) -> Array | None:
     """Row k holds the digits in base 2^16 that have place k, as floats. The last has the sign. None if too many."""
     try:
-        words = integers.astype("<i8")
+        words = np.ascontiguousarray(integers, "<i8")
         count = max(int(words.max(initial=0)), ~int(words.min(initial=0))).bit_length() // LIMB_BITS + 1
         digits = words.view("<u2").reshape(-1, 4)[:, :count]
     except OverflowError:

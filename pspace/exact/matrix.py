@@ -31,14 +31,21 @@ class Matrix:
     """Entry ``(rows[k], columns[k])`` is ``numerators[k] / denominator``, and all others are zero.
 
     Entries are sorted by row and column, and none is zero. Numerators are Python integers in an object array: one
-    shared denominator spares a gcd for each operation.
+    shared denominator spares a gcd for each operation. They are made when first read, from `integers`, which may be
+    machine words. A first layer that only meets slices never needs them.
     """
 
     shape: tuple[int, int]
     rows: Array
     columns: Array
-    numerators: Array
+    integers: Array
     denominator: int = 1
+
+    @property
+    def numerators(self) -> Array:
+        if self.integers.dtype != object:
+            object.__setattr__(self, "integers", self.integers.astype(object))
+        return self.integers
 
     @staticmethod
     def of(values: Any) -> "Matrix":
@@ -53,7 +60,7 @@ class Matrix:
         """From a two-dimensional array of integers."""
         nonzero = numerators.astype(bool)
         rows, columns = nonzero.nonzero()
-        entries = numerators[nonzero].astype(object, copy=False)
+        entries = numerators[nonzero].astype(np.int64 if numerators.dtype.kind == "i" else object, copy=False)
         return Matrix((len(numerators), numerators.shape[1]), rows, columns, entries, denominator)
 
     @staticmethod
@@ -110,7 +117,7 @@ class Matrix:
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
         (height, inner), width, denominator = self.shape, other.shape[1], self.denominator * other.denominator
-        if 0 < height * inner * width <= _FEW_PRODUCTS:
+        if max(height, 1) * max(inner, 1) * max(width, 1) <= _FEW_PRODUCTS:
             return Matrix.over(self.dense_numerators() @ other.dense_numerators(), denominator)
         is_thin = width <= _THIN and inner >= _LONG and len(other.rows) >= inner
         if is_thin and self._limbs is not None and other._limbs is not None:
@@ -131,7 +138,7 @@ class Matrix:
     def _limbs(self) -> Array | None:
         """The numerators of a fairly dense matrix. They are kept, as a first layer meets many slices."""
         cells = self.shape[0] * self.shape[1]
-        if not 0 < cells <= min(8 * len(self.rows), LONGEST_SUM) or (limbs := limbs_of(self.numerators)) is None:
+        if not 0 < cells <= min(8 * len(self.rows), LONGEST_SUM) or (limbs := limbs_of(self.integers)) is None:
             return None
         if cells == len(self.rows):
             return limbs.reshape(-1, *self.shape)
@@ -140,7 +147,7 @@ class Matrix:
         return dense
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Matrix, (self.shape, self.rows, self.columns, self.numerators, self.denominator)
+        return Matrix, (self.shape, self.rows, self.columns, self.integers, self.denominator)
 
     def numerators_times(self, dense: Array) -> Array:
         """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""

@@ -92,7 +92,7 @@ def binary_parts(floats: Array) -> tuple[Array, Array]:
     for zero in every comparison and conversion.
     """
     kind = np.finfo(floats.dtype)
-    bits = floats.view(floats.dtype.str.replace("f", "i")).astype(np.int64)
+    bits = floats.view(floats.dtype.str.replace("f", "i")).astype(f"i{max(4, floats.itemsize)}", copy=False)
     biased = (bits >> kind.nmant) & ((1 << kind.nexp) - 1)
     mantissas = bits & ((1 << kind.nmant) - 1) | np.minimum(biased, 1) << kind.nmant
     return np.where(bits < 0, -mantissas, mantissas), np.maximum(biased, 1) + (kind.minexp - 1 - kind.nmant)
@@ -109,9 +109,7 @@ def dyadic(floats: Array) -> tuple[Array, int]:
     trailing_zeros = np.bitwise_count((mantissas & -mantissas) - 1)
     mantissas, exponents = mantissas >> trailing_zeros, (exponents + trailing_zeros) * nonzero
     shift = -int(exponents.min(initial=0))
-    if top + shift < 64:
-        return mantissas << (exponents + shift), 1 << shift
-    return mantissas.astype(object) << (exponents + shift).astype(object), 1 << shift
+    return np.left_shift(mantissas, exponents + shift, dtype=np.int64 if top + shift < 64 else object), 1 << shift
 
 
 def _entries(array: Any) -> Any:

@@ -63,7 +63,7 @@ def test_a_slice_is_the_same_from_floats_as_from_fractions(kind):
         stage = Problem(network, domain).circuit.hidden[0]
         assert (stage.weights.dense() / stage.scale).tolist() == truth.tolist()
         assert stage.scale == Matrix.of(truth).denominator
-    assert len(pickle.dumps(network)) == len(pickle.dumps(random_network((64, 8, 4, 1), 0)))
+    assert "_limbs" in vars(first.weights).keys() - vars(pickle.loads(pickle.dumps(first.weights))).keys()
 
 
 def test_points_are_independent_even_if_their_folded_columns_are_not():

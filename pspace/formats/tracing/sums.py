@@ -80,7 +80,7 @@ def _product(left: Matrix, right: Matrix) -> list[Matrix]:
     parts: list[Matrix] = []
     for start, stop in pairwise([0, *cuts, len(work)]):
         rows, columns, numerators = left.rows[start:stop], left.columns[start:stop], left.numerators[start:stop]
-        parts.append(replace(left, rows=rows, columns=columns, numerators=numerators) @ right)
+        parts.append(replace(left, rows=rows, columns=columns, integers=numerators) @ right)
         check_weights(sum(len(part.rows) for part in parts))
     return parts
 

@@ -9,7 +9,7 @@ from pspace.exact.rationals import Array
 from pspace.model.patterns import bit_rows, packed_width
 from pspace.search.kernel import layout
 from pspace.search.kernel.columns import Output
-from pspace.search.kernel.jit.debug import address_of
+from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.jit.machine import Struct
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
 from pspace.search.kernel.rounding import RoundedProblem, aligned_zeros
@@ -137,8 +137,8 @@ class WalkMemory:
     def _make_stack(self) -> None:
         self.cells = layout.Cell.allocate(self.cell_capacity + 3)
         length = 6 * self.pitch + (self.row_capacity // 4 + 2) * self.block
-        self._bodies = list(aligned_zeros(len(self.cells), length))
-        addresses = np.array([address_of(body) for body in self._bodies])
+        self._bodies = aligned_zeros(len(self.cells), length)
+        addresses = row_addresses(self._bodies)
         for index, name in enumerate(["witness", "middle", "radius", "chart", "orthant", "columns", "table"]):
             self.cells[name] = addresses + 8 * index * self.pitch
         self.walk.set(cells=self.cells, cell_capacity=self.cell_capacity, row_capacity=self.row_capacity)

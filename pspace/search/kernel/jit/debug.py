@@ -37,6 +37,15 @@ def address_of(array: Array) -> int:
     return address
 
 
+def row_addresses(array: Array) -> Array:
+    """A pointer to each row, which is checked against that row's own bounds. The array must be a view."""
+    if not DEBUG:
+        return address_of(array) + array.strides[0] * np.arange(len(array))
+    rows = list(array)
+    weakref.finalize(array, rows.clear)
+    return np.array([address_of(row) for row in rows])
+
+
 def _release(number: int) -> None:
     _bounds[number] = 0
     _unused.append(number)
