@@ -88,7 +88,9 @@ class Circuit:
 
     def seed(self, columns: Sequence[int]) -> Array:
         """The sources as forms in some of them, with the others held at zero."""
-        return Matrix.selection(columns, self.sources).dense_numerators().T
+        seed = np.zeros((self.sources, len(columns)), object)
+        seed[list(columns), np.arange(len(columns))] = 1
+        return seed
 
     def sums(self, seed: Array, pattern: Sequence[int]) -> Iterator[Array]:
         """Each hidden stage's sums under a pattern, and then the output's. Bits are read only as they are needed."""

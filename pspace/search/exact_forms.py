@@ -1,7 +1,7 @@
 """The exact forms of chosen neurons and outputs, under many patterns at once."""
 
 import sys
-from itertools import pairwise
+from itertools import groupby
 
 import numpy as np
 
@@ -22,15 +22,14 @@ def exact_forms(problem: Problem, packed: Array, rows: Array, nodes: Array, *, i
     scale. Forms are in the hull coordinates, or else `in_axes`. Patterns that are in order take the least time.
     """
     columns = (*(problem.axes if in_axes else range(problem.dimension)), problem.dimension)
-    if not len(rows):
-        return np.empty((0, len(columns)), object)
-    used, rows = np.unique(rows, return_inverse=True)
     integers = problem.derived(_InIntegers)
-    if problem.engine != "reference" and integers.yields_to_kernel(len(used) * len(columns)):
-        found = problem.derived(ModularCircuit).forms(words_of(packed[used]), rows, nodes, columns)
+    patterns = len(set(rows.tolist()))
+    if problem.engine != "reference" and patterns and integers.yields_to_kernel(patterns * len(columns)):
+        used, places = np.unique(rows, return_inverse=True)
+        found = problem.derived(ModularCircuit).forms(words_of(packed[used]), places, nodes, columns)
         if found is not None:
             return found
-    return integers.forms(packed[used], rows, nodes, columns)
+    return integers.forms(packed, rows, nodes, columns)
 
 
 class _InIntegers:
@@ -51,8 +50,9 @@ class _InIntegers:
         circuit, found = self._circuit, np.empty((len(rows), len(columns)), object)
         if columns not in self._recent:
             self._recent[columns] = RecentSums(circuit, circuit.seed(columns))
-        runs = pairwise(np.searchsorted(rows, np.arange(len(packed) + 1)).tolist())
-        for bits, (start, stop) in zip(bit_rows(packed, circuit.neurons).tolist(), runs, strict=True):
-            stages = self._recent[columns].up_to(int(nodes[start:stop].max()), tuple(bits))
-            found[start:stop] = np.concatenate([sums for _, sums in stages])[nodes[start:stop]]
+        for row, run in groupby(range(len(rows)), rows.tolist().__getitem__):
+            asked, bits = list(run), tuple(bit_rows(packed[row], circuit.neurons).tobytes())
+            own = slice(asked[0], asked[-1] + 1)
+            stages = self._recent[columns].up_to(max(nodes[own].tolist()), bits)
+            found[own] = np.concatenate([sums for _, sums in stages])[nodes[own]]
         return found

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 ENTRIES_AT_ONCE = 1 << 17
 WORTH_COMPILING = 20_000  # patterns
 # The kernel goes forward, once for each source, and numpy goes back, once for each output, but this much more slowly.
-KERNEL_LEAD = 32
+KERNEL_LEAD = 8
 
 
 class Block(NamedTuple):
