@@ -1,7 +1,7 @@
 """Floats with proved error bounds, and arithmetic that keeps the bounds true."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -45,6 +45,12 @@ class Enclosure:
             return Enclosure(exact.astype(float), np.zeros(exact.shape))
         pairs = np.array([_nearest(number) for number in exact.astype(object).flat], float).reshape(*exact.shape, 2)
         return Enclosure(pairs[..., 0], pairs[..., 1])
+
+    @staticmethod
+    def concatenate(parts: Sequence["Enclosure"]) -> "Enclosure":
+        return Enclosure(
+            np.concatenate([each.values for each in parts]), np.concatenate([each.errors for each in parts])
+        )
 
     @staticmethod
     @_quiet

@@ -17,6 +17,7 @@ from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.patterns import bit_rows
 from pspace.model.problem import Problem
+from pspace.search.polytopes import items_of
 from pspace.support.errors import DomainError, InputError
 
 Column = TypeVar("Column", Array, Enclosure)
@@ -135,7 +136,7 @@ class Batch:
     @cached_property
     def incidences(self) -> Array:
         """Booleans with a row for each vertex. Column k says whether it is on facet k of its region."""
-        polytopes = self.enclosures.columns.polytopes
+        polytopes = self.enclosures.columns.with_vertices
         widest = int(polytopes.facet_counts.max(initial=0))
         bits = np.unpackbits(polytopes.incidences, axis=1, count=widest, bitorder="little")
         return self.enclosures.by_item(bits.view(bool), polytopes.vertex_counts)
@@ -179,7 +180,7 @@ class Enclosures:
 
     @cached_property
     def vertices(self) -> Enclosure:
-        return self.by_item(self.columns.polytopes.vertices, self.columns.polytopes.vertex_counts)
+        return self.by_item(self.columns.with_vertices.vertices, self.columns.polytopes.vertex_counts)
 
     @cached_property
     def facet_forms(self) -> Enclosure:
@@ -212,11 +213,7 @@ class Enclosures:
 
     def by_item(self, column: Column, counts: Array) -> Column:
         """The same for one that has some `counts` of rows for each region."""
-        if self._order is None:
-            return column
-        ends, own = np.cumsum(counts)[self._order[1]], counts[self._order[1]]
-        items: Array = np.arange(own.sum()) + np.repeat(ends - np.cumsum(own), own)
-        return column[items]
+        return column if self._order is None else column[items_of(counts, self._order[1])]
 
     @cached_property
     def _order(self) -> tuple[Array, Array] | None:

@@ -1,10 +1,11 @@
 """The geometry of many proper regions at once. The kernel proves what it can, and exact arithmetic does the rest."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
@@ -14,38 +15,34 @@ from pspace.exact.forms import Form
 from pspace.exact.rationals import Array, Vector
 from pspace.geometry.cells import ExactCell, check_vertices, has_few_vertices
 from pspace.geometry.domain_layer import DomainLayer, domain_walls
+from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.geometry.walls import Walls, across, walls
 from pspace.model.patterns import bit_counts, bit_rows, packed_rows
 from pspace.model.problem import Problem
-from pspace.search.engines import filtered
+from pspace.search.engines import Engine, filtered
 from pspace.search.exact_forms import exact_forms
+from pspace.search.polytopes import Polytopes, items_of
+from pspace.support.notes import note
 
 if TYPE_CHECKING:
-    from pspace.search.engines import Kernel
+    from pspace.search.engines import Geometry, Kernel
 
 T = TypeVar("T")
+# From some rows to the kernel's answer and which of them it proves, or None if it cannot be asked.
+Prove = Callable[["Geometry", Array], tuple[T, Array] | None]
 
 EXACT_ROWS = 128  # regions whose exact forms are worked out together
-
-
-class Polytopes(NamedTuple):
-    """Some regions' vertices and facets. `walls` is as in `ExactCell`, in rising order within each region."""
-
-    bounded: Array
-    volumes: Enclosure  # in the coordinates, and of no meaning unless `bounded`
-    facet_counts: Array
-    walls: Array
-    vertex_counts: Array
-    vertices: Enclosure
-    incidences: Array  # for each vertex, a bit for each facet of its region, packed with the first in the lowest
+SLOW_SECONDS = 3.0  # of exact work for the kernel, after which the user is told
 
 
 class Meter:
-    """The bytes of all the columns that have been worked out for a problem, by which batches are sized."""
+    """What a problem's columns have taken so far."""
 
     def __init__(self, _: Problem) -> None:
-        self.bytes = 0
+        self.bytes = 0  # by which batches are sized
+        self.exact_seconds = 0.0  # where the kernel has abstained
+        self.wants_vertices = False  # once they have been asked for, they are kept with all counts and volumes
 
 
 def _metered(problem: Problem, column: T) -> T:
@@ -100,34 +97,52 @@ class Columns:
 
     @cached_property
     def interior_points(self) -> Enclosure:
-        def exactly(_: int, part: Columns, row: int) -> Vector:
+        def exactly(part: Columns, row: int) -> Vector:
             return self.problem.hull_point(part.cells[row].interior_point())
 
-        return self._enclosed((self.problem.dimension,), exactly, None)
+        return self._enclosed((self.problem.dimension,), exactly, lambda geometry, packed: geometry.witnesses(packed))
 
     def maxima(self, outputs: Vector, form: Vector) -> Enclosure:
         """The greatest value on each region of a sum of the outputs, with some weights, and a form."""
 
-        def exactly(_: int, part: Columns, row: int) -> Any:
+        def exactly(part: Columns, row: int) -> Any:
             whole = np.array(outputs, object) @ part.output_sums[row] / self.problem.circuit.output.scale + form
             restricted: Form | None = in_axes(self.problem, tuple(whole))
             return math.inf if restricted is None else part.cells[row].maximize(restricted)[0]
 
-        return self._enclosed((), exactly, None)
+        return self._enclosed((), exactly, lambda geometry, packed: geometry.maxima(packed, outputs, form))
 
     @cached_property
     def polytopes(self) -> Polytopes:
-        check_vertices(self.problem)
-        proved, exact = self._solved(_exact_polytope, lambda kernel: self._proved_polytopes(kernel))
-        return _metered(self.problem, _merged(proved, exact, self.problem.dimension, len(self)))
+        """They may lack their vertices."""
+        return self.with_vertices if self.problem.derived(Meter).wants_vertices else self._polytopes(vertices=False)
 
     @cached_property
-    def proved_polytopes(self) -> tuple[Polytopes, Array] | None:
-        """Those that the kernel proves, if it is in use, and which rows it has left out."""
-        asked = filtered(
-            self.problem, lambda: True, lambda: None, lambda kernel: iter([self._proved_polytopes(kernel)])
-        )
-        return next(asked)
+    def with_vertices(self) -> Polytopes:
+        self.problem.derived(Meter).wants_vertices = True
+        return self._polytopes(vertices=True)
+
+    @cached_property
+    def outlines(self) -> dict[int, Outline]:
+        """For the rows whose vertices the kernel proves, if it is in use. No exact work is done."""
+        found: dict[int, Outline] = {}
+        if has_few_vertices(self.problem) and self.problem.derived(Engine).uses_kernel():
+            for rows, piece in self._proved(partial(self._prove_polytopes, vertices=True))[0]:
+                vertices, walls = (
+                    pairwise([0, *np.cumsum(n).tolist()]) for n in (piece.vertex_counts, piece.facet_counts)
+                )
+                for row, bounded, (a, b), (c, d) in zip(rows.tolist(), piece.bounded, vertices, walls, strict=True):
+                    if bounded and a < b:
+                        found[row] = Outline(piece.vertices[a:b], piece.walls[c:d])
+        return found
+
+    @cached_property
+    def grazed(self) -> Array:
+        """False where the kernel proves that a region's cuts are all the inequalities that it can need."""
+        found = np.ones(len(self), bool)
+        for rows, piece in self._proved(lambda geometry, rows: (geometry.grazed(self.packed[rows]), rows >= 0))[0]:
+            found[rows] = piece
+        return found
 
     @cached_property
     def facets(self) -> tuple[Array, Array]:
@@ -162,71 +177,129 @@ class Columns:
 
     def _forms(self, rows: Array, nodes: Array) -> Enclosure:
         """The true forms of some neurons or outputs, as `exact_forms` numbers them."""
-        problem, starts = self.problem, np.searchsorted(rows, np.arange(len(self) + 1))
-        found = Enclosure(*np.zeros((2, len(rows), problem.dimension + 1)))
+        problem, counts = self.problem, np.bincount(rows, minlength=len(self))
 
-        def exactly(row: int, _part: Columns, _place: int) -> Array:
-            own = slice(starts[row], starts[row + 1])
-            sums = exact_forms(problem, self.packed, rows[own], nodes[own])
-            return np.asarray(sums * problem.circuit.inverse_scales[nodes[own], None])
+        def asked(chosen: Array) -> tuple[Array, Array, Array]:
+            if len(chosen) == len(self):
+                return self.packed, rows, nodes
+            return (
+                self.packed[chosen],
+                np.repeat(np.arange(len(chosen)), counts[chosen]),
+                nodes[items_of(counts, chosen)],
+            )
 
-        def prove(kernel: "Kernel") -> tuple[Enclosure, Array]:
-            return found, np.arange(len(self))
+        def exactly(chosen: Array) -> Enclosure:
+            packed, own_rows, own_nodes = asked(chosen)
+            sums = exact_forms(problem, packed, own_rows, own_nodes)
+            return Enclosure.of(sums * problem.circuit.inverse_scales[own_nodes, None])
 
-        proved, exact = self._solved(exactly, prove)
-        found = found if proved is None else proved
-        if exact:
-            _put(found, np.isin(rows, list(exact)), Enclosure.of(np.concatenate(list(exact.values()))))
+        def prove(geometry: "Geometry", chosen: Array) -> tuple[Enclosure, Array]:
+            packed, own_rows, own_nodes = asked(chosen)
+            found = geometry.forms(packed, own_rows, own_nodes)
+            return found, np.bincount(own_rows[~_is_proved(found)], minlength=len(chosen)) == 0
+
+        pieces, places = self._solved(exactly, prove)
+        found = Enclosure.concatenate([piece for _, piece in pieces])
+        if places is not None:
+            found = found[items_of(counts[np.concatenate([chosen for chosen, _ in pieces])], places)]
         return _metered(problem, found)
 
     def _bits(self, rows: Array, neurons: Array) -> Array:
         return np.asarray(self.packed[rows, neurons // 8] >> (7 - neurons % 8) & 1)
 
-    def _proved_polytopes(self, kernel: "Kernel") -> tuple[Polytopes, Array]:
-        return _merged(None, {}, self.problem.dimension, len(self)), np.arange(len(self))
+    def _polytopes(self, *, vertices: bool) -> Polytopes:
+        def exactly(rows: Array) -> Polytopes:
+            return Polytopes.joined([_exact_polytope(cell, self.problem, vertices) for cell in self._part(rows).cells])
+
+        check_vertices(self.problem)
+        if not len(self):
+            return _no_polytopes(self.problem.dimension)
+        pieces, places = self._solved(exactly, partial(self._prove_polytopes, vertices=vertices))
+        found = Polytopes.joined([piece for _, piece in pieces])
+        return _metered(self.problem, found if places is None else found.picked(places))
+
+    def _prove_polytopes(self, geometry: "Geometry", rows: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
+        return geometry.polytopes(self.packed[rows], vertices=vertices)
+
+    def _part(self, rows: Array) -> "Columns":
+        return self if len(rows) == len(self) else Columns(self.problem, self.packed[rows])
 
     def _parts(self, rows: Array) -> Iterator[tuple[int, "Columns", int]]:
         """Each of some rows, with columns of a few rows that hold it, and its row there."""
         for start in range(0, len(rows), EXACT_ROWS):
             chosen = rows[start : start + EXACT_ROWS]
-            part = self if len(chosen) == len(self) else Columns(self.problem, self.packed[chosen])
+            part = self._part(chosen)
             yield from ((row, part, place) for place, row in enumerate(chosen.tolist()))
 
-    def _solved(
-        self, exactly: Callable[[int, "Columns", int], Any], prove: Callable[["Kernel"], tuple[T, Array]]
-    ) -> tuple[T | None, dict[int, Any]]:
-        """What the kernel proves, if it is used, and by row the exact answers where it is not or abstains."""
-        exact: dict[int, Any] = {}
+    def _proved(self, prove: Prove[T], first: int = 0) -> tuple[list[tuple[Array, T]], Array]:
+        """The kernel's answers for the rows from `first` on, each with the rows asked, and the rows left unproved."""
+        pieces, rows = [], np.arange(first, len(self))
+
+        def ask(kernel: "Kernel") -> Iterator[None]:
+            nonlocal rows
+            for geometry in kernel.geometries():
+                if not (answer := prove(geometry, rows)):
+                    break
+                pieces.append((rows, answer[0]))
+                if not len(rows := rows[~answer[1]]):
+                    break
+            yield
+
+        list(filtered(self.problem, lambda: len(rows) > 0, lambda: None, ask))
+        return pieces, rows
+
+    def _solved(self, exactly: Callable[[Array], T], prove: Prove[T]) -> tuple[list[tuple[Array, T]], Array | None]:
+        """Answers for some rows each, and where each row's last is among them all, unless that is the row itself."""
+        pieces: list[tuple[Array, T]] = []
+        done, meter = 0, self.problem.derived(Meter)
 
         def exact_step() -> None:
-            exact[len(exact)] = exactly(len(exact), Columns(self.problem, self.packed[len(exact), None]), 0)
+            nonlocal done
+            rows = np.arange(done, min(done + min(done + 1, EXACT_ROWS), len(self)))
+            pieces.append((rows, exactly(rows)))
+            done += len(rows)
 
-        for result in list(
-            filtered(self.problem, lambda: len(exact) < len(self), exact_step, lambda k: iter([prove(k)]))
-        ):
-            if result:
-                return result[0], {row: exactly(row, part, place) for row, part, place in self._parts(result[1])}
-        return None, exact
+        list(filtered(self.problem, lambda: done < len(self), exact_step, lambda _: iter(())))
+        proved, unproved = self._proved(prove, done)
+        pieces += proved
+        for start in range(0, len(unproved), EXACT_ROWS):
+            began, rows = time.monotonic(), unproved[start : start + EXACT_ROWS]
+            pieces.append((rows, exactly(rows)))
+            seconds = meter.exact_seconds + time.monotonic() - began
+            if meter.exact_seconds <= SLOW_SECONDS < seconds:
+                note(
+                    "floats cannot prove the geometry of some regions, as where more walls than dimensions meet in a "
+                    "vertex; those are done in exact arithmetic, which is far slower"
+                )
+            meter.exact_seconds = seconds
+        rows = np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in pieces)])
+        if len(rows) == len(self):
+            return pieces or [(rows, exactly(rows))], None
+        places = np.zeros(len(self), np.int64)
+        np.maximum.at(places, rows, np.arange(len(rows)))
+        return pieces, places
 
     def _enclosed(
         self,
         shape: tuple[int, ...],
-        exactly: Callable[[int, "Columns", int], Any],
-        prove: Any,
+        exactly: Callable[["Columns", int], Any],
+        ask: Callable[["Geometry", Array], Enclosure],
     ) -> Enclosure:
-        """A column with one entry of some shape for each region. The kernel abstains by an error that is not finite."""
+        """A column with one entry of some shape for each region."""
 
-        def with_doubts(kernel: "Kernel") -> tuple[Enclosure, Array]:
-            found = Enclosure(np.zeros((len(self), *shape)), np.full((len(self), *shape), math.inf))
-            finite = np.isfinite(found.errors + found.values).all(axis=tuple(range(1, len(shape) + 1)))
-            return found, np.flatnonzero(~finite)
+        def exact_rows(rows: Array) -> Enclosure:
+            part = self._part(rows)
+            return Enclosure.of(
+                np.array([exactly(part, row) for row in range(len(rows))], object).reshape(len(rows), *shape)
+            )
 
-        found, exact = self._solved(exactly, with_doubts)
-        found = Enclosure(*np.zeros((2, len(self), *shape))) if found is None else found
-        if exact:
-            rest = Enclosure.of(np.array(list(exact.values()), object).reshape(len(exact), *shape))
-            _put(found, list(exact), rest)
-        return _metered(self.problem, found)
+        def prove(geometry: "Geometry", rows: Array) -> tuple[Enclosure, Array]:
+            found = ask(geometry, self.packed[rows])
+            return found, _is_proved(found)
+
+        pieces, places = self._solved(exact_rows, prove)
+        found = Enclosure.concatenate([piece for _, piece in pieces])
+        return _metered(self.problem, found if places is None else found[places])
 
 
 def output_sums(problem: Problem, packed: Array) -> Array:
@@ -248,58 +321,30 @@ def _put(target: Enclosure, rows: Any, entries: Enclosure) -> None:
     target.values[rows], target.errors[rows] = entries.values, entries.errors
 
 
-def _exact_polytope(_: int, part: Columns, row: int) -> Polytopes:
-    cell, dimension = part.cells[row], part.problem.dimension
-    numbers, vertices = np.array(cell.walls, np.int64), cell.vertices
-    order, bounded = np.argsort(numbers), cell.description.bounded and not part.problem.spare_dimensions
-    incidences = np.array(cell.description.incidences[: len(vertices)], bool).reshape(len(vertices), len(order))
+def _is_proved(found: Enclosure) -> Array:
+    """For each row. Only an exact value may be infinite."""
+    with np.errstate(all="ignore"):
+        if np.isfinite(found.errors.sum() + found.values.sum()):
+            return np.ones(len(found), bool)
+        proved = np.isfinite(found.errors + found.values) | ((found.errors == 0) & np.isinf(found.values))
+    return np.asarray(proved.all(axis=tuple(range(1, len(found.shape)))))
+
+
+def _exact_polytope(cell: ExactCell, problem: Problem, with_vertices: bool) -> Polytopes:
+    numbers, vertices = np.array(cell.walls, np.int64), cell.vertices if with_vertices else []
+    order, bounded = np.argsort(numbers), cell.description.bounded and not problem.spare_dimensions
+    incidences = np.array(cell.description.incidences if vertices else [], bool).reshape(len(vertices), len(order))
     return Polytopes(
         np.array([bounded]),
         Enclosure.of([cell.description.volume() if bounded else mpq(0)]),
         np.array([len(numbers)]),
         numbers[order],
-        np.array([len(vertices)]),
-        Enclosure.of(np.array(vertices, object).reshape(len(vertices), dimension)),
+        np.array([len(cell.vertices)]),
+        Enclosure.of(np.array(vertices, object).reshape(len(vertices), problem.dimension)),
         np.packbits(incidences[:, order], axis=1, bitorder="little"),
     )
 
 
-def _merged(proved: Polytopes | None, exact: dict[int, Polytopes], dimension: int, regions: int) -> Polytopes:
-    """The `exact` ones put among the `proved`, which have no facets or vertices in those rows."""
-    if proved is None:
-        counts, none = np.zeros(regions, np.int64), np.zeros((0, dimension))
-        volumes = Enclosure(np.zeros(regions), np.zeros(regions))
-        proved = Polytopes(
-            counts > 0, volumes, counts, counts[:0], counts, Enclosure(none, none), np.zeros((0, 8), np.uint8)
-        )
-    if not exact:
-        return proved
-    rows, parts = np.array(list(exact)), list(exact.values())
-    width = max(each.incidences.shape[1] for each in (proved, *parts))
-
-    def replaced(get: Callable[[Polytopes], Array]) -> Array:
-        column = get(proved).copy()
-        column[rows] = np.concatenate([get(part) for part in parts])
-        return column
-
-    def inserted(get: Callable[[Polytopes], Array], counts: Array) -> Array:
-        places = np.repeat(np.cumsum(counts)[rows], [len(get(part)) for part in parts])
-        return np.insert(get(proved), places, np.concatenate([get(part) for part in parts]), axis=0)
-
-    def widened(each: Polytopes) -> Array:
-        wide = np.zeros((len(each.incidences), width), np.uint8)
-        wide[:, : each.incidences.shape[1]] = each.incidences
-        return wide
-
-    return Polytopes(
-        replaced(lambda each: each.bounded),
-        Enclosure(replaced(lambda each: each.volumes.values), replaced(lambda each: each.volumes.errors)),
-        replaced(lambda each: each.facet_counts),
-        inserted(lambda each: each.walls, proved.facet_counts),
-        replaced(lambda each: each.vertex_counts),
-        Enclosure(
-            inserted(lambda each: each.vertices.values, proved.vertex_counts),
-            inserted(lambda each: each.vertices.errors, proved.vertex_counts),
-        ),
-        inserted(widened, proved.vertex_counts),
-    )
+def _no_polytopes(dimension: int) -> Polytopes:
+    counts, none = np.zeros(0, np.int64), Enclosure.of(np.zeros((0, dimension)))
+    return Polytopes(counts > 0, none.sum(axis=1), counts, counts, counts, none, np.zeros((0, 1), np.uint8))

@@ -53,6 +53,8 @@ class Coordinates:
         given, embedding = np.array(vector(weights), object), self._hull.embedding
         if len(given) != embedding.shape[0]:
             raise InputError(f"there are {len(given)} weights, but the network has {embedding.shape[0]} inputs")
+        if self._hull.is_identity:
+            return (*given, *vector([bias]))
         *slopes, constant = self._transposed.numerators_times(given[:, None])[:, 0] * mpq(1, embedding.denominator)
         return (*slopes, constant + vector([bias])[0])
 

@@ -10,8 +10,9 @@ from pspace.exact.forms import Form, opposite
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron
 from pspace.geometry.domain_layer import DomainLayer, domain_walls
-from pspace.model.patterns import bit_rows
+from pspace.model.patterns import bit_rows, packed_rows
 from pspace.model.problem import Problem
+from pspace.search.exact_forms import exact_forms
 from pspace.search.facets import facet_masks
 
 
@@ -24,16 +25,27 @@ class Inequality(NamedTuple):
     neuron: int | None
 
 
-def inequalities(problem: Problem, pattern: tuple[int, ...], numbers: Sequence[int]) -> tuple[Inequality, ...]:
-    """Some of a region's walls in the network's inputs. They are numbered as the neurons, and then the domain's."""
-    neurons = problem.neurons
-    forms = np.concatenate(problem.circuit.forms(pattern))[:neurons] * (2 * np.array(pattern, object)[:, None] - 1)
-    if max(numbers, default=0) >= neurons:
-        forms = np.concatenate([forms, problem.derived(DomainLayer).sides])
-    return tuple(
-        Inequality(tuple(row[:-1]), row[-1], k < neurons and bool(pattern[k]), k if k < neurons else None)
-        for k, row in zip(numbers, problem.hull.lift_forms(forms[list(numbers)]), strict=True)
-    )
+def inequalities(
+    problem: Problem, pattern: tuple[int, ...], numbers: Sequence[int], sums: list[list[int]] | None = None
+) -> tuple[Inequality, ...]:
+    """Some of a region's walls in the network's inputs, by rising number: the neurons, and then the domain's.
+
+    The neurons' signed integer `sums` may be known already.
+    """
+    neurons, lifted = [k for k in numbers if k < problem.neurons], []
+    if neurons and sums is None:
+        packed, nodes = packed_rows(np.array([pattern], np.uint8)), np.array(neurons)
+        signs = 2 * np.array(pattern, object)[nodes, None] - 1
+        sums = (exact_forms(problem, packed, 0 * nodes, nodes) * signs).tolist()
+    for k, row in zip(neurons, sums or (), strict=True):
+        (form,) = problem.hull.lift_sums(np.array([row], object), problem.circuit.inverse_scales[k].denominator)
+        lifted.append(Inequality(form[:-1], form[-1], bool(pattern[k]), k))
+    return (*lifted, *(problem.derived(_sides)[k - problem.neurons] for k in numbers[len(neurons) :]))
+
+
+def _sides(problem: Problem) -> list[Inequality]:
+    forms = problem.hull.lift_forms(domain_walls(problem.hull))
+    return [Inequality(tuple(row[:-1]), row[-1], False, None) for row in forms]
 
 
 def needed_walls(problem: Problem, pattern: tuple[int, ...], *, proper: bool) -> list[int]:

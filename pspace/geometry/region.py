@@ -16,6 +16,7 @@ from pspace.geometry.cells import ExactCell
 from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.inequalities import Inequality, inequalities, needed_walls
+from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.model.patterns import bit_rows, pack, position_of
 from pspace.model.problem import Problem
@@ -84,7 +85,9 @@ class Region:
     @cached_property
     def interior_point(self) -> Vector:
         """An input in the relative interior. It depends on the region alone."""
-        return self._lifted(self._cell.interior_point() if self.proper else self.cell.point())
+        if not self.proper:
+            return self._lifted(self.cell.point())
+        return self._lifted(self._cell.interior_point(self._outline.middle if self._outline else None))
 
     @cached_property
     def cell(self) -> Polyhedron:
@@ -96,6 +99,9 @@ class Region:
     @cached_property
     def inequalities(self) -> tuple[Inequality, ...]:
         """Inequalities that cut exactly this set from the domain's affine hull. None follows from the others."""
+        if self._outline and not self._place[0].grazed[self._place[1]]:
+            sides = self._outline.walls[self._outline.walls >= self.problem.neurons].tolist()
+            return (*self._inner_inequalities, *inequalities(self.problem, self.pattern, sides))
         return inequalities(self.problem, self.pattern, needed_walls(self.problem, self.pattern, proper=self.proper))
 
     @cached_property
@@ -126,7 +132,10 @@ class Region:
     def reaches(self, weights: Sequence[object], bias: object = 0) -> bool:
         """Whether ``weights . x + bias > 0`` for some input x in the region."""
         form = in_axes(self.problem, self.problem.derived(Coordinates).restricted(weights, bias))
-        return form is None or self._closure.cut(form, strict=True) is not None
+        if form is None:
+            return True
+        proved = self._outline.reaches(form) if self._outline else None
+        return self._closure.cut(form, strict=True) is not None if proved is None else proved
 
     @property
     def facets(self) -> tuple["Facet", ...]:
@@ -150,6 +159,10 @@ class Region:
             return self._shared
         return Columns(self.problem, pack([self.position], self.problem.neurons)), 0
 
+    @cached_property
+    def _outline(self) -> Outline | None:
+        return self._place[0].outlines.get(self._place[1]) if self.proper else None
+
     @property
     def _cell(self) -> ExactCell:
         return self._place[0].cells[self._place[1]]
@@ -172,7 +185,8 @@ class Region:
 
     @cached_property
     def _inner_inequalities(self) -> tuple[Inequality, ...]:
-        return inequalities(self.problem, self.pattern, self._cell.neurons)
+        known = None if self.problem.spare_dimensions else self._cell.forms
+        return inequalities(self.problem, self.pattern, self._cell.neurons, known)
 
     @cached_property
     def _agreement(self) -> Callable[[tuple[tuple[int, ...], ...]], Polyhedron | None]:

@@ -73,13 +73,13 @@ class Hull:
 
     def lift_sums(self, sums: Array, scale: int) -> list[Vector]:
         """Like `lift_forms`, for integer forms over a common denominator."""
-        if not self._is_identity:
+        if not self.is_identity:
             sums, scale = self._chart.numerators_times(sums.T).T, scale * self._chart.denominator
         bottom = mpz(scale)
         return [tuple([mpq(top, bottom) for top in row]) for row in sums.tolist()]
 
     @cached_property
-    def _is_identity(self) -> bool:
+    def is_identity(self) -> bool:
         embedding = self.embedding
         square = embedding.shape[0] == self.dimension == len(embedding.rows)
         return (
@@ -90,7 +90,7 @@ class Hull:
 
     def lift_point(self, point: Vector) -> Vector:
         """The network's input at some hull coordinates."""
-        if self._is_identity:
+        if self.is_identity:
             return point
         sums = self.embedding.numerators_times(np.array([*point, 1], object)[:, None])[:, 0]
         return tuple(sums * mpq(1, self.embedding.denominator))

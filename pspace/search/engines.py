@@ -13,6 +13,7 @@ from pspace.support.errors import KernelError
 from pspace.support.notes import note
 
 if TYPE_CHECKING:
+    from pspace.search.kernel.geometry import Geometry as Geometry
     from pspace.search.kernel.modular import Evaluator as Evaluator
     from pspace.search.kernel.queries import CompiledSearch as CompiledSearch
     from pspace.search.kernel.queries import Kernel as Kernel

@@ -13,7 +13,7 @@ from pspace.search.kernel.jit.machine import (
     totals,
 )
 from pspace.search.kernel.jit.routines import inline
-from pspace.search.kernel.layout import Cell, Walk
+from pspace.search.kernel.layout import Cell, Space, Walk
 
 WIDE = 64  # the least size that counts as wide
 
@@ -91,7 +91,7 @@ def clear_floats(target: Floats, count: int) -> None:
 
 
 @inline
-def dot(w: Walk, row: Floats, point: Floats) -> float:
+def dot(w: Space, row: Floats, point: Floats) -> float:
     products = load(row) * load(point)
     for k in range(4, w.pitch, 4):
         products = multiply_add(load(row + k), load(point + k), products)

@@ -6,7 +6,7 @@ from pspace.search.kernel.jit.machine import Floats, Ints, Struct
 
 
 class Column(Struct):
-    """Entries of one type. After `limit` there is room for one region's: an entry for each wall that it can have."""
+    """Entries of one type. After `limit` there is room for one region's: an entry for each wall or output."""
 
     wanted: int
     width: int  # the numbers in an entry
@@ -26,7 +26,7 @@ class Entries(NamedTuple):
     """How Python sees a column."""
 
     dtype: str
-    width: str | None = None  # the field of the `Walk` that gives an entry's length, unless it is a single number
+    width: str | int | None = None  # an entry's length, or the field of the `Walk` that gives it. None for one number
     reads_cell: bool = False
 
 
@@ -35,8 +35,17 @@ class Output(Struct):
 
     patterns: Annotated[IntColumn, Entries("uint8", "words")]  # packed
     weights: Annotated[FloatColumn, Entries("float64")]  # one over each region's chance of having been sampled
-    # These three are wanted together. For each facet, the packed neurons that are zero on it and its region; and the
-    # regions whose facets were not proved.
+    # The rest are for targets. These three are wanted together. For each facet, the packed neurons that are zero on it
+    # and its region; and the regions whose facets were not proved.
     facet_masks: Annotated[IntColumn, Entries("uint8", "words", reads_cell=True)]
     facet_owners: Annotated[IntColumn, Entries("int64")]
     facets_unproved: Annotated[IntColumn, Entries("int64")]
+    grazed: Annotated[IntColumn, Entries("int64", reads_cell=True)]  # that of the cell
+    forms: Annotated[FloatColumn, Entries("float64", "pitch")]  # those `asked` for, each with its error bound
+    witnesses: Annotated[FloatColumn, Entries("float64", "pitch", reads_cell=True)]  # with 1 for an error, if proved
+    # On a box, the least value of the readout's row: a guess, a lower and an upper bound, and the row's scale.
+    minima: Annotated[FloatColumn, Entries("float64", 4, reads_cell=True)]
+    # These three are wanted together. Walls that describe each region's closure, their rows, and how many there are.
+    walls: Annotated[IntColumn, Entries("int64", reads_cell=True)]
+    wall_rows: Annotated[FloatColumn, Entries("float64", "pitch")]
+    wall_counts: Annotated[IntColumn, Entries("int64")]

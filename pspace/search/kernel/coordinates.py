@@ -8,6 +8,7 @@ from gmpy2 import mpq
 from pspace.exact.matrix import Matrix, common_denominator, independent_rows, inverse
 from pspace.exact.rationals import Array
 from pspace.exact.simplex import Side
+from pspace.model.hull import Hull
 from pspace.model.problem import Problem
 
 FAR = 10**6  # times the distance from the origin at which neurons typically bend
@@ -36,17 +37,30 @@ class KernelCoordinates:
     def is_box(self) -> bool:
         return not self.openers
 
+    def chart_forms(self) -> Array:
+        """A chart's coordinates as exact forms in the sources."""
+        basis = self.coordinate_walls[::2]
+        return np.asarray(basis * mpq(1) / _norms(basis)[:, None])
 
-def coordinates_of(problem: Problem) -> KernelCoordinates | None:
-    """None where the kernel has no coordinates to offer."""
-    hull, sources = problem.hull, problem.dimension + 1
+
+def _norms(basis: Array) -> Array:
+    return np.array([1 << largest.bit_length() for largest in abs(basis).max(axis=1)], object)
+
+
+def domain_rows(hull: Hull) -> tuple[Array, Array]:
+    """The ends of the sides, and the other rows."""
+    others = np.array([common_denominator(np.array(row))[0] for row in hull.rows], object)
+    return _side_rows(hull.sides), others.reshape(-1, hull.dimension + 1)
+
+
+def coordinates_of(problem: Problem, *, affine: bool = False) -> KernelCoordinates | None:
+    """None where the kernel has no coordinates to offer. If they must be `affine`, they are not conic."""
     if not problem.axes or not problem.neurons:
         return None
-    sides = _side_rows(hull.sides)
-    others = np.array([common_denominator(np.array(row))[0] for row in hull.rows], object).reshape(-1, sources)
+    sources, (sides, others) = problem.dimension + 1, domain_rows(problem.hull)
     rows = np.concatenate([sides, others])
     biased = any((stage.weights.columns == problem.dimension).any() for stage in problem.circuit.hidden)
-    if not biased and (rows[:, -1] >= 0).all():  # every region is a cone, and only the rows through the origin shape it
+    if not (biased or affine) and (rows[:, -1] >= 0).all():  # each region is a cone, shaped by rows through the origin
         shaping = rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]
         cone = _chart(problem, shaping, rows[:0], conic=True)
         if cone and cone.size > 1:  # on a line, the origin is a facet
@@ -125,7 +139,7 @@ def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> Ke
         return None  # a later layer reads a direction of its own
     basis = forms[chosen]
     columns = [axes[k] for k in independent_rows(basis[:, axes].T)]
-    norms = np.diag(np.array([1 << largest.bit_length() for largest in abs(basis).max(axis=1)], object))
+    norms = np.diag(_norms(basis))
     change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
     others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), far_rows])
     openers = [None if k < len(rows) else k - len(rows) for k in chosen]

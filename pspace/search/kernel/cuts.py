@@ -14,6 +14,7 @@ def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
     copy.rows, copy.layer, copy.next, copy.end = cell.rows, cell.layer, cell.next, cell.end
     copy.window_start, copy.window_end, copy.opened = cell.window_start, cell.window_end, cell.opened
     copy.missing, copy.cuts, copy.ties, copy.weight = cell.missing, cell.cuts, cell.ties, cell.weight
+    copy.grazed = cell.grazed
     copy_floats(cell.witness, copy.witness, 6 * w.pitch)
     source, target = cell.table, copy.table
     for block in range(blocks(cell)):

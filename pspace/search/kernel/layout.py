@@ -3,7 +3,7 @@
 A point has `size` homogeneous coordinates, none larger than 1. On a box, coordinate 0 is the constant 1 and the others
 run from -1 to 1. Otherwise the walk is in a projective chart, where the coordinates' absolute values sum to 1.
 
-An *item* is a linear form: first the coordinates, then `ALWAYS`, the domain's other rows, and the neurons. *Wall*
+An *item* is a linear form: first the coordinates, then `ALWAYS`, the domain's other rows, and the nodes. *Wall*
 ``2 * item`` says that it is positive, and the next wall that it is negative. On a box, a coordinate's two walls are its
 two bounds instead. A wall's *row* holds its coefficients, then minus its error bound, then zeros up to `pitch`. A point
 has 1 in the place of the error, so their dot product is a lower bound on the true value.
@@ -44,6 +44,7 @@ class Cell(Struct):
     missing: int  # a coordinate whose wall and row a facet's test has removed from a chart, or -1
     cuts: int  # walls added since the bounding box was found
     ties: int  # the length of the walk's `ties` on the way here
+    grazed: int  # whether a neuron that was settled on the way may be zero on a facet, or take a corner away
     pending: int  # the neuron to switch on when this cell is taken up
     weight: float  # one over the chance of having been sampled
     witness: Floats  # a point proved to be inside, or all zeros
@@ -92,11 +93,14 @@ class ResidueTables(Struct):
     work: Floats
 
 
-class Walk(Struct):
-    """One search."""
-
+class Space(Struct):
     size: int
     pitch: int  # size + 1, rounded up to whole quads
+
+
+class Walk(Space):
+    """One search."""
+
     block: int  # the floats in a block of a cell's table
     always: int  # the wall of ALWAYS, which follows those of the coordinates
     is_box: int  # or else the walk is in a chart
@@ -115,7 +119,8 @@ class Walk(Struct):
     first_neuron: int
     neurons: int
     depth: int
-    layers: LayerForms
+    layers: LayerForms  # one more follows them: the *readout*, whose nodes are outputs or an objective
+    readout_slack: float  # the multiple of `slack` that its longer sums need, and at least 1
     layer_of: Ints
     places: Ints  # where each neuron's form starts, after that of the first
     slopes: Floats  # followed by their low parts
@@ -148,6 +153,7 @@ class Walk(Struct):
     output: Output
     keeps_cells: int  # whether each region needs its own cell, with all its `ties`
     full: int  # whether a column has reached its limit
+    asked: Ints  # for `forms`: pairs of a region and a node, by region, and then -1
 
     effort: int  # the walk returns once it has spent this, at about 1 for each decision
     decisions: int
@@ -163,3 +169,62 @@ class Walk(Struct):
     registers: Floats
     newton: Floats
     newton_pitch: int
+
+
+@structure
+class Face(Struct):
+    """A face of a `Polytope`."""
+
+    walls: int  # a bit for each facet that it lies on
+    apex: int  # one of its vertices. For an edge, one of its ends
+    measure: float  # its volume, over that of the parallelepiped of its facets' normals
+    upper: float  # a bound on that, which is as far from it as the true one can be
+
+
+class Polytope(Space):
+    """The vertices of one cell after another. A vertex has size - 1 *ends*: one for each edge, which leaves a facet."""
+
+    is_box: int
+    orientation: float  # the sign of the determinant of the change to the domain's coordinates
+    numbers: Ints  # for each wall, what `facets` calls it. Facets are put in this order
+
+    cells: int
+    done: int
+    wall_counts: Ints  # these three are columns of `Output`. The last two start at the present cell's entries
+    walls: Ints
+    rows: Floats
+
+    room: int  # for vertices
+    face_room: int
+    vertices: int
+    facets: int
+    points: Floats  # for each vertex, `pitch` apart
+    bases: Ints  # for each vertex, a bit for each of the walls that it lies on
+    order: Ints  # the cell's wall for each bit, and then its other walls
+    width: int  # of the next four, which have an entry for each of `pitch` coordinates and then each wall in `order`
+    coefficients: Floats  # for each coordinate
+    tolerances: Floats  # how far an entry of `slacks` is from its true form's value at the point
+    slacks: Floats  # for each vertex
+    errors: Floats  # for each vertex, how far its `slacks` are from those of the true vertex
+    left: Ints  # for each end, the facet that its edge leaves
+    opposite: Ints  # and the edge's other end
+    doubts: Floats  # for each vertex, the sum of the parts of its edges by which it may be off
+    faces: Face
+    face_count: int
+    index: Ints  # a hash table of the faces of one dimension, each as its number plus `index_base`
+    index_base: int
+    index_shift: int
+    scratch: Floats
+    scratch_ints: Ints
+
+    # The results. A cell that is not proved gets a count of 0.
+    facet_counts: Ints
+    vertex_counts: Ints  # with rays
+    volumes: Floats  # for each cell, a value and its upper bound
+    facet_numbers: Ints
+    facets_found: int
+    keeps_vertices: int
+    found_points: Floats  # for each vertex, a point and its errors, each of `pitch` entries
+    found_bases: Ints
+    ray_counts: Ints
+    vertices_found: int

@@ -12,7 +12,7 @@ from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.jit.machine import Struct
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
-from pspace.search.kernel.rounding import RoundedProblem, aligned_zeros
+from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
 from pspace.search.kernel.walk import compiled_walk, dimensions
 
 BATCH_BYTES = 2**19
@@ -81,7 +81,7 @@ class WalkMemory:
 
     def _describe_walls(self) -> None:
         coordinates, size = self.rounded.coordinates, self.size
-        items = self.first_neuron + self.neurons
+        items = self.first_neuron + self.neurons + 1  # the last is the readout's first node
         rows, strict = aligned_zeros(items, 2, self.pitch), np.zeros((items, 2), np.int64)
         rows[range(size), :, range(size)] = 1, -1
         rows[:size, :, 0] += coordinates.is_box
@@ -112,19 +112,15 @@ class WalkMemory:
 
     def _describe_layers(self) -> None:
         layers, group = self.rounded.layers, 8 * (self.size + 1)
-        self._layers = Structure(layout.LayerForms, len(layers))
-        starts = np.cumsum([0, *(layer.direct[0].size for layer in layers)])
-        self._forms = aligned_zeros(2, 3, starts[-1])
-        first, places = address_of(self._forms), []
-        for index, (layer, start) in enumerate(zip(layers, starts, strict=False)):
-            self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
-            parts = len(layer.direct)
-            self._forms[:parts, 2, start : starts[index + 1]] = layer.direct.reshape(parts, -1)
-            self._layers.set(index, precise=(parts - 1) * self._forms[0].size)
-            self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size)
-            forms, base, direct = (first + 8 * int(part * starts[-1] + start) for part in range(3))
-            self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
-            places.append(start + np.arange(layer.width) // 8 * group + np.arange(layer.width) % 8)
+        widths = [*(layer.width for layer in layers), self.rounded.outputs]
+        self._layers = Structure(layout.LayerForms, len(widths))
+        self._starts = np.cumsum([0, *(-(-width // 8) * group for width in widths)])
+        self._forms = aligned_zeros(2, 3, self._starts[-1])
+        self._forms_address = address_of(self._forms)
+        for index, layer in enumerate(layers):
+            self._set_layer(index, layer)
+        nodes = map(np.arange, widths)
+        places = [start + node // 8 * group + node % 8 for start, node in zip(self._starts, nodes, strict=False)]
         self.walk.set(
             depth=len(layers),
             layers=self._layers.memory,
@@ -133,6 +129,19 @@ class WalkMemory:
             slopes=self.rounded.slopes,
             queued=np.zeros(self.neurons, np.int64),
         )
+
+    def _set_layer(self, index: int, layer: FloatLayer) -> None:
+        start, parts = self._starts[index], len(layer.direct)
+        self._forms[:parts, 2, start : start + layer.direct[0].size] = layer.direct.reshape(parts, -1)
+        self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
+        self._layers.set(index, precise=(parts - 1) * self._forms[0].size)
+        self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size)
+        forms, base, direct = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(3))
+        self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
+
+    def set_readout(self, layer: FloatLayer) -> None:
+        self._set_layer(len(self.rounded.layers), layer)
+        self.walk.set(readout_slack=max(rounding_slack(layer.first - layer.first_source) / self.rounded.slack, 1))
 
     def _make_stack(self) -> None:
         self.cells = layout.Cell.allocate(self.cell_capacity + 3)
@@ -146,10 +155,12 @@ class WalkMemory:
     def _make_columns(self) -> None:
         self._output, self._columns = Structure(Output), {name: Structure(kind) for name, (kind, _) in COLUMNS.items()}
         self._wanted: tuple[str, ...] = ()
+        room = self.row_capacity + self.size + self.first_neuron + self.rounded.outputs
         for name, (_, entries) in COLUMNS.items():
-            shape = [self.walk[entries.width]] if entries.width else []
+            width = self.walk[entries.width] if isinstance(entries.width, str) else entries.width
+            shape = [width] if width else []
             limit = max(BATCH_BYTES // (8 * math.prod(shape)), 256)
-            values = np.empty((limit + self.row_capacity + self.size, *shape), np.int64).view(entries.dtype)
+            values = np.empty((limit + room, *shape), np.int64).view(entries.dtype)
             self._columns[name].set(values=values, width=math.prod(shape), limit=limit)
             self._output.set(**{name: self._columns[name].memory})
         self.walk.set(output=self._output.memory)
@@ -176,6 +187,7 @@ class WalkMemory:
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
         self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)
+        self.cells["grazed"][0] = 0
         self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
 
     def advance(self) -> int:

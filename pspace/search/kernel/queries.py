@@ -2,7 +2,10 @@
 
 import random
 import time
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +18,9 @@ from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.reference import Search
+
+if TYPE_CHECKING:
+    from pspace.search.kernel.geometry import Geometry
 
 PROBE_SECONDS = 0.002
 PROBE_EFFORT = 50_000  # after which a probe follows single descents
@@ -94,11 +100,17 @@ class Kernel(Driver):
         self.reset_statistics()
         return CompiledSearch(self, start, stop, lower_dimensional=lower_dimensional)
 
-    def visit(self, targets: Array, columns: tuple[str, ...]) -> Iterator[tuple[int, list[Array]]]:
-        """Pieces of some columns at packed regions, each after the row of `targets` that it calls region 0."""
+    def visit(
+        self, targets: Array, columns: tuple[str, ...], prepare: Callable[[int], None] = lambda done: None
+    ) -> Iterator[tuple[int, list[Array]]]:
+        """Pieces of some columns at packed regions, each after the row of `targets` that it calls region 0.
+
+        That row is given to `prepare` whenever the walk begins, which may be in new memory.
+        """
         done = 0
         while done < len(targets):
             self.begin(columns, targets[done:], targets=len(targets) - done)
+            prepare(done)
             status = layout.BATCH_FULL
             while status == layout.BATCH_FULL:
                 status = self.advance()
@@ -113,6 +125,28 @@ class Kernel(Driver):
         """The row of each facet's region, the facets' masks, and the rows whose facets were not proved."""
         for first, (owners, masks, unproved) in self.visit(packed, ("facet_owners", "facet_masks", "facets_unproved")):
             yield first + owners, masks, first + unproved
+
+    def geometries(self) -> Iterator["Geometry"]:
+        """Those to ask in turn about regions: one in coordinates that have the constant, and one with precise forms."""
+        for precise in (False, True):
+            if precise not in self._geometries:
+                self._geometries[precise] = self._geometry(precise)
+            if geometry := self._geometries[precise]:
+                yield geometry
+
+    @cached_property
+    def _geometries(self) -> dict[bool, "Geometry | None"]:
+        return {}
+
+    def _geometry(self, precise: bool) -> "Geometry | None":
+        from pspace.search.kernel.geometry import Geometry
+
+        own = self.rounded.coordinates
+        if not (precise or own.conic):
+            return Geometry(weakref.proxy(self))
+        coordinates = coordinates_of(self.problem, affine=True) if own.conic else own
+        rounded = round_problem(self.problem, coordinates, precise=precise) if coordinates else None
+        return Geometry(Kernel(self.problem, rounded)) if rounded else None
 
     def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
         """Random subtrees, each as one of its regions, drawn by weight, and the sum of their weights.

@@ -1,13 +1,29 @@
 """Filling the columns that are wanted, at each region that the walk visits."""
 
-from pspace.search.kernel.access import is_coordinate_wall, is_neuron, set_bit, variable, wall_at
+import math
+
+from pspace.search.kernel.access import (
+    copy_floats,
+    dot,
+    is_coordinate_wall,
+    is_neuron,
+    is_wide,
+    listed_wall,
+    set_bit,
+    variable,
+    wall_at,
+)
 from pspace.search.kernel.columns import Column
 from pspace.search.kernel.cuts import copy_cell, remove_row
-from pspace.search.kernel.jit.machine import keep_loop, mirrored_bytes
+from pspace.search.kernel.jit.machine import keep_loop, load, mirrored_bytes, multiply_add, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import BOTH, EVERYWHERE, UNKNOWN, Cell, Walk
-from pspace.search.kernel.suggest.dictionary import FAR, ask_only, blocking_step, pivot
-from pspace.search.kernel.verdicts import decide
+from pspace.search.kernel.prove.bounds import is_inside, least_on_box, least_on_cell
+from pspace.search.kernel.prove.layers import read_out, write_rows
+from pspace.search.kernel.suggest.dictionary import FAR, ask_only, blocking_step, descend, locate, pivot
+from pspace.search.kernel.verdicts import decide, fresh_copy
+
+FIRST_SHARE = 2.0**-44
 
 
 @inline
@@ -66,6 +82,88 @@ def record_facets(w: Walk, cell: Cell) -> None:
             return
 
 
+@routine
+def record_forms(w: Walk) -> None:
+    column, has_readout = w.output.forms, False
+    while w.asked[0] == w.visited:
+        if w.asked[1] >= w.neurons and not has_readout:
+            read_out(w)
+            has_readout = True
+        form, entry = w.layers.forms + w.places[w.asked[1]], column.values + append(w, column)
+        for k in range(w.size + 1):
+            entry[k] = form[8 * k]
+        w.asked = w.asked + 2
+
+
+@routine
+def record_minimum(w: Walk, cell: Cell) -> None:
+    """Duality gives the lower bound. The upper one is the value at a point between the best vertex and the witness."""
+    entry, wall = w.output.minima.values + append(w, w.output.minima), 2 * (w.first_neuron + w.neurons)
+    vertex, point, row = w.sides, w.sides + 2 * w.pitch, w.rows + wall * w.pitch
+    read_out(w)
+    entry[2], entry[3] = math.inf, write_rows(w, w.neurons)
+    if is_wide(w):
+        cell = fresh_copy(w, cell)
+    ask_only(w, cell, wall >> 1)
+    descend(w, cell, 0, 0, -math.inf)
+    locate(w, cell, 1.0, 0, 0.0, vertex)
+    entry[0], entry[1] = dot(w, row, vertex) - row[w.size], least_on_cell(w, cell, 0, wall)
+    share = FIRST_SHARE
+    while share <= 1.0:
+        for k in range(0, w.pitch, 4):
+            store(point + k, multiply_add(load(cell.witness + k) - load(vertex + k), splat(share), load(vertex + k)))
+        if is_inside(w, cell, point, w.always):
+            entry[2] = -dot(w, row + w.pitch, point)
+            return
+        share *= 16.0
+
+
+@routine
+def record_wall(w: Walk, cell: Cell, wall: int, always: bool) -> None:
+    """A wall that is positive on the bounding box adds nothing to the others."""
+    walls, rows, row = w.output.walls, w.output.wall_rows, w.rows + wall * w.pitch
+    if always or not least_on_box(w, cell, row) > 0.0:
+        walls.values[append(w, walls)] = wall
+        copy_floats(row, rows.values + append(w, rows), w.pitch)
+
+
+@routine
+def record_walls(w: Walk, cell: Cell) -> None:
+    """A chart's coordinates come first. Then come the latest cuts, which are the likeliest facets."""
+    first, counts = w.output.walls.count, w.output.wall_counts
+    for k in range(0 if w.is_box else w.size):
+        keep_loop()
+        record_wall(w, cell, 2 * k + (cell.orthant[k] < 0.0), True)
+    for index in range(cell.rows - 1, -1, -1):
+        if listed_wall(w, cell, index)[0] != w.always:
+            record_wall(w, cell, listed_wall(w, cell, index)[0], False)
+    for wall in range(2, w.always if w.is_box else 0):
+        keep_loop()
+        record_wall(w, cell, wall, False)
+    for far_row in range(w.first_far_row, w.first_neuron):
+        record_wall(w, cell, 2 * far_row, True)
+    counts.values[append(w, counts)] = w.output.walls.count - first
+
+
+@routine
+def record_geometry(w: Walk, cell: Cell) -> None:
+    output = w.output
+    if output.grazed.wanted:
+        output.grazed.values[append(w, output.grazed)] = cell.grazed
+    if output.forms.wanted:
+        record_forms(w)
+    if output.witnesses.wanted:
+        point = output.witnesses.values + append(w, output.witnesses)
+        copy_floats(cell.witness, point, w.pitch)
+        point[w.size] = 1.0 if is_inside(w, cell, point, w.always) else 0.0
+    if output.minima.wanted:
+        record_minimum(w, cell)
+    if output.walls.wanted:
+        record_walls(w, cell)
+    if output.facet_masks.wanted:
+        record_facets(w, cell)
+
+
 @inline
 def record_region(w: Walk, cell: Cell) -> None:
     """Only a column that is declared with `reads_cell` may look at more of the cell than its weight."""
@@ -77,5 +175,5 @@ def record_region(w: Walk, cell: Cell) -> None:
             packed[word] = mirrored_bytes(w.pattern[word])
     if output.weights.wanted:
         output.weights.values[append(w, output.weights)] = cell.weight
-    if output.facet_masks.wanted:
-        record_facets(w, cell)
+    if w.targets:
+        record_geometry(w, cell)

@@ -44,6 +44,8 @@ class RoundedProblem:
     slopes: Array
     exponents: Array  # a neuron's integer sum is its float form times 2 ** this
     other_rows: Array  # those of `coordinates`, with their error bounds
+    gains: Array  # what each neuron's integer sum is multiplied by when it is on
+    outputs: int
 
 
 def rounding_slack(terms: int) -> float:
@@ -80,12 +82,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
         direct = stage.weights.column_range(0, circuit.sources) @ coordinates.change
-        read = Matrix(
-            (stage.width, stage.first - first_source),
-            read.rows,
-            read.columns - first_source,
-            read.numerators * gains[read.columns] if leaky else read.numerators,
-        )
+        read = _from_source(read, first_source, stage.first, gains if leaky else None)
         (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], two_parts)
         gains[here], slopes[:, here] = (
             stage.on_gain,
@@ -103,7 +100,37 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         )
     ((others,),), _ = _normalised([(Matrix.of(coordinates.other_rows) @ coordinates.change, unscaled)], False)
     errors = 2 * slack * np.abs(others).sum(axis=1)
-    return RoundedProblem(coordinates, precise, slack, layers, slopes, exponents, np.column_stack([others, -errors]))
+    return RoundedProblem(
+        coordinates,
+        precise,
+        slack,
+        layers,
+        slopes,
+        exponents,
+        np.column_stack([others, -errors]),
+        gains,
+        circuit.output.width,
+    )
+
+
+def round_readout(rounded: RoundedProblem, direct: Matrix, read: Matrix) -> tuple[FloatLayer, Array]:
+    """A last layer that has `direct` weights on the kernel's coordinates and reads the nodes, and its exponents."""
+    neurons = len(rounded.exponents)
+    first_source = int(read.columns.min(initial=neurons))
+    read = _from_source(read, first_source, neurons, rounded.gains)
+    blocks = [(direct, np.zeros(direct.shape[1], np.int64)), (read, rounded.exponents[first_source:])]
+    (forms, weights), exponents = _normalised(blocks, False)
+    errors = rounded.slack * np.abs(forms).sum(axis=2)
+    width, forms = read.shape[0], _by_eights(np.dstack([forms, errors]))
+    return FloatLayer(neurons, width, first_source, forms, _by_eights(weights)), exponents
+
+
+def _from_source(read: Matrix, first_source: int, end: int, gains: Array | None) -> Matrix:
+    """Weights on some neurons' nodes, as weights on their sums."""
+    numerators = read.numerators if gains is None else read.numerators * gains[read.columns]
+    return Matrix(
+        (read.shape[0], end - first_source), read.rows, read.columns - first_source, numerators, read.denominator
+    )
 
 
 def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list[Array], Array]:

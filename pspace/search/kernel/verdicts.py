@@ -99,10 +99,8 @@ def decide_slowly(w: Walk, cell: Cell, lane: int, item: int) -> Finding:
 
 
 @routine
-def decide_afresh(w: Walk, cell: Cell, item: int) -> Finding:
-    """Like `decide_slowly`, with a new dictionary that has none of the rounding that the cell's has gathered."""
-    if cell.missing >= 0:
-        return untied(UNKNOWN)
+def fresh_copy(w: Walk, cell: Cell) -> Cell:
+    """The cell with a new dictionary, which has none of the rounding that its own has gathered."""
     w.effort -= w.size * w.size
     fresh = w.cells + (w.cell_capacity + 2)
     copy_floats(cell.witness, fresh.witness, 5 * w.pitch)
@@ -118,6 +116,15 @@ def decide_afresh(w: Walk, cell: Cell, item: int) -> Finding:
             column = add_wall(w, fresh, 0, wall & ~1, AT_OPTIMUM)
             if wall & 1:
                 cross_wall(w, fresh, column)
+    return fresh
+
+
+@routine
+def decide_afresh(w: Walk, cell: Cell, item: int) -> Finding:
+    """Like `decide_slowly`, on a `fresh_copy`."""
+    if cell.missing >= 0:
+        return untied(UNKNOWN)
+    fresh = fresh_copy(w, cell)
     ask_only(w, fresh, item)
     return decide_slowly(w, fresh, 0, item)
 

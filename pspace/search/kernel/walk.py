@@ -174,7 +174,7 @@ def examine(w: Walk, cell: Cell, item: int) -> tuple[Finding, int]:
     """Like `decide`, for any item that is next in the queue."""
     column = NO_DICTIONARY if is_wide(w) else AT_OPTIMUM
     if w.answer != UNKNOWN:
-        verdict, w.answer = w.answer, UNKNOWN
+        verdict, w.answer, cell.grazed = w.answer, UNKNOWN, 1
         return (verdict, w.answer_tie, 0), column
     if is_opener(w, cell, item):  # nothing depends on its coordinate yet, so only a far row can keep it from cutting
         has_far_rows = w.first_far_row < w.first_neuron
@@ -215,6 +215,7 @@ def take_item(w: Walk, cell: Cell) -> int:
             backtrack(w)
     elif is_neuron(w, item):
         settle(w, cell, item, verdict, tie)
+        cell.grazed |= (tie >= 0) | (touches & (verdict == ON))
         if touches and w.lower_dimensional and verdict == ON:
             return TOUCHED
     return WALKING

@@ -100,10 +100,10 @@ def find_forms(w: Walk, index: int) -> None:
 
 
 @inline
-def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
-    """Queue a neuron, and write its walls' rows with norm 1. One that may be zero gets zeros and all the error.
+def write_rows(w: Walk, neuron: int) -> float:
+    """Write a node's walls' rows with norm 1, and return their scale. One that may be zero gets all the error.
 
-    Lemma: each row's error bound holds for a positive multiple of the wall's true form.
+    Lemma: each row's error bound holds for a positive multiple of the wall's true form: the scale, unless that is 0.
     """
     size, form, item = w.size, w.layers.forms + w.places[neuron], w.first_neuron + neuron
     norm, error = 0.0, form[8 * size]
@@ -114,7 +114,13 @@ def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
     for k in range(size):
         row[k], row[w.pitch + k] = scale * form[8 * k], -scale * form[8 * k]
     row[size] = row[w.pitch + size] = -scale * error if norm > error else -1.0 if error > 0.0 else 0.0
-    w.queue[cell.end], w.queued[neuron] = item, w.stamp
+    return scale
+
+
+@inline
+def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
+    write_rows(w, neuron)
+    w.queue[cell.end], w.queued[neuron] = w.first_neuron + neuron, w.stamp
     cell.end += 1
 
 
@@ -126,6 +132,19 @@ def with_slack(error: Quad, norm: Quad, slack: float) -> Quad:
     """
     grown = multiply_add(multiply_add(norm, splat(slack), error), splat(INFLATION), splat(LEAST_ERROR))
     return where(error > splat(0.0), grown, splat(0.0))
+
+
+@routine
+def read_out(w: Walk) -> None:
+    """Lemma: at a region, this gives the readout's forms error bounds like those of a layer."""
+    layer = w.layers + w.depth
+    find_forms(w, w.depth)
+    for lane in range(0, layer.width, 4):
+        keep_loop()
+        forms, norm = w.layers.forms + w.places[w.neurons + lane], splat(0.0)
+        for k in range(w.size):
+            norm = norm + abs(load(forms + 8 * k))
+        store(forms + 8 * w.size, with_slack(load(forms + 8 * w.size) * splat(w.readout_slack), norm, w.slack))
 
 
 @routine
