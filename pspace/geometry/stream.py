@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,8 +30,8 @@ WORKING_COPIES = 8
 class Portions:
     """Cuts batches into parts, and learns from the columns that were taken of each how large the next may be."""
 
-    def __init__(self, memory: int, pace: Pace | None = None) -> None:
-        self._memory, self._pace = memory, pace or Pace(seconds=math.inf, first=16)
+    def __init__(self, memory: int, pace: Pace) -> None:
+        self._memory, self._pace = memory, pace
 
     def of(self, batch: Batch) -> Iterator[Batch]:
         meter = batch.problem.derived(Meter)
@@ -66,7 +67,13 @@ class Stream:
         self._exact: Search | None = None
 
     def __iter__(self) -> Iterator[Batch]:
-        return filtered(self.problem, lambda: self.position < self.stop, self._reference_batch, self._kernel_batches)
+        found = filtered(self.problem, lambda: self.position < self.stop, self._reference_batch, self._kernel_batches)
+        with closing(found):
+            for batch in found:
+                if self.position >= self.stop:  # the last batch's columns can have this kernel
+                    found.close()
+                    self._compiled = None
+                yield batch
 
     def _reference_batch(self) -> Batch:
         self._exact = self._exact or Search(
@@ -129,6 +136,12 @@ class Stream:
         return None
 
 
+def _first_portion(problem: Problem, memory: int) -> int:
+    """Each column has a fixed cost. In few dimensions their size is known well enough to begin with many regions."""
+    generous = 8192 + 64 * problem.network.outputs + 4 * problem.neurons  # bytes for a region
+    return max(16, memory // (WORKING_COPIES * generous)) if problem.dimension <= 3 else 16
+
+
 def batches(
     network: Network,
     *,
@@ -144,7 +157,8 @@ def batches(
     [1.0, 2.0]
     """
     stream = Stream(Problem(network, domain, engine), lower_dimensional=lower_dimensional)
-    portions = Portions(check_size(memory, "the memory budget"))
+    budget = check_size(memory, "the memory budget")
+    portions = Portions(budget, Pace(seconds=math.inf, first=_first_portion(stream.problem, budget)))
     return (part for batch in stream for part in portions.of(batch))
 
 

@@ -4,7 +4,7 @@ import math
 import sys
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -33,7 +33,7 @@ def filtered(
     unfinished: Callable[[], bool],
     exact_step: Callable[[], T],
     kernel_steps: Callable[["Kernel"], Iterator[T]],
-) -> Iterator[T]:
+) -> Generator[T, None, None]:
     """The results of some work: from exact steps, until the problem's engine lets the kernel do the rest."""
     engine = problem.derived(Engine)
     while unfinished() and not engine.uses_kernel():
