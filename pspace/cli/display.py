@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pspace.cli import output
+from pspace.cli.results import so_far
 from pspace.cli.wording import progress_text
 from pspace.runs import Progress
 
@@ -33,6 +34,7 @@ class Display:
 
     def show(self, index: int, progress: Progress) -> None:
         text = (f"{index + 1} of {self._counts}: " if self._counts > 1 else "") + progress_text(progress)
+        text = "; ".join([text, *so_far(progress.result, progress.regions)])
         if self._on_terminal:
             with suppress(OSError):
                 self._draw(text, progress.share)

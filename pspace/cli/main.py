@@ -18,7 +18,8 @@ from pspace.version import __version__
 
 COMMANDS = {
     "count": "count a network's linear regions, exactly",
-    "definitions": "list the definitions of a region that can be counted",
+    "measure": "find volumes, extremes and Lipschitz constants, with proved bounds",
+    "definitions": "list what can be counted or measured",
     "estimate": "estimate the number of regions, and the time to count them",
     "status": "show how far a checkpointed count has come",
     "inspect": "show what was read from a network file",

@@ -1,38 +1,9 @@
-"""Results, progress and durations as text and as JSON data."""
+"""Progress, durations and domains as text."""
 
-import json
 import math
-from collections.abc import Iterable
-from typing import Any
 
 from pspace.model.domain import Domain
-from pspace.runs import Progress, Result
-
-
-def findings_data(result: Result) -> dict[str, Any]:
-    return {
-        "counts": result.counts,
-        "bounds": {label: {"lower": lower, "upper": upper} for label, (lower, upper) in result.bounds.items()},
-        "complete": result.complete,
-        "details": result.details,
-        "seconds": round(result.seconds, 3),
-    }
-
-
-def finding(result: Result, label: str) -> str:
-    """A count, or bounds that cannot be taken for one."""
-    if label in result.counts:
-        return f"{result.counts[label]:,}"
-    lower, upper = result.bounds[label]
-    return f"at least {lower:,}" if upper is None else f"{lower:,} to {upper:,}"
-
-
-def details(result: Result, labels: Iterable[str]) -> list[str]:
-    return [
-        f"{label} {name.replace('_', ' ')}: {_detail(value)}"
-        for label in labels
-        for name, value in result.details.get(label, {}).items()
-    ]
+from pspace.runs import Progress
 
 
 def progress_text(progress: Progress) -> str:
@@ -75,9 +46,3 @@ def domain_text(domain: Domain) -> str:
     sides = [f"{'-inf' if lo is None else lo}:{'inf' if hi is None else hi}" for lo, hi in domain.sides]
     text = sides[0] if len(set(sides)) == 1 else ",".join(sides)
     return f"the box {text}" if len(text) <= 30 else f"a box in R^{len(sides)}"
-
-
-def _detail(value: object) -> str:
-    if isinstance(value, dict):
-        return "; ".join(f"{key}: {_detail(each)}" for key, each in value.items())
-    return f"{value:,}" if type(value) is int else value if isinstance(value, str) else json.dumps(value)

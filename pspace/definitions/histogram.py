@@ -25,12 +25,12 @@ class Histogram(Measure):
     """The regions, counted in bins by their values.
 
     The bins lie between the `edges` if there are any, or else between the powers of a `base`, or else between the
-    multiples of a `width`. Each includes its lower edge.
+    multiples of a `width`. Each includes its lower edge. With none of these, each whole number has a bin.
     """
 
     edges: Sequence[Any] | None = None
     base: Any = None
-    width: Any = 1
+    width: Any = None
 
     def consume(self, batch: Batch) -> dict[Any, int]:
         batch, column = self._column(batch)
@@ -57,9 +57,9 @@ class Histogram(Measure):
             edges = vector(self.edges)
             if not 0 < len(edges) < MOST_BINS or any(a >= b for a, b in pairwise(edges)):
                 raise InputError(f"the edges of a histogram must rise, and number from 1 to {MOST_BINS - 1:,}")
-            return Scale(edges, None, mpq(1))
-        base, width = None if self.base is None else rational(self.base), rational(self.width)
-        if width <= 0 or (base is not None and base < mpq(101, 100)):
+            return Scale(edges, None, None)
+        base, width = (None if given is None else rational(given) for given in (self.base, self.width))
+        if (width is not None and width <= 0) or (base is not None and base < mpq(101, 100)):
             raise InputError("the width of a histogram's bins must be positive, and their base at least 1.01")
         return Scale((), base, width)
 
@@ -75,14 +75,18 @@ class Scale(NamedTuple):
 
     edges: Vector
     base: mpq | None
-    width: mpq
+    width: mpq | None
+
+    @property
+    def whole(self) -> bool:
+        return not (self.edges or self.base or self.width)
 
     def edge(self, index: int) -> mpq:
-        return self.edges[index] if self.edges else self.base**index if self.base else self.width * index
+        return self.edges[index] if self.edges else self.base**index if self.base else (self.width or mpq(1)) * index
 
     def ends(self, index: Any) -> tuple[End, End]:
         if isinstance(index, int):
-            return self.edge(index), self.edge(index + 1)
+            return self.edge(index), self.edge(index + (not self.whole))
         if self.edges:
             return (index, self.edges[0]) if index < 0 else (self.edges[-1], index)
         return (mpq(0), mpq(0)) if self.base and index < 0 else (index, index)
@@ -95,6 +99,8 @@ class Scale(NamedTuple):
             raise ValueError("a negative value lies between no two powers; give the histogram edges, or a width")
         if isinstance(value, float) or (self.base and value == 0):
             return value or -math.inf
+        if self.whole and not (isinstance(value, mpq) and int(value.denominator) == 1):
+            raise ValueError("its values are not all whole numbers; give the histogram edges, a base or a width")
         low, high = -1, 1
         while value < self.edge(low) or not value < self.edge(high):
             low, high = 2 * low, 2 * high
@@ -110,6 +116,8 @@ class Scale(NamedTuple):
         first, last = 0, len(self.edges) - 1
         if not self.edges:
             usable = np.isfinite(lower) & np.isfinite(upper) & ((lower > 0) | (self.base is None))
+            if self.whole:
+                usable &= (lower == upper) & (lower == np.floor(lower))
             if not usable.any():
                 return Counter(), ~usable
             # True values reach at least this far, so a wide enclosure cannot make for too many bins.
@@ -120,7 +128,7 @@ class Scale(NamedTuple):
         places = np.searchsorted(ceilings, lower, "right")
         sure = upper < np.append(floors, math.inf)[places]
         if not self.edges:
-            sure &= (places > 0) & (places < len(ceilings))
+            sure &= usable & (places > 0) & (places < len(ceilings))
         numbers = np.bincount(places[sure]).tolist()
         return Counter({indices[place]: number for place, number in enumerate(numbers) if number}), ~sure
 

@@ -70,7 +70,7 @@ def decimal_text(number: End, digits: int) -> str:
     nearest = _floor(number / unit + mpq(1, 2)) * unit
     context = Context(digits)
     shown = context.divide(int(nearest.numerator), int(nearest.denominator)).normalize(context)
-    return format(shown, "f" if -5 <= shown.adjusted() < max(digits, 6) else "e")
+    return format(shown, "f" if -4 <= shown.adjusted() < max(digits, 6) else "e")
 
 
 def halfway_below(number: mpq, digits: int) -> mpq:

@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,14 +11,14 @@ from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem, in_turn
-from pspace.support.errors import InputError, WriteError
+from pspace.support.errors import InputError
 from pspace.support.files import whole_file
+from pspace.views.picture_files import picture_format
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-FORMATS = ("png", "svg", "pdf")
 COLUMNS = 3
 DPI = 180
 MAX_DPI = 2400
@@ -44,17 +42,9 @@ def plot(
     Returns a matplotlib figure, and saves it if there is a `path`. A single panel can go into your own `ax`.
     The decision boundary is where the highest output changes, or with `lowest_wins` the lowest.
     """
-    kind = None if path is None else Path(path).suffix.lower().removeprefix(".")
-    if kind not in (None, *FORMATS):
-        raise InputError(f"{path}: cannot tell the picture's format; end its name in .png, .svg or .pdf")
-    if path is not None and not os.access(Path(path).parent, os.W_OK):
-        raise WriteError(f"{path}: cannot be written: its folder is missing or read-only")
+    kind = picture_format(path)
     if not 20 <= dpi <= MAX_DPI:
         raise InputError(f"the dpi is {dpi}; choose from 20 to {MAX_DPI}")
-    if not find_spec("matplotlib"):
-        raise InputError(
-            'pictures need matplotlib; run `pip install matplotlib`, or `pip install ".[plot]"` in a clone'
-        )
     chosen = Registry(plugins).choose(definitions)
     problems = [Problem(network, part, engine) for part in (domain if isinstance(domain, Sequence) else [domain])]
     if not problems:

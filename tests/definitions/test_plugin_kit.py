@@ -63,7 +63,7 @@ def test_the_list_of_definitions(capsys):
     assert main(["definitions", "--json", "--plugin", str(SAMPLE_PLUGIN), "--plugin", str(SAMPLE_PLUGIN)]) == 0
     listed = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [entry["name"] for entry in listed[:6]] == list(Registry().paper)
-    assert {"name": "my-affine", "summary": "Distinct affine functions", "options": {}} in listed
+    assert {"name": "my-affine", "kind": "count", "summary": "Distinct affine functions", "options": {}} in listed
 
 
 @pytest.mark.parametrize(

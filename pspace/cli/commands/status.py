@@ -6,7 +6,8 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from pspace.cli import output
-from pspace.cli.wording import details, duration, finding, findings_data, progress_text
+from pspace.cli.results import findings_data, print_result
+from pspace.cli.wording import duration, progress_text
 from pspace.runs import Progress
 from pspace.runs.automatic import state_folder
 from pspace.runs.checkpoint import Checkpoint, Header
@@ -52,10 +53,7 @@ def _show(checkpoint: Checkpoint, as_json: bool) -> None:
             continue
         result = progress.result
         summary = f"finished in {duration(result.seconds)}" if result.complete else progress_text(progress)
-        rows = [(label, finding(result, label)) for label in labels]
-        output.table(rows, headers=("definition", "count"), title=f"{title}: {summary}", right={1})
-        for text in details(result, labels):
-            output.line(text)
+        print_result(result, f"{title}: {summary}", dict.fromkeys(labels))
     if not finished:
         output.line(f"to resume: {_resuming(header) or 'call pspace.count again, with the same arguments'}")
 
