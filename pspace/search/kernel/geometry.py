@@ -1,7 +1,6 @@
 """The geometry that the kernel proves, in the domain's coordinates. An error that is not finite is an abstention."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -105,11 +104,9 @@ class Geometry:
         return np.concatenate([each[:, : self._size + 1] for _, (each,) in pieces])
 
     def _survey(self, packed: Array, vertices: bool) -> Survey:
-        def pieces() -> Iterator[Survey]:
-            for _, (counts, walls, rows) in self._kernel.visit(packed, ("wall_counts", "walls", "wall_rows")):
-                yield self._surveyor.survey(counts, walls, rows, vertices=vertices)
-
-        return Survey(*map(np.concatenate, zip(*pieces(), strict=True)))
+        visited = self._kernel.visit(packed, ("wall_counts", "witnesses", "walls", "wall_rows"))
+        pieces = [self._surveyor.survey(*columns, vertices=vertices) for _, columns in visited]
+        return Survey(*map(np.concatenate, zip(*pieces, strict=True)))
 
     def _maxima_at_vertices(self, packed: Array, negated: FloatLayer) -> Enclosure:
         found, size, rows = self._survey(packed, True), self._size, np.arange(len(packed))

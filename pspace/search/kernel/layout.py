@@ -190,7 +190,8 @@ class Polytope(Space):
 
     cells: int
     done: int
-    wall_counts: Ints  # these three are columns of `Output`. The last two start at the present cell's entries
+    wall_counts: Ints  # these four are columns of `Output`. The last three start at the present cell's entries
+    witness: Floats
     walls: Ints
     rows: Floats
 
@@ -214,6 +215,7 @@ class Polytope(Space):
     index: Ints  # a hash table of the faces of one dimension, each as its number plus `index_base`
     index_base: int
     index_shift: int
+    index_factor: int
     scratch: Floats
     scratch_ints: Ints
 

@@ -14,7 +14,7 @@ from pspace.search.kernel.jit.machine import keep_loop, load, pointer_cast, stor
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import BATCH_FULL, CRAMPED, DONE, Face, Polytope
 from pspace.search.kernel.memory import Structure
-from pspace.search.kernel.prove.vertices import prove_vertices, start_faces
+from pspace.search.kernel.prove.vertices import FEW_FACETS, prove_vertices, start_faces
 from pspace.search.kernel.prove.volume import find_volume
 from pspace.search.kernel.rounding import aligned_zeros
 from pspace.search.kernel.suggest.vertices import suggest_vertices
@@ -92,7 +92,8 @@ def survey(p: Polytope) -> int:
         walls = p.wall_counts[p.done]
         if not survey_cell(p, walls) and p.room < MOST_ROOM:
             return CRAMPED
-        p.done, p.walls, p.rows = p.done + 1, p.walls + walls, p.rows + walls * p.pitch
+        p.done, p.witness = p.done + 1, p.witness + p.pitch
+        p.walls, p.rows = p.walls + walls, p.rows + walls * p.pitch
     return DONE
 
 
@@ -135,19 +136,23 @@ class Surveyor:
         floats = {"points": room * pitch, "coefficients": pitch * width, "tolerances": width, "doubts": room}
         floats |= {"slacks": room * width, "errors": room * width, "scratch": 2 * room + pitch**2}
         ints = {"bases": room, "order": walls, "left": room * self.size, "opposite": room * self.size}
-        ints |= {"index": 8 * face_room, "scratch_ints": 4 * room + walls, "found_bases": BATCH_VERTICES + room}
+        ints |= {
+            "index": max(8 * face_room, 1 << FEW_FACETS),
+            "scratch_ints": 5 * room + 2 * walls,
+            "found_bases": BATCH_VERTICES + room,
+        }
         self.polytope.set(**{name: aligned_zeros(length) for name, length in floats.items()})
         self.polytope.set(**{name: np.zeros(length, np.int64) for name, length in ints.items()})
         self.polytope.set(room=room, face_room=face_room, faces=Face.allocate(face_room), index_base=0)
         self.polytope.set(found_points=aligned_zeros(BATCH_VERTICES + room, 2, pitch))
 
-    def survey(self, wall_counts: Array, walls: Array, rows: Array, *, vertices: bool) -> Survey:
+    def survey(self, wall_counts: Array, witnesses: Array, walls: Array, rows: Array, *, vertices: bool) -> Survey:
         """The arguments are those columns of `Output`. The `points` and `bases` are left empty without `vertices`."""
         polytope, counts = self.polytope, np.zeros((3, len(wall_counts)), np.int64)
         if wall_counts.max(initial=1) > self._walls:
             self._walls = 2 * int(wall_counts.max(initial=1))
             self._allocate()
-        polytope.set(cells=len(wall_counts), done=0, wall_counts=wall_counts, walls=walls, rows=rows)
+        polytope.set(cells=len(wall_counts), done=0, wall_counts=wall_counts, witness=witnesses, walls=walls, rows=rows)
         polytope.set(facet_counts=counts[0], vertex_counts=counts[1], ray_counts=counts[2], keeps_vertices=vertices)
         polytope.set(volumes=np.zeros((len(wall_counts), 2)), facet_numbers=np.empty_like(walls), facets_found=0)
         points, bases = map(np.concatenate, zip(*self._vertices(), strict=True))

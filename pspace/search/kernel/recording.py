@@ -129,12 +129,12 @@ def record_wall(w: Walk, cell: Cell, wall: int, always: bool) -> None:
 
 @routine
 def record_walls(w: Walk, cell: Cell) -> None:
-    """A chart's coordinates come first. Then come the latest cuts, which are the likeliest facets."""
+    """A chart's coordinates come first."""
     first, counts = w.output.walls.count, w.output.wall_counts
     for k in range(0 if w.is_box else w.size):
         keep_loop()
         record_wall(w, cell, 2 * k + (cell.orthant[k] < 0.0), True)
-    for index in range(cell.rows - 1, -1, -1):
+    for index in range(cell.rows):
         if listed_wall(w, cell, index)[0] != w.always:
             record_wall(w, cell, listed_wall(w, cell, index)[0], False)
     for wall in range(2, w.always if w.is_box else 0):

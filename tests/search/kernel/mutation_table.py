@@ -254,7 +254,7 @@ _FACES = {
 }
 
 _COORDINATES = {
-    "cone-needs-no-biases": ("if not biased and (rows", "if (rows", WALK),
+    "cone-needs-no-biases": ("if not (biased or affine) and (rows", "if (rows", WALK),
     "cone-needs-the-origin": (" and (rows[:, -1] >= 0).all():", ":", CONE),
     "cone-keeps-its-rows": ("rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]", "rows[:0]", CONE),
     "apex-is-inside": ("shift.dense()) > 0).all())", "shift.dense()) >= 0).all())", CONE),
@@ -263,4 +263,25 @@ _COORDINATES = {
     "far-rows-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
 }
 
-MUTATIONS = _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
+ANY_ROWS, SURVEY, MAXIMA = "any_rows_within", "misled_survey", "forms_and_maxima"
+
+_GEOMETRY = {
+    "wall-errors": ("-row[p.size] * LARGEST_ENTRY if", "2.0**-50 if", ANY_ROWS),
+    "vertex-residual": ("load(p.tolerances + place) + splat(residual)", "load(p.tolerances + place)", SURVEY),
+    "vertex-parts": ("parts[k] = 2.0 * p.tolerances[place]", "parts[k] = 0.5 * p.tolerances[place]", ANY_ROWS),
+    "vertex-is-inside": ("15 & ~(lanes(slacks > errors) | own)", "0", SURVEY),
+    "vertex-is-well-inside": ("lanes(slacks > errors)", "lanes(slacks > splat(-(2.0**-99)))", ANY_ROWS),
+    "every-wall-is-checked": ("count += 1 - listed[wall]", "pass", SURVEY),
+    "edges-have-two-ends": ("return not wrong and 2 * p.face_count == degree * p.vertices", "return True", SURVEY),
+    "volume-slack-errors": ("(slacks[place] + errors[place]) * side.upper", "slacks[place] * side.measure", ANY_ROWS),
+    "volume-edge-errors": ("edge.measure / (1.0 - error) if", "edge.measure * (1.0 + 2.0**-50) if", ANY_ROWS),
+    "readout-errors": ("np.outer(found[:, size], largest)", "np.outer(0 * found[:, size], largest)", MAXIMA),
+    "maximum-by-duality": ("least_on_cell(w, cell, 0, wall)\n    share", "dot(w, row, vertex)\n    share", MAXIMA),
+    "maximum-at-a-witness": ("        if is_inside(w, cell, point, w.always):\n", "        if True:\n", MAXIMA),
+    "grazed-facet": ("cell.grazed |= (tie >= 0) | (", "cell.grazed |= (", "grazes"),
+    "grazed-corner": (" | (touches & (verdict == ON))", "", "grazes"),
+}
+
+MUTATIONS = (
+    _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
+)

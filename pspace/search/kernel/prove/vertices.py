@@ -16,6 +16,7 @@ from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Face, Polytope
 
 LARGEST_ENTRY = 1.0 + 2.0**-10  # of a point. A row's error bound is for entries up to 1
+FEW_FACETS = 15
 MOST_DOUBT = 0.2  # below 1/4, which leaves room for the rounding of the bounds themselves
 
 
@@ -26,23 +27,24 @@ def start_faces(p: Polytope, most: int) -> bool:
     p.index_shift = 58
     while 1 << (64 - p.index_shift) < 4 * most:
         p.index_shift -= 1
-    return p.face_count + most <= p.face_room
+    p.index_factor = 0x1E3779B97F4A7C15
+    if p.facets <= FEW_FACETS:  # a face's walls are then its place
+        p.index_shift, p.index_factor = 64 - FEW_FACETS, 1 << (64 - FEW_FACETS)
+    return p.face_count + most < p.face_room
 
 
 @inline
 def find_face(p: Polytope, walls: int, apex: int) -> Face:
     """The face on these walls. If it is new, it gets this apex."""
-    last, base = (1 << (64 - p.index_shift)) - 1, p.index_base
-    place = (walls * 0x1E3779B97F4A7C15) >> p.index_shift & last
-    while p.index[place] >= base:
-        face = p.faces + (p.index[place] - base)
-        if face.walls == walls:
-            return face
+    last, base, count = (1 << (64 - p.index_shift)) - 1, p.index_base, p.face_count
+    fresh, place = p.faces + count, (walls * p.index_factor) >> p.index_shift & last
+    fresh.walls, fresh.apex, fresh.measure, fresh.upper = walls, apex, 0.0, 0.0
+    while True:
+        number = min((p.index[place] - base) & (2**63 - 1), count)  # without a branch, which would be hard to predict
+        if (p.faces + number).walls == walls:
+            p.index[place], p.face_count = base + number, count + (number == count)
+            return p.faces + number
         place = (place + 1) & last
-    face, p.index[place] = p.faces + p.face_count, base + p.face_count
-    face.walls, face.apex, face.measure, face.upper = walls, apex, 0.0, 0.0
-    p.face_count += 1
-    return face
 
 
 @inline

@@ -82,7 +82,7 @@ def measure_vertices(p: Polytope) -> None:
         for end in range(vertex * degree, (vertex + 1) * degree):
             other = p.opposite[end] // degree
             there, here = other * p.width + p.pitch + p.left[end], vertex * p.width + p.pitch + p.left[p.opposite[end]]
-            if blurs[vertex] < blurs[other]:
+            if 64.0 * blurs[vertex] < blurs[other]:  # it has none yet, or got a poor one across a very short edge
                 error = blurs[vertex] + blur(p, there) + blur(p, here)
                 if error < blurs[other]:
                     queue[count] = other

@@ -1,7 +1,17 @@
 """The double description method in floats, for a cell whose vertices each lie on just size - 1 walls."""
 
 from pspace.search.kernel.access import dot
-from pspace.search.kernel.jit.machine import Floats, keep_loop, load, multiply_add, splat, store, trailing_zeros
+from pspace.search.kernel.jit.machine import (
+    Floats,
+    Ints,
+    bits_of_float,
+    keep_loop,
+    load,
+    multiply_add,
+    splat,
+    store,
+    trailing_zeros,
+)
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Polytope
 
@@ -27,38 +37,32 @@ def start_simplex(p: Polytope) -> None:
 def cut(p: Polytope, row: Floats, bit: int) -> int:
     """Cut off the vertices at which a row is negative. How many there were, or -1 if there is no room."""
     count, pitch, points, bases, values = p.vertices, p.pitch, p.points, p.bases, p.scratch
-    outside, inside, inside_bases, ends = (
-        p.scratch_ints,
-        p.scratch_ints + p.room,
-        p.scratch_ints + 2 * p.room,
-        p.scratch_ints + 3 * p.room,
-    )
+    outside, inside = p.scratch_ints, p.scratch_ints + p.room
+    inside_bases, ends = inside + p.room, inside + 2 * p.room
     lost = 0
     for vertex in range(count):
         keep_loop()
         values[vertex] = value = dot(p, row, points + vertex * pitch)
         outside[lost], inside[vertex - lost], inside_bases[vertex - lost] = vertex, vertex, bases[vertex]
         lost += value < 0.0
-    total = count
+    edges = 0
     for index in range(lost):
-        vertex, edges = outside[index], 0
-        basis = bases[vertex]
+        basis, pair = bases[outside[index]], outside[index] << 32
         for other in range(count - lost):
-            keep_loop()
-            ends[edges], left = other, basis & ~inside_bases[other]
+            ends[edges], left = pair + other, basis & ~inside_bases[other]
             edges += left & (left - 1) == 0
-        if total + edges >= p.room:
+        if count + edges >= p.room:
             return -1
-        for edge in range(edges):
-            keep_loop()
-            kept = inside[ends[edge]]
-            share = splat(values[kept] / (values[kept] - values[vertex]))
-            for k in range(0, pitch, 4):
-                start = load(points + (kept * pitch + k))
-                step = load(points + (vertex * pitch + k)) - start
-                store(points + (total * pitch + k), multiply_add(step, share, start))
-            bases[total] = basis & bases[kept] | bit
-            total += 1
+    for edge in range(edges):
+        keep_loop()
+        vertex, kept = ends[edge] >> 32, inside[ends[edge] & (2**32 - 1)]
+        share = splat(values[kept] / (values[kept] - values[vertex]))
+        for k in range(0, pitch, 4):
+            start = load(points + (kept * pitch + k))
+            step = load(points + (vertex * pitch + k)) - start
+            store(points + ((count + edge) * pitch + k), multiply_add(step, share, start))
+        bases[count + edge] = bases[vertex] & bases[kept] | bit
+    total = count + edges
     for index in range(lost - 1, -1, -1):
         keep_loop()
         total -= 1
@@ -99,12 +103,28 @@ def sort_facets(p: Polytope) -> bool:
     return True
 
 
+@inline
+def nearest_first(p: Polytope, first: int, walls: int, order: Ints) -> None:
+    """The walls that are nearest to the witness are the likeliest facets, and leave little for the others to cut."""
+    keys = order + walls
+    for wall in range(first, walls):
+        keep_loop()
+        keys[wall] = bits_of_float(dot(p, p.rows + wall * p.pitch, p.witness)) & -(2**20) | wall
+    for wall in range(first, walls):
+        place = first
+        for other in range(first, walls):
+            place += keys[other] < keys[wall]
+        order[place] = wall
+
+
 @routine
 def suggest_vertices(p: Polytope, walls: int) -> int:
     """Fill `points`, `bases` and the facets' `order`. Returns 1, or 0 if that fails, or -1 if there is no room."""
     start_simplex(p)
-    bits = p.size
-    for wall in range(0 if p.is_box else p.size, walls):
+    bits, first, order = p.size, 0 if p.is_box else p.size, p.scratch_ints + 5 * p.room
+    nearest_first(p, first, walls, order)
+    for place in range(first, walls):
+        wall = order[place]
         if bits == MOST_BITS:
             return 0
         lost = cut(p, p.rows + wall * p.pitch, 1 << bits)
