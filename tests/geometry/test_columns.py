@@ -112,6 +112,11 @@ def test_outputs_near_the_ends_of_the_range(scale):
     check_columns(pspace.Network.from_layers([*hidden, (weights * scale, biases * scale)]), BOX)
 
 
+def test_outputs_that_read_only_the_last_neuron():
+    *hidden, (weights, biases) = random_layers((2, 4, 20, 2), 1)
+    check_columns(pspace.Network.from_layers([*hidden, (weights * (np.arange(20) == 19), biases)]), BOX)
+
+
 def test_a_first_layer_that_misses_a_direction():
     check_columns(random_network((3, 2, 4, 2), 1), None)
 

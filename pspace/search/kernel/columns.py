@@ -1,4 +1,4 @@
-"""What a walk can report. To add a column, declare it in `Output` and fill it in `recording.record_region`."""
+"""What a walk can report. To add a column, declare it in `Output` and fill it in `recording`."""
 
 from typing import Annotated, NamedTuple
 

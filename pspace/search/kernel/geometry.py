@@ -5,20 +5,18 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-from gmpy2 import mpq
 
 from pspace.exact.enclosure import ULP, Enclosure
-from pspace.exact.matrix import Matrix, determinant
+from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
-from pspace.search.kernel.coordinates import domain_rows
-from pspace.search.kernel.polytopes import AT_INFINITY, Survey, Surveyor
+from pspace.search.kernel.conversion import Conversion, true_scales
+from pspace.search.kernel.polytopes import Survey, Surveyor
 from pspace.search.kernel.rounding import FloatLayer, round_readout
 from pspace.search.polytopes import Polytopes
 
 if TYPE_CHECKING:
     from pspace.search.kernel.queries import Kernel
 
-RANGE = 300  # in bits, of a factor that multiplies a form. Within it, nothing underflows that the error does not cover
 MOST_SURVEYED = 6  # dimensions in which a chart's maxima are taken over the vertices
 
 
@@ -28,26 +26,20 @@ class Geometry:
     def __init__(self, kernel: "Kernel") -> None:
         self._kernel, self._problem, self._coordinates = kernel, kernel.problem, kernel.rounded.coordinates
         self._size, self._circuit = self._coordinates.size, kernel.problem.circuit
+        self._conversion = Conversion(self._coordinates, self._problem.hull)
         self._is_whole = self._size == self._circuit.sources  # or else some direction changes no neuron
         self._objective: tuple[tuple[Vector, Vector], FloatLayer, Array] | None = None
 
     def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
         """The true forms of some neurons, and of outputs numbered after them, by rising row."""
-        (layer, scales), size = self._outputs, self._size
-        found = self._raw_forms(packed, rows, nodes, layer) * scales[nodes, None]
-        inverse, largest = self._inverse
-        if self._coordinates.is_box:
-            values = np.column_stack([found[:, 1:size] * inverse[0], found[:, :size] @ inverse[1]])
-        else:
-            values = found[:, :size] @ inverse[0]
-        # An error bounds the sum of the coefficients' errors, and has room for the rounding here.
-        forms = Enclosure(values, np.outer(found[:, size], largest))
+        layer, scales = self._outputs
+        forms = self._conversion.forms(self._raw_forms(packed, rows, nodes, layer) * scales[nodes, None])
         return forms if self._is_whole else forms + self._direct[np.maximum(nodes - self._problem.neurons + 1, 0)]
 
     def witnesses(self, packed: Array) -> Enclosure:
         points = np.concatenate([each for _, (each,) in self._kernel.visit(packed, ("witnesses",))])
         errors = np.where(points[:, self._size, None] > 0, np.zeros(self._size), math.inf)
-        return self._in_domain(Enclosure(points[:, : self._size], errors))
+        return self._conversion.points(Enclosure(points[:, : self._size], errors))
 
     def grazed(self, packed: Array) -> Array:
         """False where no neuron that has not cut a region is zero on a facet, or takes a corner from it."""
@@ -76,12 +68,12 @@ class Geometry:
         """Also which of them are proved. None if the regions have no vertices."""
         if not self._is_whole:
             return None
-        found, (unit, _) = self._survey(packed, vertices), self._volume_unit
+        found, unit = self._survey(packed, vertices), abs(self._conversion.unit_volume)
         points, bases, counts = found.points, found.bases, found.vertex_counts - found.ray_counts
         if vertices and found.ray_counts.any():
             finite = ~_is_ray(found)
             points, bases = points[finite], bases[finite]
-        corners = self._in_domain(Enclosure(points[:, 0], points[:, 1]))
+        corners = self._conversion.points(Enclosure(points[:, 0], points[:, 1]))
         if vertices and self._size <= 3:
             order = _from_the_left(corners, counts[counts > 0])
             corners, bases = corners[order], bases[order]
@@ -113,67 +105,16 @@ class Geometry:
         forms = self._raw_forms(packed, rows, np.full(len(rows), self._problem.neurons), negated)
         owners, points = np.repeat(rows, found.vertex_counts), Enclosure(found.points[:, 0], found.points[:, 1])
         heights = (Enclosure(-forms[owners, :size], forms[owners, size:].repeat(size, axis=1)) * points).sum(axis=1)
-        values, is_ray = heights / (points[:, 0] * self._change[-1, 0]), _is_ray(found)
+        values, is_ray = heights / self._conversion.constants(points), _is_ray(found)
         lower, upper = np.full((2, len(rows)), -math.inf)
         np.maximum.at(lower, owners, np.where(is_ray, np.where(heights.lower > 0, math.inf, -math.inf), values.lower))
         np.maximum.at(upper, owners, np.where(is_ray, np.where(heights.upper < 0, -math.inf, math.inf), values.upper))
         return Enclosure.between(lower, np.where(found.vertex_counts > 0, upper, math.inf))
 
-    def _in_domain(self, points: Enclosure) -> Enclosure:
-        if not self._coordinates.is_box:
-            sources = points @ Enclosure(self._change.values.T, self._change.errors.T)
-            return sources[:, :-1] / sources[:, -1:]
-        values, errors = points.values[:, 1:], points.errors[:, 1:] + points.errors[:, :1]
-        on_side = abs(abs(values) - 1) <= errors + 4 * ULP  # so that all vertices on one side get one coordinate
-        middle, radius = self._cube
-        return (
-            Enclosure(np.where(on_side, np.sign(values), values), errors + on_side * (errors + 4 * ULP)) * radius
-            + middle
-        )
-
-    @cached_property
-    def _change(self) -> Enclosure:
-        return Enclosure.of(self._coordinates.change.dense())
-
-    @cached_property
-    def _exact_cube(self) -> tuple[Array, Array]:
-        lows, highs = np.array(self._problem.hull.sides, object).T
-        return (lows + highs) / 2, (highs - lows) / 2
-
-    @cached_property
-    def _cube(self) -> list[Enclosure]:
-        return [*map(Enclosure.of, self._exact_cube)]
-
-    @cached_property
-    def _inverse(self) -> tuple[list[Array], Array]:
-        """What turns a form into the domain's coordinates, and the largest factor that each of those gets."""
-        if not self._coordinates.is_box:
-            inverse = _in_range(self._coordinates.chart_forms())
-            return [inverse], abs(inverse).max(axis=0) * (1 + 8 * ULP)
-        middle, radius = self._exact_cube
-        slopes, constant = _in_range(1 / radius), _in_range(np.array([1, *(-middle / radius)], object))
-        return [slopes, constant], np.append(slopes, abs(constant).max()) * (1 + 8 * ULP)
-
-    @cached_property
-    def _volume_unit(self) -> tuple[Enclosure, int]:
-        """The volume of a unit cube where coordinate 0 is 1, and the change's orientation."""
-        if self._coordinates.is_box:
-            return Enclosure.of(math.prod(self._exact_cube[1])), 1
-        change = self._coordinates.change.dense()
-        unit = determinant(Matrix.of(change[:-1, 1:] / change[-1, 0]))
-        return Enclosure.of(abs(unit)), 1 if unit > 0 else -1
-
     @cached_property
     def _surveyor(self) -> Surveyor:
-        coordinates, neurons = self._coordinates, self._problem.neurons
-        rows = np.concatenate(domain_rows(self._problem.hull)).tolist()
-        sides = {tuple(row): neurons + k for k, row in reversed(list(enumerate(rows)))}
-        own = [sides.get(tuple(row), AT_INFINITY) for row in coordinates.coordinate_walls.tolist()]
-        for k, neuron in enumerate(coordinates.openers):
-            own[2 * k : 2 * k + 2] = own[2 * k : 2 * k + 2] if neuron is None else [neuron, neuron]
-        items = [AT_INFINITY, *(sides[tuple(row)] for row in coordinates.other_rows.tolist()), *range(neurons)]
-        numbers = np.concatenate([own, np.repeat(items, 2)])
-        return Surveyor(self._size, numbers, is_box=coordinates.is_box, orientation=self._volume_unit[1])
+        numbers, turn = self._conversion.wall_numbers(self._problem.neurons), self._conversion.unit_volume
+        return Surveyor(self._size, numbers, is_box=self._coordinates.is_box, orientation=1 if turn > 0 else -1)
 
     def _readout(self, weights: Matrix) -> tuple[FloatLayer, Array]:
         """A layer with weights like the output stage's, and what turns its float forms into sums."""
@@ -192,7 +133,7 @@ class Geometry:
         layer, exponents = self._readout(self._circuit.output.weights)
         stages = (*self._circuit.hidden, self._circuit.output)
         each = np.split(np.append(self._kernel.rounded.exponents, exponents), [stage.first for stage in stages[1:]])
-        return layer, np.concatenate([_scales(own, stage.scale) for own, stage in zip(each, stages, strict=True)])
+        return layer, np.concatenate([true_scales(own, stage.scale) for own, stage in zip(each, stages, strict=True)])
 
     @cached_property
     def _direct(self) -> Enclosure:
@@ -207,21 +148,8 @@ class Geometry:
             weights = (Matrix.of(np.array([outputs], object)) @ output.weights).dense()
             weights[0, : len(form)] += np.array(form, object) * output.scale
             layer, exponents = self._readout(Matrix.of(-weights))
-            self._objective = (outputs, form), layer, _scales(exponents, output.scale)
+            self._objective = (outputs, form), layer, true_scales(exponents, output.scale)
         return self._objective[1:]
-
-
-def _in_range(numbers: Array) -> Array:
-    """The nearest floats, or NaN for those that are out of range."""
-    floats = Enclosure.of(numbers).values
-    return np.where((numbers == 0) | ((abs(floats) > 2.0**-RANGE) & (abs(floats) < 2.0**RANGE)), floats, math.nan)
-
-
-def _scales(exponents: Array, scale: int) -> Array:
-    """Powers of two over a scale, like `_in_range`."""
-    bits = scale.bit_length()
-    powers = exponents - bits
-    return np.where(abs(powers) < RANGE, np.ldexp(float(mpq(1 << bits, scale)), powers.clip(-RANGE, RANGE)), math.nan)
 
 
 def _is_ray(found: Survey) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.search.kernel.conversion import AT_INFINITY
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.debug import address_of
 from pspace.search.kernel.jit.machine import keep_loop, load, pointer_cast, store
@@ -24,7 +25,6 @@ from pspace.support.stopping import give_up_if_asked
 FIRST_ROOM = 256
 MOST_ROOM = 1 << 16
 BATCH_VERTICES = 1 << 13
-AT_INFINITY = 2**62  # the number of a chart's wall on which the constant is zero, so that it is the last facet
 
 
 @inline

@@ -116,7 +116,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
 def round_readout(rounded: RoundedProblem, direct: Matrix, read: Matrix) -> tuple[FloatLayer, Array]:
     """A last layer that has `direct` weights on the kernel's coordinates and reads the nodes, and its exponents."""
     neurons = len(rounded.exponents)
-    first_source = int(read.columns.min(initial=neurons))
+    first_source = int(read.columns.min(initial=rounded.layers[-1].first))  # the last layer's queue is always read
     read = _from_source(read, first_source, neurons, rounded.gains)
     blocks = [(direct, np.zeros(direct.shape[1], np.int64)), (read, rounded.exponents[first_source:])]
     (forms, weights), exponents = _normalised(blocks, False)
