@@ -80,6 +80,7 @@ class Euclidean(OperatorNorm):
         squares = along * abs(along) / self._squares
         scaled = (squares / (abs(squares).max() or 1)).astype(float)
         mix = np.linalg.svd(np.sign(scaled) * np.sqrt(abs(scaled)), full_matrices=False)[0][:, 0]
+        mix *= np.sign(mix[abs(mix).argmax()])
         steps = np.array(list(map(mpq, mix.tolist())), object) @ along / self._squares
         steps[0] += not steps.any()  # any direction serves a map that is zero
         return np.asarray(steps if self.plain else steps @ self._basis)
