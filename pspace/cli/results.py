@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from numbers import Integral, Rational
 from typing import Any
 
+import numpy as np
 from gmpy2 import mpq
 
 from pspace.cli import output
@@ -131,7 +132,7 @@ def _witness_data(witness: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _part_data(part: Any) -> Any:
-    if isinstance(part, tuple | list):
+    if isinstance(part, tuple | list | np.ndarray):
         return list(map(_part_data, part))
     return part if part is None or isinstance(part, int) else str(part)
 
@@ -141,7 +142,7 @@ def _pattern(bits: tuple[int, ...]) -> str:
 
 
 def _part_text(part: Any) -> str:
-    if isinstance(part, tuple | list):
+    if isinstance(part, tuple | list | np.ndarray):
         more = [f"and {len(part) - SHOWN_ENTRIES:,} more"] * (len(part) > SHOWN_ENTRIES)
         return f"({', '.join([*map(_part_text, part[:SHOWN_ENTRIES]), *more])})"
     if isinstance(part, Rational) and not isinstance(part, Integral):

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from pspace.definitions import plain
 from pspace.definitions.measure import Measure, Measurement
 from pspace.definitions.values import End, decimal_above, decimal_below, ends, exact_value
 from pspace.exact.enclosure import Enclosure
@@ -78,13 +79,17 @@ class Extreme(Measure):
         candidates = state.candidates
         if len(candidates) <= (0 if finished else MOST_CANDIDATES) or state.witness:
             return state
-        if len(candidates) > 1 or candidates[0].lower != candidates[0].upper:
-            batch = _batch(problem, candidates)
-            candidates = [self._winner(batch, np.fromiter(self._exact_values(batch), object))]
+        candidates = sorted(candidates, key=lambda each: each.position)
+        positions, dimensions = zip(*((each.position, each.dimension) for each in candidates), strict=True)
+        batch = Batch(problem, pack(positions, problem.neurons), np.array(dimensions, np.int32))
+        regions, winner = list(batch), candidates[0]
+        if len(candidates) > 1 or winner.lower != winner.upper:
+            winner = self._winner(batch, np.fromiter(self._exact_values(batch, regions), object))
         if not finished:
-            return Shortlist(candidates)
-        (region,) = _batch(problem, candidates)
-        return Shortlist(candidates, {"pattern": region.pattern, **self.witness(region)})
+            return Shortlist([winner])
+        region = regions[positions.index(winner.position)]
+        # As it would come back from a checkpoint, so that what cannot be saved fails in a short run too.
+        return Shortlist([winner], plain.from_json(plain.to_json({"pattern": region.pattern, **self.witness(region)})))
 
     def _remembered(self, state: Shortlist) -> Shortlist:
         return Shortlist(state.candidates[:1])
@@ -120,8 +125,3 @@ class Minimum(Extreme):
 
 def _candidate(batch: Batch, row: int, lower: End, upper: End) -> Candidate:
     return Candidate(lower, upper, unpack(batch.packed[row], batch.problem.neurons), int(batch.dimensions[row]))
-
-
-def _batch(problem: Problem, candidates: list[Candidate]) -> Batch:
-    positions, dimensions = zip(*sorted((each.position, each.dimension) for each in candidates), strict=True)
-    return Batch(problem, pack(positions, problem.neurons), np.array(dimensions, np.int32))

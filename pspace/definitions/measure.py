@@ -1,6 +1,6 @@
 """What `Sum`, `Maximum` and `Histogram` share: a number for each region, and what they report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,11 +68,12 @@ class Measure(Selection):
             return batch, given
         return batch, np.fromiter(map(exact_value, given), object, len(given))
 
-    def _exact_values(self, batch: Batch) -> list[Any]:
+    def _exact_values(self, batch: Batch, regions: Iterable[Region] | None = None) -> list[Any]:
+        """The batch's own `regions`, if the caller has them, keep what they work out."""
         if len(batch) and type(self).value is Measure.value and not isinstance(given := self.values(batch), Enclosure):
             return list(map(exact_value, given))
         found = []
-        for region in batch:
+        for region in regions or batch:
             give_up_if_asked()
             found.append(exact_value(self.value(region)))
         return found

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache, cached_property, partial, partialmethod
+from functools import cache, cached_property, lru_cache, partial, partialmethod
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
@@ -110,9 +110,17 @@ def _read(module: ModuleType | ModuleSpec) -> _File:
 
 
 def _parsed(path: str, package: str | None) -> _File:
-    content, names = b"", []
-    with suppress(OSError, SyntaxError, ValueError):  # an extension module has a digest, but shows no imports
-        for node in ast.walk(ast.parse(content := _content(path))):
+    content = b""
+    with suppress(OSError):
+        content = _content(path)
+    return _file_with(content, package)
+
+
+@lru_cache(32)
+def _file_with(content: bytes, package: str | None) -> _File:
+    names = []
+    with suppress(SyntaxError, ValueError):  # an extension module has a digest, but shows no imports
+        for node in ast.walk(ast.parse(content)):
             if isinstance(node, ast.Import):
                 names += [alias.name for alias in node.names]
             elif isinstance(node, ast.Call) and _IMPORTERS & {vars(node.func).get(field) for field in ("id", "attr")}:

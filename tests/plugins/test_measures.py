@@ -171,9 +171,8 @@ def test_stops_and_workers_change_nothing(tmp_path):
     ).complete:
         stops += 1
         for label, (lower, upper) in result.values.items():
-            assert (lower is None or lower <= truth.values[label][0]) and (
-                upper is None or upper >= truth.values[label][1]
-            )
+            assert lower is None or lower <= truth.values[label][0]
+            assert upper is None or upper >= truth.values[label][1]
             assert None in (lower, upper)
     assert stops > 1
     assert result == truth == pspace.measure(network, ALL, checkpoint=tmp_path / "run", **settings)
