@@ -10,8 +10,9 @@ from gmpy2 import mpq
 from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import Array, vector
 from pspace.exact.roots import SquareRoot
-from pspace.geometry.columns import EXACT_ROWS, Columns, output_sums
+from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.coordinates import Coordinates
+from pspace.geometry.fallback import EXACT_ROWS
 from pspace.geometry.region import Region
 from pspace.model.domain import Domain
 from pspace.model.network import Network

@@ -1,7 +1,6 @@
-"""The geometry of many proper regions at once. The kernel proves what it can, and exact arithmetic does the rest."""
+"""The geometry of many proper regions at once."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from itertools import pairwise
@@ -15,25 +14,20 @@ from pspace.exact.forms import Form
 from pspace.exact.rationals import Array, Vector
 from pspace.geometry.cells import ExactCell, check_vertices, has_few_vertices
 from pspace.geometry.domain_layer import DomainLayer, domain_walls
+from pspace.geometry.fallback import EXACT_ROWS, proved, solved
 from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.geometry.walls import Walls, across, walls
 from pspace.model.patterns import bit_counts, bit_rows, packed_rows
 from pspace.model.problem import Problem
-from pspace.search.engines import Engine, filtered
+from pspace.search.engines import Engine
 from pspace.search.exact_forms import exact_forms
 from pspace.search.polytopes import Polytopes, items_of
-from pspace.support.notes import note
 
 if TYPE_CHECKING:
-    from pspace.search.engines import Geometry, Kernel
+    from pspace.search.engines import Geometry
 
 T = TypeVar("T")
-# From some rows to the kernel's answer and which of them it proves, or None if it cannot be asked.
-Prove = Callable[["Geometry", Array], tuple[T, Array] | None]
-
-EXACT_ROWS = 128  # regions whose exact forms are worked out together
-SLOW_SECONDS = 3.0  # of exact work for the kernel, after which the user is told
 
 
 class Meter:
@@ -41,7 +35,6 @@ class Meter:
 
     def __init__(self, _: Problem) -> None:
         self.bytes = 0  # by which batches are sized
-        self.exact_seconds = 0.0  # where the kernel has abstained
         self.wants_vertices = False  # once they have been asked for, they are kept with all counts and volumes
 
 
@@ -127,7 +120,9 @@ class Columns:
         """For the rows whose vertices the kernel proves, if it is in use. No exact work is done."""
         found: dict[int, Outline] = {}
         if has_few_vertices(self.problem) and self.problem.derived(Engine).uses_kernel():
-            for rows, piece in self._proved(partial(self._prove_polytopes, vertices=True))[0]:
+            for rows, piece in proved(
+                self.problem, np.arange(len(self)), partial(self._prove_polytopes, vertices=True)
+            )[0]:
                 vertices, walls = (
                     pairwise([0, *np.cumsum(n).tolist()]) for n in (piece.vertex_counts, piece.facet_counts)
                 )
@@ -140,7 +135,9 @@ class Columns:
     def grazed(self) -> Array:
         """False where the kernel proves that a region's cuts are all the inequalities that it can need."""
         found = np.ones(len(self), bool)
-        for rows, piece in self._proved(lambda geometry, rows: (geometry.grazed(self.packed[rows]), rows >= 0))[0]:
+        for rows, piece in proved(
+            self.problem, np.arange(len(self)), lambda geometry, rows: (geometry.grazed(self.packed[rows]), rows >= 0)
+        )[0]:
             found[rows] = piece
         return found
 
@@ -198,7 +195,7 @@ class Columns:
             found = geometry.forms(packed, own_rows, own_nodes)
             return found, np.bincount(own_rows[~_is_proved(found)], minlength=len(chosen)) == 0
 
-        pieces, places = self._solved(exactly, prove)
+        pieces, places = solved(self.problem, len(self), exactly, prove)
         found = Enclosure.concatenate([piece for _, piece in pieces])
         if places is not None:
             found = found[items_of(counts[np.concatenate([chosen for chosen, _ in pieces])], places)]
@@ -214,7 +211,7 @@ class Columns:
         check_vertices(self.problem)
         if not len(self):
             return _no_polytopes(self.problem.dimension)
-        pieces, places = self._solved(exactly, partial(self._prove_polytopes, vertices=vertices))
+        pieces, places = solved(self.problem, len(self), exactly, partial(self._prove_polytopes, vertices=vertices))
         found = Polytopes.joined([piece for _, piece in pieces])
         return _metered(self.problem, found if places is None else found.picked(places))
 
@@ -230,54 +227,6 @@ class Columns:
             chosen = rows[start : start + EXACT_ROWS]
             part = self._part(chosen)
             yield from ((row, part, place) for place, row in enumerate(chosen.tolist()))
-
-    def _proved(self, prove: Prove[T], first: int = 0) -> tuple[list[tuple[Array, T]], Array]:
-        """The kernel's answers for the rows from `first` on, each with the rows asked, and the rows left unproved."""
-        pieces, rows = [], np.arange(first, len(self))
-
-        def ask(kernel: "Kernel") -> Iterator[None]:
-            nonlocal rows
-            for geometry in kernel.geometries():
-                if not (answer := prove(geometry, rows)):
-                    break
-                pieces.append((rows, answer[0]))
-                if not len(rows := rows[~answer[1]]):
-                    break
-            yield
-
-        list(filtered(self.problem, lambda: len(rows) > 0, lambda: None, ask))
-        return pieces, rows
-
-    def _solved(self, exactly: Callable[[Array], T], prove: Prove[T]) -> tuple[list[tuple[Array, T]], Array | None]:
-        """Answers for some rows each, and where each row's last is among them all, unless that is the row itself."""
-        pieces: list[tuple[Array, T]] = []
-        done, meter = 0, self.problem.derived(Meter)
-
-        def exact_step() -> None:
-            nonlocal done
-            rows = np.arange(done, min(done + min(done + 1, EXACT_ROWS), len(self)))
-            pieces.append((rows, exactly(rows)))
-            done += len(rows)
-
-        list(filtered(self.problem, lambda: done < len(self), exact_step, lambda _: iter(())))
-        proved, unproved = self._proved(prove, done)
-        pieces += proved
-        for start in range(0, len(unproved), EXACT_ROWS):
-            began, rows = time.monotonic(), unproved[start : start + EXACT_ROWS]
-            pieces.append((rows, exactly(rows)))
-            seconds = meter.exact_seconds + time.monotonic() - began
-            if meter.exact_seconds <= SLOW_SECONDS < seconds:
-                note(
-                    "floats cannot prove the geometry of some regions, as where more walls than dimensions meet in a "
-                    "vertex; those are done in exact arithmetic, which is far slower"
-                )
-            meter.exact_seconds = seconds
-        rows = np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in pieces)])
-        if len(rows) == len(self):
-            return pieces or [(rows, exactly(rows))], None
-        places = np.zeros(len(self), np.int64)
-        np.maximum.at(places, rows, np.arange(len(rows)))
-        return pieces, places
 
     def _enclosed(
         self,
@@ -297,7 +246,7 @@ class Columns:
             found = ask(geometry, self.packed[rows])
             return found, _is_proved(found)
 
-        pieces, places = self._solved(exact_rows, prove)
+        pieces, places = solved(self.problem, len(self), exact_rows, prove)
         found = Enclosure.concatenate([piece for _, piece in pieces])
         return _metered(self.problem, found if places is None else found[places])
 
@@ -326,8 +275,8 @@ def _is_proved(found: Enclosure) -> Array:
     with np.errstate(all="ignore"):
         if np.isfinite(found.errors.sum() + found.values.sum()):
             return np.ones(len(found), bool)
-        proved = np.isfinite(found.errors + found.values) | ((found.errors == 0) & np.isinf(found.values))
-    return np.asarray(proved.all(axis=tuple(range(1, len(found.shape)))))
+        entries = np.isfinite(found.errors + found.values) | ((found.errors == 0) & np.isinf(found.values))
+    return np.asarray(entries.all(axis=tuple(range(1, len(found.shape)))))
 
 
 def _exact_polytope(cell: ExactCell, problem: Problem, with_vertices: bool) -> Polytopes:

@@ -11,7 +11,7 @@ from networks import KINDS, random_layers, random_network, with_skips_and_slopes
 
 import pspace
 from pspace.exact.matrix import Matrix, determinant, inverse
-from pspace.geometry import columns
+from pspace.geometry import fallback
 
 BOX = pspace.box([(-1, 2)])
 DOMAINS = {
@@ -128,7 +128,7 @@ def test_a_generic_network_needs_no_exact_work(domain):
     for column in (batch.vertices, batch.functions, batch.facet_forms, batch.interior_points, bounded.volumes):
         assert np.isfinite(column).all()
     assert (batch.maxima(outputs=[1, 0]).values >= batch.minima(outputs=[1, 0]).values).all()
-    assert batch.problem.derived(columns.Meter).exact_seconds == 0
+    assert batch.problem.derived(fallback.ExactWork).seconds == 0
 
 
 @pytest.mark.parametrize("shape", [(1, 40, 40, 1), (2, 24, 24, 24, 1), (3, 16, 16, 1), (5, 7, 6, 1)])
@@ -168,7 +168,7 @@ def test_maxima_on_a_wide_box():
     truth = [region.maximize(region.function.weights[0], region.function.biases[0]).value for region in batch]
     assert holds(batch.maxima(outputs=[1, 0]), truth)
     assert holds(batch.enclosures.functions, [np.column_stack(region.function) for region in batch])
-    assert batch.problem.derived(columns.Meter).exact_seconds == 0
+    assert batch.problem.derived(fallback.ExactWork).seconds == 0
     with pytest.raises(pspace.DomainError, match="limited to 12 dimensions"):
         batch.volumes.sum()
 
@@ -188,7 +188,7 @@ def test_an_unbounded_region_has_no_volume():
 
 
 def test_much_exact_work_is_announced_once(monkeypatch, caplog):
-    monkeypatch.setattr(columns, "SLOW_SECONDS", 0.0)
+    monkeypatch.setattr(fallback, "SLOW_SECONDS", 0.0)
     batch = whole(random_network((3, 6, 1), 1, "zero-bias"), BOX, "compiled")
     with caplog.at_level(logging.WARNING, "pspace"):
         assert holds(batch[:9].enclosures.volumes.sum() + batch[9:].enclosures.volumes.sum(), 27)
