@@ -82,6 +82,11 @@ def _skewed_sample() -> Network:
 def _check(chosen: Mapping[str, Definition], problem: Problem) -> Finding:
     __tracebackhide__ = True
     check_problem(chosen, problem)
+    for label, definition in chosen.items():
+        if isinstance(definition, Measure):
+            _check_values(label, definition, problem)
+        else:
+            _check_floats(label, definition, problem)
     expected, _ = _run(chosen, problem, size=WHOLE_BATCHES)
     trials = {
         "in batches of one region": partial(_run, size=1),
@@ -89,11 +94,6 @@ def _check(chosen: Mapping[str, Definition], problem: Problem) -> Finding:
         "when the regions are split among workers, and merged in another order": partial(_run, size=3, split=True),
         "after a save and restore": partial(_run, size=5, split=True, resume=True),
     }
-    for label, definition in chosen.items():
-        if isinstance(definition, Measure):
-            _check_values(label, definition, problem)
-        else:
-            _check_floats(label, definition, problem)
     for circumstance, trial in trials.items():
         found, claimed = trial(chosen, problem)
         if not _alike(found, expected):

@@ -84,7 +84,12 @@ class Extreme(Measure):
         batch = Batch(problem, pack(positions, problem.neurons), np.array(dimensions, np.int32))
         regions, winner = list(batch), candidates[0]
         if len(candidates) > 1 or winner.lower != winner.upper:
-            winner = self._winner(batch, np.fromiter(self._exact_values(batch, regions), object))
+            values = self._exact_values(batch, regions)
+            for each, region, value in zip(candidates, regions, values, strict=True):
+                lower, upper = self._turned(each.lower, each.upper)
+                if value < lower or upper < value:  # then the true winner may have been discarded
+                    raise ValueError(f"the value of {region} is outside the enclosure that values gave for it")
+            winner = self._winner(batch, np.fromiter(values, object))
         if not finished:
             return Shortlist([winner])
         region = regions[positions.index(winner.position)]

@@ -134,6 +134,7 @@ def test_whole_numbers_have_a_bin_each():
         (measure(pspace.Sum, lambda p: math.nan), "not a finite"),
         (measure(pspace.Sum, lambda p: -1, nonnegative=True), "negative value"),
         (measure(pspace.Sum, lambda p: math.inf * (-1) ** p), "both infinities"),
+        (measure(pspace.Minimum, abs, blurred(lambda p: p - 1, 0.1)), "outside the enclosure"),
         (measure(pspace.Maximum, column=blurred(float, 0.1)), "needs a method value"),
         (measure(pspace.Maximum, column=lambda positions: np.zeros((len(positions), 2))), "shape"),
     ],
