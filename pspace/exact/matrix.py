@@ -32,7 +32,7 @@ class Matrix:
 
     Entries are sorted by row and column, and none is zero. Numerators are Python integers in an object array: one
     shared denominator spares a gcd for each operation. They are made when first read, from `integers`, which may be
-    machine words. A first layer that only meets slices never needs them.
+    machine words. Rounding for the kernel, and a product with a slice, never need them.
     """
 
     shape: tuple[int, int]
@@ -85,6 +85,11 @@ class Matrix:
     @staticmethod
     def assemble(shape: tuple[int, int], blocks: Sequence[tuple[int, int, "Matrix"]]) -> "Matrix":
         """The sum of blocks, each given with the row and column of its top left corner."""
+        if not blocks:
+            return Matrix(shape, *np.zeros((3, 0), np.int64))
+        if len(blocks) == 1:
+            ((top, left, only),) = blocks
+            return Matrix(shape, only.rows + top, only.columns + left, only.integers, only.denominator)
         denominator = math.lcm(*(block.denominator for _, _, block in blocks))
         none = np.zeros(0, np.int64)
         scaled = (times(block.numerators, denominator // block.denominator) for *_, block in blocks)
@@ -101,19 +106,27 @@ class Matrix:
         if (start, stop) == (0, self.shape[1]):
             return self
         kept = (self.columns >= start) & (self.columns < stop)
-        shape = (self.shape[0], stop - start)
-        return Matrix(shape, self.rows[kept], self.columns[kept] - start, self.numerators[kept], self.denominator)
+        shape, picked = (self.shape[0], stop - start), slice(None) if kept.all() else kept
+        return Matrix(shape, self.rows[picked], self.columns[picked] - start, self.integers[picked], self.denominator)
 
     def transposed(self) -> "Matrix":
         return Matrix.summing(self.shape[::-1], self.columns, self.rows, self.numerators, self.denominator)
 
     def lowest_terms(self) -> "Matrix":
         """The same matrix with the smallest denominator, which makes its fields canonical."""
-        divisor = math.gcd(self.denominator, *self.numerators[:64].tolist())
-        divisor = math.gcd(divisor, *self.numerators[64:].tolist()) if divisor > 1 else 1
+        integers = self.integers
+        divisor = math.gcd(self.denominator, *integers[:64].tolist())
+        if divisor > 1 and len(integers) > 64:  # a power of two, as with floats, is settled by the bits that are set
+            rest = [int(np.bitwise_or.reduce(integers))] if divisor.bit_count() == 1 else integers.tolist()
+            divisor = math.gcd(divisor, *rest)
         if divisor == 1:
             return self
         return Matrix(self.shape, self.rows, self.columns, self.numerators // divisor, self.denominator // divisor)
+
+    def cleared(self, multiple: int) -> "Matrix":
+        """This matrix times a multiple of its denominator."""
+        factor = multiple // self.denominator
+        return Matrix(self.shape, self.rows, self.columns, self.integers if factor == 1 else self.numerators * factor)
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
         (height, inner), width, denominator = self.shape, other.shape[1], self.denominator * other.denominator
@@ -140,10 +153,14 @@ class Matrix:
         cells = self.shape[0] * self.shape[1]
         if not 0 < cells <= min(8 * len(self.rows), LONGEST_SUM) or (limbs := limbs_of(self.integers)) is None:
             return None
-        if cells == len(self.rows):
-            return limbs.reshape(-1, *self.shape)
-        dense = np.zeros((len(limbs), *self.shape))
-        dense[:, self.rows, self.columns] = limbs
+        return self.spread(limbs)
+
+    def spread(self, values: Array) -> Array:
+        """For each row of floats, one for each entry, a dense matrix with those in their places. It may be a view."""
+        if len(self.rows) == self.shape[0] * self.shape[1]:
+            return values.reshape(len(values), *self.shape)
+        dense = np.zeros((len(values), *self.shape))
+        dense[:, self.rows, self.columns] = values
         return dense
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,11 +18,12 @@ from pspace.model.network import Layer, Network
 class Stage:
     """A layer in integers. Its sums are `scale` times the true pre-activations, whatever the pattern.
 
-    `weights` reads the sources, which are the hull coordinates and the constant 1, and then every earlier neuron.
+    `direct` weighs the sources, which are the hull coordinates and the constant 1, and `reads` every earlier neuron.
     A neuron's node holds its sum times `on_gain` or, when it is off, times its entry of `off_gains`.
     """
 
-    weights: Matrix
+    direct: Matrix
+    reads: Matrix
     scale: int
     on_gain: int
     off_gains: Array
@@ -30,7 +31,13 @@ class Stage:
 
     @property
     def width(self) -> int:
-        return self.weights.shape[0]
+        return self.direct.shape[0]
+
+    @cached_property
+    def weights(self) -> Matrix:
+        """Both, side by side. A walk that needs no exact step never asks for this."""
+        sources = self.direct.shape[1]
+        return Matrix.assemble((self.width, sources + self.first), [(0, 0, self.direct), (0, sources, self.reads)])
 
     def fire(self, nodes: Array, sums: Array, bits: Sequence[int] | Array) -> Array:
         """`nodes` followed by this stage's, whose neurons are on where `bits` says: for all columns, or for each."""
@@ -51,35 +58,29 @@ class Circuit:
         for layer in (*network.hidden, network.output):
             stages.append(self._scaled(layer, embedding, stages))
         self.stages, self.hidden, self.output = tuple(stages), tuple(stages[:-1]), stages[-1]
-        self.size = sum(len(stage.weights.rows) for stage in stages)  # the weights that are not zero
+        self.size = sum(len(stage.direct.rows) + len(stage.reads.rows) for stage in stages)  # weights that are not 0
 
     def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
         inputs = embedding.shape[0]
         first = layer.weights.shape[1] - inputs
         weights, biases = layer.weights, ScaledVector.of(layer.biases)
-        blocks = [(0, self.sources - 1, Matrix.over(biases.numerators[:, None], biases.denominator))]
+        on_sources = [(0, self.sources - 1, Matrix.over(biases.numerators[:, None], biases.denominator))]
         least_read = int(weights.columns.min(initial=inputs + first)) - inputs
         if least_read < 0:
-            blocks.append((0, 0, weights.column_range(0, inputs) @ embedding))
+            on_sources.append((0, 0, weights.column_range(0, inputs) @ embedding))
+        on_neurons = []
         for stage in (stage for stage in earlier if stage.first + stage.width > least_read):
             part = weights.column_range(inputs + stage.first, inputs + stage.first + stage.width)
             if len(part.rows):
                 denominator = part.denominator * stage.scale * stage.on_gain
-                part = Matrix(part.shape, part.rows, part.columns, part.numerators, denominator)
-                blocks.append((0, self.sources + stage.first, part))
-        exact = Matrix.assemble((layer.width, self.sources + first), blocks).lowest_terms()
-        off_gains, on_gain = (
-            common_denominator(np.fromiter(layer.slopes, object))
-            if layer.slopes
-            else (np.zeros(layer.width, object), 1)
-        )
-        return Stage(
-            Matrix(exact.shape, exact.rows, exact.columns, exact.numerators),
-            exact.denominator,
-            on_gain,
-            off_gains,
-            first,
-        )
+                on_neurons.append((0, stage.first, replace(part, denominator=denominator)))
+        direct = Matrix.assemble((layer.width, self.sources), on_sources).lowest_terms()
+        reads = Matrix.assemble((layer.width, first), on_neurons).lowest_terms()
+        scale = math.lcm(direct.denominator, reads.denominator)
+        off_gains, on_gain = np.zeros(layer.width, object), 1
+        if layer.slopes:
+            off_gains, on_gain = common_denominator(np.fromiter(layer.slopes, object))
+        return Stage(direct.cleared(scale), reads.cleared(scale), scale, on_gain, off_gains, first)
 
     @cached_property
     def inverse_scales(self) -> Array:

@@ -67,7 +67,7 @@ class Problem:
 
     def readers_of_unbounded(self) -> Array:
         """The weights on the `unbounded_coordinates`, of each neuron and row of the domain that reads the input."""
-        readers = [stage.weights.column_range(0, self.dimension) for stage in self.circuit.hidden]
+        readers = [stage.direct.column_range(0, self.dimension) for stage in self.circuit.hidden]
         rows = [reader.dense_numerators()[np.unique(reader.rows)] for reader in readers]
         rows.append(np.array(self.hull.rows, object).reshape(-1, self.dimension + 1)[:, :-1])
         return np.concatenate(rows)[:, self.unbounded_coordinates]

@@ -74,3 +74,11 @@ def test_points_are_independent_even_if_their_folded_columns_are_not():
         pspace.through([[0], [1], [2]])
     with pytest.raises(pspace.DomainError, match="point 1: nan is not a finite number"):
         pspace.through(np.array([[0, 1], [np.nan, 2]]))
+
+
+@pytest.mark.parametrize("kind", [np.int64, object])
+@pytest.mark.parametrize(("step", "last", "divisor"), [(8, -2, 2), (8, 3, 1), (12, -9, 3), (12, 24, 12)])
+def test_lowest_terms_looks_at_every_entry(step, last, divisor, kind):
+    matrix = Matrix.over(np.array([[step] * 100 + [last]], kind), 48)
+    assert matrix.lowest_terms().denominator == 48 // divisor
+    assert matrix.lowest_terms().dense().tolist() == matrix.dense().tolist()

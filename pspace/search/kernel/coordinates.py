@@ -59,7 +59,7 @@ def coordinates_of(problem: Problem, *, affine: bool = False) -> KernelCoordinat
         return None
     sources, (sides, others) = problem.dimension + 1, domain_rows(problem.hull)
     rows = np.concatenate([sides, others])
-    biased = any((stage.weights.columns == problem.dimension).any() for stage in problem.circuit.hidden)
+    biased = any((stage.direct.columns == problem.dimension).any() for stage in problem.circuit.hidden)
     if not (biased or affine) and (rows[:, -1] >= 0).all():  # each region is a cone, shaped by rows through the origin
         shaping = rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]
         cone = _chart(problem, shaping, rows[:0], conic=True)
@@ -89,7 +89,7 @@ def _side_rows(sides: tuple[Side, ...]) -> Array:
 
 def _bend_distance(problem: Problem) -> int:
     """The median of the first layer's biases, each over its neuron's largest weight, and at least 1."""
-    sizes = abs(problem.circuit.hidden[0].weights.dense_numerators())
+    sizes = abs(problem.circuit.hidden[0].direct.dense_numerators())
     ratios = sorted(
         bias // largest for bias, largest in zip(sizes[:, -1], sizes[:, :-1].max(axis=1), strict=True) if largest
     )
@@ -98,7 +98,7 @@ def _bend_distance(problem: Problem) -> int:
 
 def _input_rows(problem: Problem) -> Array:
     """The first layer's forms, and then the parts of later neurons that read the input."""
-    first, *later = (stage.weights.column_range(0, problem.dimension + 1) for stage in problem.circuit.hidden)
+    first, *later = (stage.direct for stage in problem.circuit.hidden)
     return np.concatenate(
         [first.dense_numerators(), *(part.dense_numerators()[np.unique(part.rows)] for part in later)]
     )

@@ -59,7 +59,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
     None where the numbers could leave the range that the error bounds cover.
     """
     circuit, size = problem.circuit, coordinates.size
-    reads = [stage.weights.column_range(circuit.sources, circuit.sources + stage.first) for stage in circuit.hidden]
+    reads = [stage.reads for stage in circuit.hidden]
     starts = [0, *(stage.first for stage in circuit.hidden)]
     first_sources = [int(read.columns.min(initial=start)) for read, start in zip(reads, starts, strict=False)]
     spans = [stage.first - source for stage, source in zip(circuit.hidden, first_sources, strict=True)]
@@ -81,7 +81,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
-        direct = stage.weights.column_range(0, circuit.sources) @ coordinates.change
+        direct = stage.direct @ coordinates.change
         read = _from_source(read, first_source, stage.first, gains if leaky else None)
         (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], two_parts)
         gains[here], slopes[:, here] = (
@@ -127,7 +127,7 @@ def round_readout(rounded: RoundedProblem, direct: Matrix, read: Matrix) -> tupl
 
 def _from_source(read: Matrix, first_source: int, end: int, gains: Array | None) -> Matrix:
     """Weights on some neurons' nodes, as weights on their sums."""
-    numerators = read.numerators if gains is None else read.numerators * gains[read.columns]
+    numerators = read.integers if gains is None else read.numerators * gains[read.columns]
     return Matrix(
         (read.shape[0], end - first_source), read.rows, read.columns - first_source, numerators, read.denominator
     )
@@ -141,18 +141,26 @@ def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list
     parts = []
     tops = np.full(blocks[0][0].shape[0], np.iinfo(np.int32).min, np.int64)
     for matrix, exponents in blocks:
-        fractions, powers = _rounded(matrix.numerators, matrix.denominator, precise)
+        fractions, powers = _rounded(matrix.integers, matrix.denominator, precise)
         powers += exponents[matrix.columns]
         np.maximum.at(tops, matrix.rows, powers)
         parts.append((matrix, fractions, powers))
-    dense = [np.zeros((1 + precise, *matrix.shape)) for matrix, _ in blocks]
-    for target, (matrix, fractions, powers) in zip(dense, parts, strict=True):
-        target[:, matrix.rows, matrix.columns] = np.ldexp(
-            fractions, np.maximum(powers - tops[matrix.rows], SMALLEST_POWER)
-        )
+    dense = []
+    for matrix, fractions, powers in parts:
+        fractions *= _powers_of_two(np.maximum(powers - tops[matrix.rows], SMALLEST_POWER))
+        dense.append(matrix.spread(fractions))
     squares = sum(np.einsum("ij,ij->i", part[0], part[0]) for part in dense)
     shifts = np.frexp(np.sqrt(squares))[1] - 1
-    return [np.ldexp(part, -shifts[:, None]) for part in dense], np.where(squares > 0, tops + shifts, NO_EXPONENT)
+    for part in dense:
+        part *= np.ldexp(1.0, -shifts)[:, None]
+    return dense, np.where(squares > 0, tops + shifts, NO_EXPONENT)
+
+
+def _powers_of_two(exponents: Array) -> Array:
+    """In place, for int64 exponents of normal floats. A product with these takes a fifth of the time of `ldexp`."""
+    exponents += 1023
+    exponents <<= 52
+    return exponents.view(np.float64)
 
 
 def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array, Array]:
@@ -164,6 +172,7 @@ def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array,
         with suppress(OverflowError):
             (fractions, powers), (divisor, power) = np.frexp(numerators.astype(np.float64)), math.frexp(denominator)
             return (fractions / divisor)[None], powers.astype(np.int64) - power
+    numerators = numerators.astype(object, copy=False)
     lengths = np.asarray(_bit_length(numerators))
     quotients = (numerators << (120 + denominator.bit_length())) // (denominator << lengths)
     high = quotients.astype(np.float64)
@@ -174,8 +183,7 @@ def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array,
 def _by_eights(parts: Array) -> Array:
     """The rows of each part in groups of eight, each group stored column by column."""
     count, height, width = parts.shape
-    padded = np.zeros((count, -(-height // 8) * 8, width))
-    padded[:, :height] = parts
+    padded = np.concatenate([parts, np.zeros((count, -height % 8, width))], axis=1) if height % 8 else parts
     grouped = aligned_zeros(count, padded.shape[1] // 8, width, 8)
     grouped[:] = padded.reshape(count, padded.shape[1] // 8, 8, width).transpose(0, 1, 3, 2)
     return grouped
