@@ -92,10 +92,9 @@ class Partition:
 def partition(network: Network, *, domain: Domain | None = None, engine: str = "auto") -> Partition:
     """The regions of a bounded domain of one or two dimensions, if there are at most `MAX_REGIONS`.
 
-    >>> absolute = Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
-    >>> found = partition(absolute, domain=Domain(((-1, 2),)))
-    >>> found.breakpoints.tolist(), found.areas.tolist()
-    ([0.0], [1.0, 2.0])
+    >>> found = partition(Network.from_layers([([[1]], [-1]), ([[1]], [0])]), domain=Domain(((-1, 4),)))
+    >>> found.breakpoints.round(9).tolist(), found.areas.round(9).tolist()
+    ([1.0], [2.0, 3.0])
     """
     problem = Problem(network, domain, engine)
     check_flat(problem, "a partition", "pin inputs, take a slice with pspace.through, or use pspace.batches")

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.enclosure import ULP, Enclosure
+from pspace.exact.enclosure import TINY, ULP, Enclosure
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
@@ -24,9 +24,13 @@ def chart(hull: Hull) -> tuple[list[int], Matrix]:
     return columns[:-1].tolist(), lifted @ Matrix.selection(columns, lifted.shape[1]).transposed()
 
 
-def rounded(exact: Array) -> Array:
-    """The nearest floats to exact numbers, and NaN for those that are too large or too small to have one."""
-    return _precise(Enclosure.of(exact))
+def rounded(numerators: Array, denominators: Array | int) -> Array:
+    """The nearest floats to fractions of Python integers, and NaN for those too large or too small to have one."""
+    try:
+        values = (numerators / denominators).astype(float)
+    except OverflowError:
+        values = Enclosure.of(numerators * mpq(1) / denominators).values
+    return np.where(np.isfinite(values) & ((np.abs(values) > TINY) | (numerators == 0)), values, math.nan)
 
 
 class InputFloats:
@@ -38,16 +42,15 @@ class InputFloats:
     def points(self, batch: Batch) -> Array:
         """An interior point of each region."""
         points, ones = batch.enclosures.interior_points, np.ones((len(batch), 1))
-        return _precise(
-            self._embedding(Enclosure(np.hstack([points.values, ones]), np.hstack([points.errors, 0 * ones])))
-        )
+        sources = Enclosure(np.hstack([points.values, ones]), np.hstack([points.errors, 0 * ones]))
+        return self._embedding.spread(self._embedding.times(sources))
 
     def functions(self, batch: Batch) -> Array:
         """In the shape (regions, outputs, inputs + 1)."""
         found, network = batch.enclosures.functions, batch.network
         rows, outputs = np.divmod(np.arange(len(batch) * network.outputs), network.outputs)
-        forms = self._lifted(batch, rows, network.neurons + outputs, found[rows, outputs])
-        return forms.reshape(len(batch), network.outputs, -1)
+        forms = Enclosure(found.values.reshape(len(rows), -1), found.errors.reshape(len(rows), -1))
+        return self._lifted(batch, rows, network.neurons + outputs, forms).reshape(len(batch), network.outputs, -1)
 
     def walls(self, batch: Batch, rows: Array, neurons: Array) -> Array:
         """The forms of some neurons in some regions, signed to be positive inside. `rows` is sorted."""
@@ -55,56 +58,72 @@ class InputFloats:
         return np.asarray(forms * batch.signs(rows, neurons))
 
     def _lifted(self, batch: Batch, rows: Array, nodes: Array, forms: Enclosure) -> Array:
-        problem = self._problem
-        values = _precise(self._chart(self._settled(forms, nodes)))
-        if len(loose := np.flatnonzero(np.isnan(values).any(axis=1))):
-            sums = exact_forms(problem, batch.packed, rows[loose], nodes[loose])
-            values[loose] = rounded(problem.hull.lift_forms(sums) * problem.circuit.inverse_scales[nodes[loose], None])
-        return values
+        values = self._chart.times(self._settled(forms, nodes))
+        if len(loose := np.unique(np.flatnonzero(np.isnan(values)) // values.shape[1])):
+            sums = exact_forms(self._problem, batch.packed, rows[loose], nodes[loose])
+            values[loose] = self._chart.exactly_times(sums, self._scales[nodes[loose], None])
+        return self._chart.spread(values)
 
     @np.errstate(all="ignore")
     def _settled(self, forms: Enclosure, nodes: Array) -> Enclosure:
         """A coefficient is a whole multiple of one over its scale, so a much smaller error leaves no doubt which."""
-        if np.isnan(self._scales).all():
-            return forms
-        scales = self._scales[nodes, None]
-        sure = (forms.errors + ULP * np.abs(forms.values)) * scales < 0.25
-        values = np.where(sure, np.rint(forms.values * scales) / scales, forms.values)
-        return Enclosure(values, np.where(sure, ULP * np.abs(values), forms.errors))
+        if not np.isnan(scales := self._small_scales[nodes, None]).all():
+            sure = (forms.errors + ULP * np.abs(forms.values)) * scales < 0.25
+            values = np.where(sure, np.rint(forms.values * scales) / scales, forms.values)
+            forms = Enclosure(values, np.where(sure, ULP * np.abs(values), forms.errors))
+        if self._unbiased:
+            forms = Enclosure(forms.values.copy(), forms.errors.copy())
+            forms.values[nodes < self._unbiased, -1] = forms.errors[nodes < self._unbiased, -1] = 0
+        return forms
 
     @cached_property
     def _scales(self) -> Array:
-        scales = mpq(1) / self._problem.circuit.inverse_scales
-        return np.where(scales < 2**53, scales, math.nan).astype(float)
+        return np.array([int(each.denominator) for each in self._problem.circuit.inverse_scales], object)
 
     @cached_property
-    def _chart(self) -> "_Product":
+    def _small_scales(self) -> Array:
+        return np.where(self._scales < 2**53, self._scales, math.nan).astype(float)
+
+    @cached_property
+    def _unbiased(self) -> int:
+        """How many nodes come before the first layer that has a bias. Their constants are zero."""
+        circuit = self._problem.circuit
+        biased = (each for each in (*circuit.hidden, circuit.output) if circuit.sources - 1 in each.weights.columns)
+        return next((stage.first for stage in biased), len(self._scales))
+
+    @cached_property
+    def _chart(self) -> "_Factor":
         hull = self._problem.hull
-        return _Product(Matrix.of(hull.lift_forms(np.identity(hull.dimension + 1, object))))
+        return _Factor(Matrix.of(hull.lift_forms(np.identity(hull.dimension + 1, object))))
 
     @cached_property
-    def _embedding(self) -> "_Product":
-        return _Product(self._problem.hull.embedding.transposed())
+    def _embedding(self) -> "_Factor":
+        return _Factor(self._problem.hull.embedding.transposed())
 
 
-class _Product:
-    """Multiplies rows by an exact matrix. On a box it only moves entries, which takes no arithmetic."""
+class _Factor:
+    """An exact matrix by which rows are multiplied. A product lacks the columns of zeros until it is `spread`."""
 
     def __init__(self, matrix: Matrix) -> None:
-        self._matrix = matrix
-        moves = set(matrix.numerators) <= {matrix.denominator} and len(set(matrix.columns)) == len(matrix.columns)
-        self._enclosed = None if moves else Enclosure.of(matrix.dense())
+        self._width, self._used = matrix.shape[1], np.unique(matrix.columns)
+        self._transposed = Matrix.selection(self._used, self._width) @ matrix.transposed()
+        # On a box it only moves entries, which takes no arithmetic.
+        moves = len(matrix.rows) == len(self._used) and set(matrix.numerators) <= {matrix.denominator}
+        self._enclosed = None if moves else Enclosure.of(self._transposed.dense().T)
 
-    def __call__(self, rows: Enclosure) -> Enclosure:
-        if self._enclosed is not None:
-            return rows @ self._enclosed
-        values, errors = np.zeros((2, len(rows), self._matrix.shape[1]))
-        values[:, self._matrix.columns] = rows.values[:, self._matrix.rows]
-        errors[:, self._matrix.columns] = rows.errors[:, self._matrix.rows]
-        return Enclosure(values, errors)
+    def times(self, rows: Enclosure) -> Array:
+        found = rows[:, self._transposed.columns] if self._enclosed is None else rows @ self._enclosed
+        precise = (found.errors <= PRECISION * np.abs(found.values)) & np.isfinite(found.values)
+        return np.where(precise, found.values, math.nan)
 
+    def exactly_times(self, numerators: Array, denominators: Array) -> Array:
+        if self._enclosed is None:
+            return rounded(numerators[:, self._transposed.columns], denominators)
+        return rounded(self._transposed.numerators_times(numerators.T).T, denominators * self._transposed.denominator)
 
-def _precise(numbers: Enclosure) -> Array:
-    return np.where(
-        (numbers.errors <= PRECISION * np.abs(numbers.values)) & np.isfinite(numbers.values), numbers.values, math.nan
-    )
+    def spread(self, products: Array) -> Array:
+        if len(self._used) == self._width:
+            return products
+        found = np.zeros((len(products), self._width))
+        found[:, self._used] = products
+        return found

@@ -1,5 +1,6 @@
 """Regions as lines of JSON."""
 
+import math
 from collections.abc import Iterator, Sequence
 from decimal import Context
 from functools import cached_property
@@ -37,10 +38,10 @@ class Records:
     def lines(self, batch: Batch) -> Iterator[bytes]:
         """The lines of a batch, in pieces of bounded size."""
         network = self.problem.network
+        rows = {"interior_point": 1, "function": network.outputs, "inequalities": 2 * len(self.problem.axes) + 1}
         numbers = network.neurons // 8 + 8
-        if not {"pattern", "dimension"}.issuperset(self.fields):
-            numbers += (network.inputs + 1) * (network.outputs + 2 * self.problem.dimension)
-            numbers *= 1 if self.floats else EXACT_COST
+        if forms := sum(rows.get(field, 0) for field in self.fields):
+            numbers = (numbers + (network.inputs + 1) * forms) * (1 if self.floats else EXACT_COST)
         step = 1 + CHUNK_NUMBERS // numbers
         for start in range(0, len(batch), step):
             part = batch[start : start + step]
@@ -74,11 +75,11 @@ class Records:
         rows = np.arange(len(batch))
         if field == "interior_point":
             numbers = self._floats.points(batch)
-            texts = _items(numbers)
+            texts = list(map(b"[%b]".__mod__, _items(numbers)))
         elif field == "function":
             numbers = self._floats.functions(batch)
             parts = zip(_items(numbers[..., :-1]), _items(numbers[..., -1]), strict=True)
-            texts = list(map(b'{"weights":%b,"biases":%b}'.__mod__, parts))
+            texts = list(map(b'{"weights":[[%b]],"biases":[%b]}'.__mod__, parts))
         else:
             owners, names, strict = _all_facets(batch)
             inner = names < self.problem.neurons
@@ -86,12 +87,12 @@ class Records:
             endings = self._endings[strict[inner].astype(int), names[inner]].tolist()
             members = zip(_items(numbers[:, :-1]), _items(numbers[:, -1]), endings, strict=True)
             placed = np.empty(len(names), object)
-            placed[inner] = list(map(b'{"weights":%b,"bias":%b,%b}'.__mod__, members))
+            placed[inner] = list(map(b'{"weights":[%b],"bias":%b,%b}'.__mod__, members))
             placed[~inner] = [self._side(name) for name in names[~inner].tolist()]
             each = placed.tolist()
             starts = np.searchsorted(owners, np.arange(len(batch) + 1)).tolist()
             texts = [b"[%b]" % b",".join(each[start:stop]) for start, stop in pairwise(starts)]
-        for row in rows[np.nonzero(~np.isfinite(numbers))[0]]:
+        for row in rows[np.flatnonzero(np.isnan(numbers)) // math.prod(numbers.shape[1:])]:
             texts[row] = b""
         return texts
 
@@ -128,17 +129,16 @@ def _all_facets(batch: Batch) -> tuple[Array, Array, Array]:
 
 
 def _items(array: Array) -> list[bytes]:
-    """The JSON text of each item along the first axis. One call formats them all."""
+    """The JSON text of each item along the first axis, less the brackets at its ends. One call formats them all."""
     if not len(array):
         return []
-    text = orjson.dumps(np.ascontiguousarray(array + 0), option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]  # + 0 drops -0.0
-    closing, opening = b"]" * (array.ndim - 1), b"[" * (array.ndim - 1)
-    return text.replace(closing + b"," + opening, closing + b"\n" + opening).split(b"\n")
+    text = orjson.dumps(np.ascontiguousarray(array + 0), option=orjson.OPT_SERIALIZE_NUMPY)  # + 0 drops -0.0
+    return text[array.ndim : -array.ndim].split(b"]" * (array.ndim - 1) + b"," + b"[" * (array.ndim - 1))
 
 
 def _nearest(value: mpq) -> float | orjson.Fragment:
     """A float, or as many digits if the number is outside their range. JSON itself has no range."""
-    (near,) = rounded(np.array([value], object)).tolist()
+    (near,) = rounded(np.array([int(value.numerator)], object), int(value.denominator)).tolist()
     if near == near:
         return float(near)
     return orjson.Fragment(f"{Context(17).divide(int(value.numerator), int(value.denominator)):e}")

@@ -1,7 +1,8 @@
-"""The commands that show regions: lines a second, flat memory, large pictures, and a plane through a ResNet."""
+"""The views: lines a second, flat memory, large pictures, data points, and a plane through a ResNet."""
 
 import json
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ def run():
             streams("ACAS Xu", SAMPLES / "public" / "acasxu_1_1.onnx", "-0.3:0.3", at_least=50_000)
         streams("4-32-32-32-2", save_layers(folder / "net.npz", random_layers((4, 32, 32, 32, 2), SEED)), "-3:3")
         pictures(folder)
+        data_points()
         if SAMPLES:
             resnet(folder)
 
@@ -52,6 +54,15 @@ def pictures(folder):
     report("seconds to plot them with -d all", run_command("plot", *words, "-d", "all", "-o", folder / "all.png")[0])
     seconds, _ = run_command("graph", *words)
     report("regions/s in their graph", regions / seconds)
+
+
+def data_points():
+    network = pspace.Network.from_layers(random_layers((784, 128, 128, 10), SEED))
+    images = np.random.default_rng(SEED).random((5000, 28, 28), np.float32)
+    for name, call, most in (("pattern", pspace.patterns_at, 0.5), ("distance", pspace.boundary_distances, 4)):
+        began = time.perf_counter()
+        call(network, images)
+        report(f"784-128-128-10: ms for a point's {name}", 1000 * (time.perf_counter() - began) / 5000, at_most=most)
 
 
 def resnet(folder):

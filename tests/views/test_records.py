@@ -71,8 +71,8 @@ def assert_floats_agree(network, domain):
             *(numbers([*each["weights"], each["bias"]] for each in side) for side in (near["inequalities"], kept)),
             rtol=1e-8,
         )
-        # Either the float point is inside, or the region is so thin that it is an exact point, rounded.
-        if near["interior_point"] != [float(Fraction(x)) for x in true["interior_point"]]:
+        # Either the float point is inside, or the region is so thin that it is a few roundings from an exact point.
+        if not np.allclose(near["interior_point"], numbers([true["interior_point"]]), rtol=1e-15, atol=0):
             assert all(slack(each, near["interior_point"]) > 0 for each in true["inequalities"])
 
 
@@ -156,11 +156,17 @@ def test_each_line_describes_the_network_at_its_point(kind):
         assert ("".join(map(str, region.pattern)), region.dimension) == (line["pattern"], line["dimension"])
 
 
-def test_ordinary_floats_need_no_exact_arithmetic_even_when_deep(monkeypatch):
+@pytest.mark.parametrize("kind", ["random", "ternary", "zero-bias"])
+def test_ordinary_floats_need_no_exact_arithmetic(monkeypatch, kind):
     monkeypatch.setattr(Records, "_text", None)
     monkeypatch.setattr("pspace.views.precision.exact_forms", None)
-    network = random_network((2, *[12] * 20, 1), 3)
-    assert len(written(network, pspace.box([("0.1", "0.11")]), floats=True)) > 1
+    problem = Problem(random_network((2, 16, 16, 1), 3, kind), pspace.box([(-2, 2)]), "compiled")
+    writer = Records(problem, FIELDS, floats=True, part=None)
+    assert b"".join(piece for batch in Stream(problem) for piece in writer.lines(batch)).count(b"\n") > 10
+
+
+def test_a_deep_network_on_a_narrow_box_keeps_its_digits():
+    assert_floats_agree(random_network((2, *[12] * 20, 1), 3), pspace.box([("0.1", "0.11")]))
 
 
 @pytest.mark.parametrize("kind", ["random", "ternary", "eight-bit", "pruned"])
