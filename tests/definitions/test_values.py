@@ -71,6 +71,13 @@ def test_a_sum_settles_enclosures_that_are_too_wide(error):
     assert lower <= sum(map(third, POSITIONS)) <= upper <= lower * (1 + 1e-9)
 
 
+def test_a_sum_with_no_exact_values_keeps_all_of_the_errors():
+    halves = measure(pspace.Sum, column=lambda rows: pspace.Enclosure(np.ones(len(rows)), np.full(len(rows), 0.5)))
+    lower, upper = run(halves).values["mine"]
+    assert len(POSITIONS) / 2 - 1e-6 < lower <= len(POSITIONS) / 2
+    assert len(POSITIONS) * 1.5 <= upper < len(POSITIONS) * 1.5 + 1e-6
+
+
 def test_sums_of_roots_infinities_and_nothing():
     lower, upper = run(measure(pspace.Sum, lambda _: pspace.SquareRoot(mpq(2)))).values["mine"]
     assert lower**2 < 2 * len(POSITIONS) ** 2 < upper**2 < lower**2 + 1e-9
