@@ -236,7 +236,7 @@ def test_floods_and_convexity_refuse_other_classes_than_those_of_functions(base,
 def test_floods_share_the_geometry_of_the_regions_that_they_cross(monkeypatch):
     asked = []
     monkeypatch.setattr(
-        "pspace.geometry.region.walls", lambda *given: asked.append(given[1].tobytes()) or walls(*given)
+        "pspace.geometry.columns.walls", lambda *given: asked.append(given[1].tobytes()) or walls(*given)
     )
     assert run("bumps-3", ("closed-connected",))[0]["closed-connected"].lower == 33
     assert len(asked) == len(set(asked)) > 0
