@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from pspace.exact.enclosure import TINY, ULP, Enclosure
 from pspace.exact.rationals import Array, _entries, binary_parts, vector
@@ -27,7 +29,8 @@ def patterns_at(network: Network, points: Any) -> Array:
     [[0, 1], [0, 0], [1, 0]]
     """
     passes = Passes(_checked(network))
-    found = [passes.forward(given, enclosed)[0] for given, enclosed in _chunks(network, points)]
+    with _one_thread():
+        found = [passes.forward(given, enclosed)[0] for given, enclosed in _chunks(network, points)]
     return np.concatenate([np.zeros((0, network.neurons), np.uint8), *found])
 
 
@@ -43,8 +46,9 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
     passes, steepness = Passes(_checked(network)), Steepness(network.inputs, norm, along)
     # The first layer's gradients are the same everywhere.
     first = np.arange(network.hidden[0].width if network.hidden else 0)
-    fixed = _slopes(passes, steepness, np.zeros((1, network.neurons), np.uint8), 0 * first, first)
-    found = [_distances(passes, steepness, fixed, *chunk) for chunk in _chunks(network, points)]
+    with _one_thread():
+        fixed = _slopes(passes, steepness, np.zeros((1, network.neurons), np.uint8), 0 * first, first)
+        found = [_distances(passes, steepness, fixed, *chunk) for chunk in _chunks(network, points)]
     return Enclosure.between(*np.concatenate([np.zeros((2, 0)), *found], axis=1))
 
 
@@ -95,6 +99,12 @@ def _quotients(heights: Array, slopes: Array) -> Array:
     lower = np.maximum(np.minimum(heights[0] / slopes[1], 1 / TINY) * (1 - 2 * ULP) - TINY, 0)
     upper = np.where(slopes[0] > 0, heights[1] / slopes[0] * (1 + 2 * ULP) + TINY * (heights[1] > 0), math.inf)
     return np.stack([np.where(slopes[1] > 0, lower, math.inf), upper])
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """The products are small, and on a busy machine threads that wait for each other would triple the time."""
+    limited: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limited
 
 
 def _checked(network: Network) -> Network:
