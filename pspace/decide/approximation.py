@@ -1,11 +1,9 @@
 """A merged network in floats, which only suggest points and so need no error bounds, and exactly modulo a prime."""
 
 import math
-from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pspace.decide.merge import Merged
 from pspace.exact.matrix import Matrix
@@ -13,12 +11,6 @@ from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
 
 LARGEST = 10**150  # numbers are cut off here, where their squares are still floats
-
-
-def one_thread() -> AbstractContextManager[object]:
-    """The products here are small. On a busy machine, BLAS threads would mostly wait for each other."""
-    limited: AbstractContextManager[object] = threadpool_limits(1, "blas")
-    return limited
 
 
 class Approximation:

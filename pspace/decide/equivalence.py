@@ -15,7 +15,6 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.decide.answer import Answer
-from pspace.decide.approximation import one_thread
 from pspace.decide.counterexamples import CounterexampleSearch
 from pspace.decide.guesses import Guess, meeting
 from pspace.decide.merge import NEVER_OFF, NEVER_ON, Merged, Merger
@@ -31,6 +30,7 @@ from pspace.model.input_ranges import InputRanges
 from pspace.model.intervals import Intervals
 from pspace.model.network import Network
 from pspace.model.problem import Problem
+from pspace.support.blas import one_thread
 from pspace.support.errors import DomainError, NetworkError
 from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
 

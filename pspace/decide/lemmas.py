@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pspace.decide.answer import Answer
-from pspace.decide.approximation import Approximation, one_thread
+from pspace.decide.approximation import Approximation
 from pspace.decide.merge import Merger
 from pspace.exact.rationals import Vector
 from pspace.geometry.region import Function
@@ -18,6 +18,7 @@ from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.search.reference import cell_of
 from pspace.support.arguments import whole
+from pspace.support.blas import one_thread
 from pspace.support.errors import InputError
 from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
 

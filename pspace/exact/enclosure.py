@@ -25,6 +25,7 @@ def _quiet(method: F) -> F:
 class Enclosure:
     """Each true number is within its entry of `errors` from its entry of `values`. An error of 0 means it is exact.
 
+    >>> from gmpy2 import mpq
     >>> third = Enclosure.of(mpq(1, 3))
     >>> bool(third.lower < mpq(1, 3) < third.upper), float((third - third).values)
     (True, 0.0)

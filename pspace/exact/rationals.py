@@ -51,7 +51,7 @@ def rational(value: object) -> mpq:
     if isinstance(value, numbers.Rational) and not isinstance(value, bool):
         return mpq(int(value.numerator), int(value.denominator))
     if getattr(value, "ndim", None) == 0 and hasattr(value, "item") and not isinstance(value, np.generic):
-        return rational(_entries(value)[0])  # an array or tensor with no axes
+        return rational(flat_entries(value)[0])  # an array or tensor with no axes
     raise InputError(f"{_shown(value)} is not a number")
 
 
@@ -70,7 +70,7 @@ def exact_entries(values: Iterable[object]) -> Array:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise InputError(f"{_shown(values)} is not a list of numbers, such as [1, '1/3']")
     if hasattr(values, "tolist"):
-        flat = values = _entries(values)
+        flat = values = flat_entries(values)
         if type(flat) is np.ndarray and flat.dtype.kind == "f" and flat.itemsize <= 8 and np.isfinite(flat).all():
             return flat
     return np.fromiter(map(rational, values), object)
@@ -112,7 +112,7 @@ def dyadic(floats: Array) -> tuple[Array, int]:
     return np.left_shift(mantissas, exponents + shift, dtype=np.int64 if top + shift < 64 else object), 1 << shift
 
 
-def _entries(array: Any) -> Any:
+def flat_entries(array: Any) -> Any:
     """Those of an array, or of a tensor on any device. Floats keep their type, since widening may flush them."""
     if hasattr(array, "detach") and array.is_floating_point():
         array = (array if array.element_size() >= 4 else array.float()).numpy(force=True)

@@ -74,7 +74,7 @@ class Columns:
     @cached_property
     def functions(self) -> Enclosure:
         shape = (len(self), self.problem.network.outputs, self.problem.dimension + 1)
-        found = self._forms(*_output_nodes(self.problem, len(self)))
+        found = self.forms(*_output_nodes(self.problem, len(self)))
         return Enclosure(found.values.reshape(shape), found.errors.reshape(shape))
 
     @cached_property
@@ -82,7 +82,7 @@ class Columns:
         (counts, numbers), neurons = self.facets, self.problem.neurons
         rows, inner = np.repeat(np.arange(len(self)), counts), numbers < neurons
         found = Enclosure(*np.zeros((2, len(numbers), self.problem.dimension + 1)))
-        own, sides = self._forms(rows[inner], numbers[inner]), self.problem.derived(_enclosed_sides)
+        own, sides = self.forms(rows[inner], numbers[inner]), self.problem.derived(_enclosed_sides)
         own.values[self._bits(rows[inner], numbers[inner]) == 0] *= -1
         _put(found, inner, own)
         _put(found, ~inner, sides[numbers[~inner] - neurons])
@@ -172,7 +172,7 @@ class Columns:
             found[own] = packed_rows(across(self.problem, pattern, part.cells[place].forms, masks[own]))
         return found
 
-    def _forms(self, rows: Array, nodes: Array) -> Enclosure:
+    def forms(self, rows: Array, nodes: Array) -> Enclosure:
         """The true forms of some neurons or outputs, as `exact_forms` numbers them."""
         problem, counts = self.problem, np.bincount(rows, minlength=len(self))
 

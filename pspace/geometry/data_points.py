@@ -2,18 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from pspace.exact.enclosure import TINY, ULP, Enclosure
-from pspace.exact.rationals import Array, _entries, binary_parts, vector
+from pspace.exact.rationals import Array, binary_parts, flat_entries, vector
 from pspace.geometry.passes import NUMBERS, Passes
 from pspace.geometry.steepness import Steepness
 from pspace.model.domain import Domain
 from pspace.model.network import Network
+from pspace.support.blas import one_thread
 from pspace.support.errors import InputError, NetworkError
 
 WIDTH = 1e-4  # bounds that are further apart than this share of a distance are made tight by exact arithmetic
@@ -29,7 +28,7 @@ def patterns_at(network: Network, points: Any) -> Array:
     [[0, 1], [0, 0], [1, 0]]
     """
     passes = Passes(_checked(network))
-    with _one_thread():
+    with one_thread():
         found = [passes.forward(given, enclosed)[0] for given, enclosed in _chunks(network, points)]
     return np.concatenate([np.zeros((0, network.neurons), np.uint8), *found])
 
@@ -46,7 +45,7 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
     passes, steepness = Passes(_checked(network)), Steepness(network.inputs, norm, along)
     # The first layer's gradients are the same everywhere.
     first = np.arange(network.hidden[0].width if network.hidden else 0)
-    with _one_thread():
+    with one_thread():
         fixed = _slopes(passes, steepness, np.zeros((1, network.neurons), np.uint8), 0 * first, first)
         found = [_distances(passes, steepness, fixed, *chunk) for chunk in _chunks(network, points)]
     return Enclosure.between(*np.concatenate([np.zeros((2, 0)), *found], axis=1))
@@ -101,12 +100,6 @@ def _quotients(heights: Array, slopes: Array) -> Array:
     return np.stack([np.where(slopes[1] > 0, lower, math.inf), upper])
 
 
-def _one_thread() -> AbstractContextManager[object]:
-    """The products are small, and on a busy machine threads that wait for each other would triple the time."""
-    limited: AbstractContextManager[object] = threadpool_limits(1, "blas")
-    return limited
-
-
 def _checked(network: Network) -> Network:
     if not isinstance(network, Network):
         raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
@@ -118,7 +111,7 @@ def _chunks(network: Network, points: Any) -> Iterator[tuple[Array, Enclosure]]:
     points = _as_array(points, network.inputs)
     step = 1 + NUMBERS // (network.inputs + network.neurons)
     for start in range(0, len(points), step):
-        given = np.asarray(_entries(points[start : start + step])).reshape(-1, network.inputs)
+        given = np.asarray(flat_entries(points[start : start + step])).reshape(-1, network.inputs)
         enclosed = _enclosed(given, start)
         if ranges := network.input_ranges:
             for number, point in enumerate(map(vector, given), start):
@@ -132,7 +125,7 @@ def _as_array(points: Any, inputs: int) -> Any:
     if not hasattr(points, "reshape"):
         try:
             if isinstance(points, list | tuple) and points and all(hasattr(each, "reshape") for each in points):
-                points = np.array([np.asarray(_entries(each)).reshape(each.shape) for each in points])
+                points = np.array([np.asarray(flat_entries(each)).reshape(each.shape) for each in points])
             else:
                 points = np.array(points, object)
         except ValueError:

@@ -71,6 +71,11 @@ class Region:
         """Whether it has the dimension of the domain."""
         return self.dimension == self.problem.dimension
 
+    @property
+    def coordinates(self) -> Coordinates:
+        """The domain's own."""
+        return self.problem.derived(Coordinates)
+
     @cached_property
     def position(self) -> int:
         """The pattern as a binary number."""
@@ -120,18 +125,18 @@ class Region:
         """Euclidean, in the domain's dimension. On a slanted slice it may be irrational."""
         if not self.proper:
             return mpq(0)
-        volume, unit = self._cell.volume(), self.problem.derived(Coordinates).unit_volume
+        volume, unit = self._cell.volume(), self.coordinates.unit_volume
         return square_root(volume**2 * unit.square) if isinstance(unit, SquareRoot) else volume * unit
 
     def maximize(self, weights: Sequence[object], bias: object = 0) -> Optimum:
         """The greatest value of ``weights . x + bias`` on the closure."""
-        form = in_axes(self.problem, self.problem.derived(Coordinates).restricted(weights, bias))
+        form = in_axes(self.problem, self.coordinates.restricted(weights, bias))
         point = None if form is None else self._closure.maximize(form)
         return Optimum(math.inf, None) if point is None else Optimum(value_at(form, point), self._lifted(point))
 
     def reaches(self, weights: Sequence[object], bias: object = 0) -> bool:
         """Whether ``weights . x + bias > 0`` for some input x in the region."""
-        form = in_axes(self.problem, self.problem.derived(Coordinates).restricted(weights, bias))
+        form = in_axes(self.problem, self.coordinates.restricted(weights, bias))
         if form is None:
             return True
         proved = self._outline.reaches(form) if self._outline else None

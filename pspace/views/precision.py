@@ -54,7 +54,7 @@ class InputFloats:
 
     def walls(self, batch: Batch, rows: Array, neurons: Array) -> Array:
         """The forms of some neurons in some regions, signed to be positive inside. `rows` is sorted."""
-        forms = self._lifted(batch, rows, neurons, batch.enclosures.columns._forms(rows, neurons))
+        forms = self._lifted(batch, rows, neurons, batch.enclosures.columns.forms(rows, neurons))
         return np.asarray(forms * batch.signs(rows, neurons))
 
     def _lifted(self, batch: Batch, rows: Array, nodes: Array, forms: Enclosure) -> Array:

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +13,7 @@ from networks import KINDS, random_layers, random_network, with_skips_and_slopes
 import pspace
 from pspace.exact.matrix import Matrix, determinant, inverse
 from pspace.geometry import fallback
+from pspace.search.engines import Engine
 
 BOX = pspace.box([(-1, 2)])
 DOMAINS = {
@@ -117,6 +119,20 @@ def test_outputs_that_read_only_the_last_neuron():
     check_columns(pspace.Network.from_layers([*hidden, (weights * (np.arange(20) == 19), biases)]), BOX)
 
 
+def test_a_turn_to_precise_forms_amid_a_column_mixes_no_scales(monkeypatch):
+    batch = whole(random_network((2, 5, 5, 2), 5, "one-ulp"), BOX, "compiled")
+    expected = [np.column_stack(region.function) for region in whole(batch.network, BOX, "reference")]
+    kernel, rounded = batch.problem.derived(Engine).idle[0], batch.problem.derived(Engine).rounded
+    kernel.rounded, visit = rounded, kernel.visit
+
+    def visit_and_turn(*given):
+        kernel.rounded = replace(rounded, precise=True)
+        return ((first, [2 * column for column in columns]) for first, columns in visit(*given))
+
+    monkeypatch.setattr(kernel, "visit", visit_and_turn)
+    assert holds(batch.enclosures.functions, expected)
+
+
 def test_a_first_layer_that_misses_a_direction():
     check_columns(random_network((3, 2, 4, 2), 1), None)
 
@@ -131,7 +147,9 @@ def test_a_generic_network_needs_no_exact_work(domain):
     assert batch.problem.derived(fallback.ExactWork).seconds == 0
 
 
-@pytest.mark.parametrize("shape", [(1, 40, 40, 1), (2, 24, 24, 24, 1), (3, 16, 16, 1), (5, 7, 6, 1)])
+@pytest.mark.parametrize(
+    "shape", [(1, 40, 40, 1), (2, 24, 24, 24, 1), (2, *[24] * 14, 1), (3, 16, 16, 1), (5, 7, 6, 1)]
+)
 def test_volumes_add_up_to_the_domain(shape):
     total = whole(random_network(shape, 3), BOX, "compiled").enclosures.volumes.sum()
     assert holds(total, 3 ** shape[0])

@@ -1,6 +1,7 @@
 """The geometry that the kernel proves, in the domain's coordinates. An error that is not finite is an abstention."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,11 +25,17 @@ class Geometry:
     """Each method takes distinct proper regions, packed and in pattern order."""
 
     def __init__(self, kernel: "Kernel") -> None:
-        self._kernel, self._problem, self._coordinates = kernel, kernel.problem, kernel.rounded.coordinates
-        self._size, self._circuit = self._coordinates.size, kernel.problem.circuit
+        self._kernel, self._problem, self._rounded = kernel, kernel.problem, kernel.rounded
+        self._coordinates, self._circuit = kernel.rounded.coordinates, kernel.problem.circuit
+        self._size = self._coordinates.size
         self._conversion = Conversion(self._coordinates, self._problem.hull)
         self._is_whole = self._size == self._circuit.sources  # or else some direction changes no neuron
         self._objective: tuple[tuple[Vector, Vector], FloatLayer, Array] | None = None
+
+    @property
+    def is_current(self) -> bool:
+        """False once the kernel has turned to precise forms, which may be scaled otherwise."""
+        return self._kernel.rounded is self._rounded
 
     def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
         """The true forms of some neurons, and of outputs numbered after them, by rising row."""
@@ -37,13 +44,13 @@ class Geometry:
         return forms if self._is_whole else forms + self._direct[np.maximum(nodes - self._problem.neurons + 1, 0)]
 
     def witnesses(self, packed: Array) -> Enclosure:
-        points = np.concatenate([each for _, (each,) in self._kernel.visit(packed, ("witnesses",))])
+        points = self._column(packed, "witnesses")
         errors = np.where(points[:, self._size, None] > 0, np.zeros(self._size), math.inf)
         return self._conversion.points(Enclosure(points[:, : self._size], errors))
 
     def grazed(self, packed: Array) -> Array:
         """False where no neuron that has not cut a region is zero on a facet, or takes a corner from it."""
-        return np.concatenate([each for _, (each,) in self._kernel.visit(packed, ("grazed",))]).astype(bool)
+        return self._column(packed, "grazed").astype(bool)
 
     def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
         """Of a sum of the outputs, with some weights, and a form."""
@@ -52,13 +59,11 @@ class Geometry:
         layer, scale = self._negated_objective(outputs, form)
         if not self._coordinates.is_box:
             found = self._maxima_at_vertices(packed, layer)
-            scaled, infinite = (
-                found * Enclosure(scale, scale * 2 * ULP),
-                (found.values == math.inf) & (found.errors == 0),
-            )
+            scaled = found * Enclosure(scale, scale * 2 * ULP)
+            infinite = (found.values == math.inf) & (found.errors == 0)
             return Enclosure(np.where(infinite, math.inf, scaled.values), np.where(infinite, 0.0, scaled.errors))
-        pieces = self._kernel.visit(packed, ("minima",), lambda _: self._kernel.memory.set_readout(layer))
-        guess, lower, upper, row_scale = np.concatenate([each for _, (each,) in pieces]).T
+        minima = self._column(packed, "minima", lambda _: self._kernel.memory.set_readout(layer))
+        guess, lower, upper, row_scale = minima.T
         with np.errstate(all="ignore"):
             errors = np.maximum(abs(guess - lower), abs(upper - guess)) * (1 + 8 * ULP) + abs(guess) * 8 * ULP
             factors = scale / np.where(row_scale > 0, row_scale, math.nan)
@@ -84,6 +89,10 @@ class Geometry:
         )
         return result, counts > 0
 
+    def _column(self, packed: Array, name: str, prepare: Callable[[int], None] = lambda done: None) -> Array:
+        found = np.concatenate([each for _, (each,) in self._kernel.visit(packed, (name,), prepare)])
+        return found if self.is_current else found * math.nan
+
     def _raw_forms(self, packed: Array, rows: Array, nodes: Array, readout: FloatLayer) -> Array:
         def prepare(done: int) -> None:
             first = np.searchsorted(rows, done)
@@ -92,8 +101,7 @@ class Geometry:
             self._kernel.walk.set(asked=asked)
             self._kernel.memory.set_readout(readout)
 
-        pieces = self._kernel.visit(packed, ("forms",), prepare)
-        return np.concatenate([each[:, : self._size + 1] for _, (each,) in pieces])
+        return self._column(packed, "forms", prepare)[:, : self._size + 1]
 
     def _survey(self, packed: Array, vertices: bool) -> Survey:
         visited = self._kernel.visit(packed, ("wall_counts", "witnesses", "walls", "wall_rows"))
@@ -118,21 +126,17 @@ class Geometry:
 
     def _readout(self, weights: Matrix) -> tuple[FloatLayer, Array]:
         """A layer with weights like the output stage's, and what turns its float forms into sums."""
-        sources = self._circuit.sources
-        direct = weights.column_range(0, sources * self._is_whole)
-        direct = (
-            direct @ self._coordinates.change
-            if self._is_whole
-            else Matrix.of(np.zeros((weights.shape[0], self._size), int))
-        )
-        return round_readout(self._kernel.rounded, direct, weights.column_range(sources, weights.shape[1]))
+        sources, direct = self._circuit.sources, Matrix.of(np.zeros((weights.shape[0], self._size), int))
+        if self._is_whole:
+            direct = weights.column_range(0, sources) @ self._coordinates.change
+        return round_readout(self._rounded, direct, weights.column_range(sources, weights.shape[1]))
 
     @cached_property
     def _outputs(self) -> tuple[FloatLayer, Array]:
         """The outputs as a readout, and for each node what turns its float form into the true one."""
         layer, exponents = self._readout(self._circuit.output.weights)
         stages = (*self._circuit.hidden, self._circuit.output)
-        each = np.split(np.append(self._kernel.rounded.exponents, exponents), [stage.first for stage in stages[1:]])
+        each = np.split(np.append(self._rounded.exponents, exponents), [stage.first for stage in stages[1:]])
         return layer, np.concatenate([true_scales(own, stage.scale) for own, stage in zip(each, stages, strict=True)])
 
     @cached_property

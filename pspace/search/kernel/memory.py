@@ -155,15 +155,16 @@ class WalkMemory:
     def _make_columns(self) -> None:
         self._output, self._columns = Structure(Output), {name: Structure(kind) for name, (kind, _) in COLUMNS.items()}
         self._wanted: tuple[str, ...] = ()
-        room = self.row_capacity + self.size + self.first_neuron + self.rounded.outputs
-        for name, (_, entries) in COLUMNS.items():
-            width = self.walk[entries.width] if isinstance(entries.width, str) else entries.width
-            shape = [width] if width else []
-            limit = max(BATCH_BYTES // (8 * math.prod(shape)), 256)
-            values = np.empty((limit + room, *shape), np.int64).view(entries.dtype)
-            self._columns[name].set(values=values, width=math.prod(shape), limit=limit)
-            self._output.set(**{name: self._columns[name].memory})
+        self._output.set(**{name: column.memory for name, column in self._columns.items()})
         self.walk.set(output=self._output.memory)
+
+    def _allocate_column(self, name: str) -> None:
+        entries, room = COLUMNS[name][1], self.row_capacity + self.size + self.first_neuron + self.rounded.outputs
+        width = self.walk[entries.width] if isinstance(entries.width, str) else entries.width
+        shape = [width] if width else []
+        limit = max(BATCH_BYTES // (8 * math.prod(shape)), 256)
+        values = np.empty((limit + room, *shape), np.int64).view(entries.dtype)
+        self._columns[name].set(values=values, width=math.prod(shape), limit=limit)
 
     def needed_capacities(self) -> tuple[int, int]:
         """Twice the room for cells, or for rows, where the walk is near the end of it."""
@@ -195,9 +196,11 @@ class WalkMemory:
 
     def want(self, names: tuple[str, ...]) -> None:
         """Record these columns of `Output` from now on, and no others."""
+        for name in {*self._wanted, *names}:
+            if not self._columns[name]["limit"]:
+                self._allocate_column(name)
+            self._columns[name].set(wanted=name in names, count=0)
         self._wanted = names
-        for name, column in self._columns.items():
-            column.set(wanted=name in names, count=0)
         self.walk.set(full=0, keeps_cells=any(COLUMNS[name][1].reads_cell for name in names))
 
     def take_columns(self) -> list[Array]:

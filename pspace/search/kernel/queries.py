@@ -22,6 +22,7 @@ from pspace.search.reference import Search
 if TYPE_CHECKING:
     from pspace.search.kernel.geometry import Geometry
 
+LOOSE = 1e-10  # an error that counts can bear, but that would leave few digits in the bound of a small volume
 PROBE_SECONDS = 0.002
 PROBE_EFFORT = 50_000  # after which a probe follows single descents
 
@@ -128,10 +129,10 @@ class Kernel(Driver):
 
     def geometries(self) -> Iterator["Geometry"]:
         """Those to ask in turn about regions: one in coordinates that have the constant, and one with precise forms."""
-        for precise in (False, True):
+        for precise in (False, True) if self.rounded.likely_error < LOOSE else (True,):
             if precise not in self._geometries:
                 self._geometries[precise] = self._geometry(precise)
-            if geometry := self._geometries[precise]:
+            if (geometry := self._geometries[precise]) and geometry.is_current:
                 yield geometry
 
     @cached_property

@@ -48,11 +48,6 @@ def compiled(function: F, remake: Callable[[], Any] | None = None) -> F:
     return cast(F, dispatcher)
 
 
-def compiled_copy(function: F) -> F:
-    """The compiled form of a function that also runs as plain Python."""
-    return compiled(function, partial(compiled_copy, function))
-
-
 class _CodeFile(caching.NullCache):  # type: ignore[misc]
     """Stands in for numba's cache, which has no checksum and notices no edit to a callee in another file.
 
