@@ -18,6 +18,7 @@ from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.inequalities import Inequality, inequalities, needed_walls
 from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
+from pspace.model.network import Network
 from pspace.model.patterns import bit_rows, pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine
@@ -70,6 +71,10 @@ class Region:
     def proper(self) -> bool:
         """Whether it has the dimension of the domain."""
         return self.dimension == self.problem.dimension
+
+    @property
+    def network(self) -> Network:
+        return self.problem.network
 
     @property
     def coordinates(self) -> Coordinates:

@@ -32,7 +32,7 @@ class Lipschitz(pspace.Maximum):
         return {"point": region.interior_point, "direction": self._at(region).steepest(region.function.weights)}
 
     def _at(self, region: pspace.Region) -> "OperatorNorm":
-        return self._on(region.problem.derived(pspace.Coordinates), region.problem.network)
+        return self._on(region.coordinates, region.network)
 
     def _on(self, coordinates: pspace.Coordinates, network: pspace.Network) -> "OperatorNorm":
         from pspace_plugins.lipschitz.norms import operator_norm  # every command loads this package
