@@ -173,13 +173,13 @@ def test_a_deep_network_on_a_narrow_box_keeps_its_digits():
 @pytest.mark.parametrize("domain", ["box", "slice"])
 @pytest.mark.parametrize("error", [1e-10, 1e-6, np.inf])
 def test_a_loose_bound_is_not_taken_for_a_number(monkeypatch, kind, domain, error):
-    forms = Columns._forms
+    forms = Columns.forms
 
     def blurred(columns, rows, nodes):
         found = forms(columns, rows, nodes)
         return pspace.Enclosure(found.values + min(error, 1) * 0.9, found.errors + error)
 
-    monkeypatch.setattr(Columns, "_forms", blurred)
+    monkeypatch.setattr(Columns, "forms", blurred)
     assert_floats_agree(random_network((3, 4, 3, 2), 1, kind), DOMAINS[domain])
 
 

@@ -227,9 +227,9 @@ class Tracer:
         for read in step.reads:
             kept, (start, stop) = makers == read, self._starts[read : read + 2]
             rows, columns = np.flatnonzero(kept) // width, taps[kept] - start
-            terms.append(
-                (Matrix((count, stop - start), rows, columns, numerators[places[kept]], denominator), forms[read])
-            )
+            # Two taps may read one place, as at the edge of a resized image.
+            weights = Matrix.summing((count, stop - start), rows, columns, numerators[places[kept]], denominator)
+            terms.append((weights, forms[read]))
         return Forms.sum_of_products(count, terms)
 
 
