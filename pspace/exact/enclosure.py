@@ -49,6 +49,8 @@ class Enclosure:
 
     @staticmethod
     def concatenate(parts: Sequence["Enclosure"]) -> "Enclosure":
+        if len(parts) == 1:
+            return parts[0]
         return Enclosure(
             np.concatenate([each.values for each in parts]), np.concatenate([each.errors for each in parts])
         )

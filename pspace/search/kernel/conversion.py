@@ -23,11 +23,13 @@ class Conversion:
     def forms(self, found: Array) -> Enclosure:
         """Each row ends in a bound on the sum of its errors, which has room for the rounding here."""
         inverse, largest = self._inverse
-        if self._coordinates.is_box:
-            values = np.column_stack([found[:, 1:-1] * inverse[0], found[:, :-1] @ inverse[1]])
+        if self._coordinates.is_box:  # einsum is quick on short rows, and wakes no threads
+            values = np.empty((len(found), len(largest)))
+            np.einsum("ij,j->ij", found[:, 1:-1], inverse[0], out=values[:, :-1])
+            np.einsum("ij,j->i", found[:, :-1], inverse[1], out=values[:, -1])
         else:
             values = found[:, :-1] @ inverse[0]
-        return Enclosure(values, np.outer(found[:, -1], largest))
+        return Enclosure(values, np.einsum("i,j->ij", found[:, -1], largest))
 
     def points(self, found: Enclosure) -> Enclosure:
         if not self._coordinates.is_box:

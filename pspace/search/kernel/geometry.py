@@ -40,7 +40,9 @@ class Geometry:
     def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
         """The true forms of some neurons, and of outputs numbered after them, by rising row."""
         layer, scales = self._outputs
-        forms = self._conversion.forms(self._raw_forms(packed, rows, nodes, layer) * scales[nodes, None])
+        forms = self._conversion.forms(
+            np.einsum("ij,i->ij", self._raw_forms(packed, rows, nodes, layer), scales[nodes])
+        )
         return forms if self._is_whole else forms + self._direct[np.maximum(nodes - self._problem.neurons + 1, 0)]
 
     def witnesses(self, packed: Array) -> Enclosure:

@@ -6,7 +6,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.model.patterns import bit_rows, packed_width
+from pspace.model.patterns import packed_width
 from pspace.search.kernel import layout
 from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.debug import address_of, row_addresses
@@ -16,6 +16,7 @@ from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, aligned_ze
 from pspace.search.kernel.walk import compiled_walk, dimensions
 
 BATCH_BYTES = 2**19
+_MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 COLUMNS = {name: get_args(hint) for name, hint in get_type_hints(Output, include_extras=True).items()}
 
 
@@ -233,4 +234,4 @@ class WalkMemory:
 
 def kernel_words(packed: Array) -> Array:
     """Packed patterns in the kernel's order of bits."""
-    return np.packbits(bit_rows(packed, 8 * packed.shape[1]), axis=1, bitorder="little").view(np.int64)
+    return np.frombuffer(packed.tobytes().translate(_MIRRORED), np.int64).reshape(len(packed), -1)

@@ -275,7 +275,7 @@ _GEOMETRY = {
     "edges-have-two-ends": ("return not wrong and 2 * p.face_count == degree * p.vertices", "return True", SURVEY),
     "volume-slack-errors": ("(slacks[place] + errors[place]) * side.upper", "slacks[place] * side.measure", ANY_ROWS),
     "volume-edge-errors": ("edge.measure / (1.0 - error) if", "edge.measure * (1.0 + 2.0**-50) if", ANY_ROWS),
-    "readout-errors": ("np.outer(found[:, -1], largest)", "np.outer(0 * found[:, -1], largest)", MAXIMA),
+    "readout-errors": ("found[:, -1], largest)", "0 * found[:, -1], largest)", MAXIMA),
     "maximum-by-duality": ("least_on_cell(w, cell, 0, wall)\n    share", "dot(w, row, vertex)\n    share", MAXIMA),
     "maximum-at-a-witness": ("        if is_inside(w, cell, point, w.always):\n", "        if True:\n", MAXIMA),
     "grazed-facet": ("cell.grazed |= (tie >= 0) | (", "cell.grazed |= (", "grazes"),
