@@ -35,8 +35,6 @@ def streams(name, path, box, at_least=None):
     report(f"{name}: peak memory, 1,000,000 lines over 100,000", large / small, at_most=1.1, detail=f"{large:.0f} MB")
     for field in ("interior_point", "inequalities"):
         report(f"{name}: lines/s, float {field}", 100_000 / lines(100_000, "--fields", field, "--floats")[0])
-    for field in ("function", "interior_point", "inequalities"):
-        report(f"{name}: lines/s, exact {field}", 100 / lines(100, "--fields", field)[0])
     report(f"{name}: seconds to inspect", run_command("inspect", path, "--box", box)[0])
 
 
