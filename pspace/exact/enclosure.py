@@ -82,6 +82,9 @@ class Enclosure:
     def __getitem__(self, index: Any) -> "Enclosure":
         return Enclosure(self.values[index], self.errors[index])
 
+    def __setitem__(self, index: Any, entries: "Enclosure") -> None:
+        self.values[index], self.errors[index] = entries.values, entries.errors
+
     def __neg__(self) -> "Enclosure":
         return Enclosure(-self.values, self.errors)
 

@@ -156,10 +156,6 @@ class Batch:
         outputs, inputs = (None if each is None else [-a for a in vector(each)] for each in (outputs, inputs))
         return -self.maxima(outputs=outputs, inputs=inputs, bias=-vector([bias])[0])
 
-    def signs(self, rows: Array, neurons: Array) -> Array:
-        """A column of 1 for the neurons that are on in those regions, and -1 for the others."""
-        return 2 * self.patterns[rows, neurons, None].astype(np.int64) - 1
-
 
 class Enclosures:
     """A batch's float columns with their error bounds."""

@@ -62,7 +62,7 @@ class Columns:
     def cells(self) -> list[ExactCell]:
         rows, neurons, _ = self.walls
         forms = exact_forms(self.problem, self.packed, rows, neurons, in_axes=True)
-        forms[self._bits(rows, neurons) == 0] *= -1
+        forms[self.signs(rows, neurons)[:, 0] < 0] *= -1
         starts = np.searchsorted(rows, np.arange(len(self) + 1)).tolist()
         return [ExactCell(self.problem, neurons[a:b].tolist(), forms[a:b]) for a, b in pairwise(starts)]
 
@@ -83,9 +83,8 @@ class Columns:
         rows, inner = np.repeat(np.arange(len(self)), counts), numbers < neurons
         found = Enclosure(*np.zeros((2, len(numbers), self.problem.dimension + 1)))
         own, sides = self.forms(rows[inner], numbers[inner]), self.problem.derived(_enclosed_sides)
-        own.values[self._bits(rows[inner], numbers[inner]) == 0] *= -1
-        _put(found, inner, own)
-        _put(found, ~inner, sides[numbers[~inner] - neurons])
+        found[inner] = Enclosure(own.values * self.signs(rows[inner], numbers[inner]), own.errors)
+        found[~inner] = sides[numbers[~inner] - neurons]
         return found
 
     @cached_property
@@ -201,8 +200,9 @@ class Columns:
             found = found[items_of(counts[np.concatenate([chosen for chosen, _ in pieces])], places)]
         return _metered(problem, found)
 
-    def _bits(self, rows: Array, neurons: Array) -> Array:
-        return np.asarray(self.packed[rows, neurons // 8] >> (7 - neurons % 8) & 1)
+    def signs(self, rows: Array, neurons: Array) -> Array:
+        """A column of 1 for the neurons that are on in those regions, and -1 for the others."""
+        return np.where(self.packed[rows, neurons // 8] >> (7 - neurons % 8) & 1, 1, -1)[:, None]
 
     def _polytopes(self, *, vertices: bool) -> Polytopes:
         def exactly(rows: Array) -> Polytopes:
@@ -264,10 +264,6 @@ def _output_nodes(problem: Problem, regions: int) -> tuple[Array, Array]:
 
 def _enclosed_sides(problem: Problem) -> Enclosure:
     return Enclosure.of(domain_walls(problem.hull))
-
-
-def _put(target: Enclosure, rows: Any, entries: Enclosure) -> None:
-    target.values[rows], target.errors[rows] = entries.values, entries.errors
 
 
 def _is_proved(found: Enclosure) -> Array:

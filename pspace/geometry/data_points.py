@@ -11,9 +11,9 @@ from pspace.exact.rationals import Array, binary_parts, flat_entries, vector
 from pspace.geometry.passes import NUMBERS, Passes
 from pspace.geometry.steepness import Steepness
 from pspace.model.domain import Domain
-from pspace.model.network import Network
+from pspace.model.network import Network, checked_network
 from pspace.support.blas import one_thread
-from pspace.support.errors import InputError, NetworkError
+from pspace.support.errors import InputError
 
 WIDTH = 1e-4  # bounds that are further apart than this share of a distance are made tight by exact arithmetic
 EXACT_FORMS = 16  # worked out together
@@ -27,7 +27,7 @@ def patterns_at(network: Network, points: Any) -> Array:
     >>> patterns_at(Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])]), [[-2], [0], ["1/3"]]).tolist()
     [[0, 1], [0, 0], [1, 0]]
     """
-    passes = Passes(_checked(network))
+    passes = Passes(checked_network(network))
     with one_thread():
         found = [passes.forward(given, enclosed)[0] for given, enclosed in _chunks(network, points)]
     return np.concatenate([np.zeros((0, network.neurons), np.uint8), *found])
@@ -42,7 +42,7 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
     >>> boundary_distances(ramp, [[0, 0], [2, 1]]).values.round(9).tolist()
     [2.0, 0.0]
     """
-    passes, steepness = Passes(_checked(network)), Steepness(network.inputs, norm, along)
+    passes, steepness = Passes(checked_network(network)), Steepness(network.inputs, norm, along)
     # The first layer's gradients are the same everywhere.
     first = np.arange(network.hidden[0].width if network.hidden else 0)
     with one_thread():
@@ -98,12 +98,6 @@ def _quotients(heights: Array, slopes: Array) -> Array:
     lower = np.maximum(np.minimum(heights[0] / slopes[1], 1 / TINY) * (1 - 2 * ULP) - TINY, 0)
     upper = np.where(slopes[0] > 0, heights[1] / slopes[0] * (1 + 2 * ULP) + TINY * (heights[1] > 0), math.inf)
     return np.stack([np.where(slopes[1] > 0, lower, math.inf), upper])
-
-
-def _checked(network: Network) -> Network:
-    if not isinstance(network, Network):
-        raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
-    return network
 
 
 def _chunks(network: Network, points: Any) -> Iterator[tuple[Array, Enclosure]]:

@@ -35,7 +35,7 @@ class Block:
     def weights(self) -> Enclosure:
         """With a row for each of the `columns`. They are not kept dense, as a convolution's would fill the memory."""
         dense = Enclosure(*np.zeros((2, len(self.columns), len(self.biases))))
-        _put(dense, self._places, self._entries)
+        dense[self._places] = self._entries
         return dense
 
     def gains(self, patterns: Array) -> Enclosure:
@@ -58,7 +58,7 @@ class Passes:
         proved = (abs(values.values) > values.errors) | (values.errors == 0)
         if len(doubtful := np.flatnonzero(~proved.all(axis=1))):
             patterns[doubtful] = [self._circuit.pattern_at(vector(given[row])) for row in doubtful]
-            _put(values, doubtful, self._values(points[doubtful], patterns[doubtful], guess=False))
+            values[doubtful] = self._values(points[doubtful], patterns[doubtful], guess=False)
         return patterns, values
 
     def gradients(self, patterns: Array, neurons: Array) -> Enclosure:
@@ -73,7 +73,7 @@ class Passes:
                 weights = block.weights()
                 found = found @ Enclosure(weights.values.T, weights.errors.T)
                 columns = np.s_[:, block.columns]
-                _put(shares, columns, found + shares[columns] if written[block.columns].any() else found)
+                shares[columns] = found + shares[columns] if written[block.columns].any() else found
                 written[block.columns] = True
         return shares[:, : self.network.inputs]
 
@@ -96,8 +96,8 @@ class Passes:
             found = nodes[:, block.columns] @ block.weights() + block.biases
             if guess:
                 patterns[:, block.neurons] = found.values > 0
-            _put(values, np.s_[:, block.neurons], found)
-            _put(nodes, np.s_[:, block.nodes], found * block.gains(patterns))
+            values[:, block.neurons] = found
+            nodes[:, block.nodes] = found * block.gains(patterns)
         return values
 
     @cached_property
@@ -114,7 +114,3 @@ def _blocks(layer: Layer, inputs: int) -> Iterator[Block]:
     step = 1 + NUMBERS // (1 + np.count_nonzero(np.bincount(layer.weights.columns)))
     for start in range(0, layer.width, step):
         yield Block(layer, slice(start, min(start + step, layer.width)), layer.weights.shape[1] - inputs)
-
-
-def _put(target: Enclosure, index: object, entries: Enclosure) -> None:
-    target.values[index], target.errors[index] = entries.values, entries.errors  # type: ignore[call-overload]

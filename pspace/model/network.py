@@ -126,3 +126,9 @@ class Network:
 
     def __repr__(self) -> str:
         return f"<Network {'-'.join(map(str, self.shape))}>"
+
+
+def checked_network(given: object) -> Network:
+    if not isinstance(given, Network):
+        raise NetworkError(f"expected a Network, not {type(given).__name__}; get one from pspace.load")
+    return given

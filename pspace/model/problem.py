@@ -15,8 +15,8 @@ from pspace.exact.simplex import Polyhedron
 from pspace.model.circuit import Circuit
 from pspace.model.domain import Domain
 from pspace.model.hull import Hull
-from pspace.model.network import Network
-from pspace.support.errors import DomainError, InputError, NetworkError
+from pspace.model.network import Network, checked_network
+from pspace.support.errors import DomainError, InputError
 
 T = TypeVar("T")
 
@@ -34,8 +34,7 @@ class Problem:
     def __init__(self, network: Network, domain: Domain | None = None, engine: str = "auto") -> None:
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
-        if not isinstance(network, Network):
-            raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
+        checked_network(network)
         if not isinstance(domain, Domain | None):
             raise DomainError(f"expected a Domain, not {type(domain).__name__}; get one from pspace.box")
         if network.input_ranges:

@@ -55,7 +55,7 @@ class InputFloats:
     def walls(self, batch: Batch, rows: Array, neurons: Array) -> Array:
         """The forms of some neurons in some regions, signed to be positive inside. `rows` is sorted."""
         forms = self._lifted(batch, rows, neurons, batch.enclosures.columns.forms(rows, neurons))
-        return np.asarray(forms * batch.signs(rows, neurons))
+        return np.asarray(forms * batch.enclosures.columns.signs(rows, neurons))
 
     def _lifted(self, batch: Batch, rows: Array, nodes: Array, forms: Enclosure) -> Array:
         values = self._chart.times(self._settled(forms, nodes))
