@@ -11,9 +11,9 @@ from gmpy2 import mpq
 from pspace.build.chain import MAX_DEPTH, MAX_WIDTH, Neuron, chain, check_shape
 from pspace.exact.matrix import Matrix
 from pspace.model.input_ranges import InputRanges
-from pspace.model.network import Layer, Network
+from pspace.model.network import Layer, Network, checked_network
 from pspace.support.arguments import whole
-from pspace.support.errors import InputError, NetworkError
+from pspace.support.errors import InputError
 
 
 def power(network: Network, k: int) -> Network:
@@ -21,8 +21,7 @@ def power(network: Network, k: int) -> Network:
 
     From m proper or open connected regions it makes m^k. Affine regions may be fewer, since sums can coincide.
     """
-    if not isinstance(network, Network):
-        raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
+    checked_network(network)
     k = whole(k, "the number of copies", 1, MAX_WIDTH)
     widths = np.array(network.shape[:-1])
     check_shape([*(k * width for width in network.shape[:-1]), network.outputs])

@@ -28,7 +28,7 @@ from pspace.model.domain import Domain
 from pspace.model.hull import Hull
 from pspace.model.input_ranges import InputRanges
 from pspace.model.intervals import Intervals
-from pspace.model.network import Network
+from pspace.model.network import Network, checked_network
 from pspace.model.problem import Problem
 from pspace.support.blas import one_thread
 from pspace.support.errors import DomainError, NetworkError
@@ -71,8 +71,7 @@ def equivalent(
 
 def check_comparable(first: Network, second: Network, before_last_activation: bool, names: list[str]) -> None:
     for name, network in zip(names, (first, second), strict=True):
-        if not isinstance(network, Network):
-            raise NetworkError(f"expected a Network, not {type(network).__name__}; get one from pspace.load")
+        checked_network(network)
         if network.set_aside and not before_last_activation:
             raise NetworkError(
                 f"{name} ends in a {network.set_aside}, which is not piecewise linear; to compare what comes before "
