@@ -1,5 +1,6 @@
 """Sort records into classes and components, and count those, one window of fingerprints in each pass."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -49,6 +50,14 @@ class Classifier:
 
     def window(self) -> KeyWindow:
         return KeyWindow(self._path, self._store.low, self._store.high, self._keys.kind)
+
+    def passes_left(self, share: float) -> int:
+        """With this one, of which a `share` is merged. A window that has begun to narrow goes on at the same rate."""
+        if self.finished:
+            return 0
+        if self._store.high == END:
+            return 1
+        return math.ceil((END - self._first) / max(1, share * (self._store.high - self._first)))
 
     def add(self, words: Array) -> None:
         self._store.add(words.reshape(-1, self._keys.width))
@@ -120,7 +129,7 @@ class Classifier:
             self.scratch.restore(saved["scratch"])
 
     def _begin(self, path: tuple[int, ...], low: int) -> None:
-        self._path, self._crowded = path, False
+        self._path, self._first, self._crowded = path, low, False
         self._store = Store(self._keys.width, [low], self._budget, self.scratch.resources.disk)
         self.scratch.clear()
 

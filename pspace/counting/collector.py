@@ -37,7 +37,7 @@ class Collector:
         }
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
-        self._bytes = self._regions = 0
+        self._bytes = self._regions = self._faces = 0
         self._portions = Portions(16 * plan.flush_bytes, Pace())
 
     @property
@@ -63,6 +63,7 @@ class Collector:
         """Take in regions that no other call gets in this pass."""
         proper = batch.proper()
         self._regions += len(proper)
+        self._faces += len(batch) - len(proper)
         for label, definition in self._sums.definitions.items():
             if len(seen := batch if definition.lower_dimensional else proper):
                 with blamed(definition):
@@ -86,6 +87,7 @@ class Collector:
         parts = [records for label in self._records for records in self._records[label]]
         head = {
             "regions": self._regions,
+            "faces": self._faces,
             "sums": self._sums.save(),
             "accepted": self._accepted,
             "words": {label: sum(records.size for records in self._records[label]) for label in self._records},
@@ -93,7 +95,7 @@ class Collector:
         self._sums.forget()
         self._records = {label: [] for label in self._records}
         self._accepted = dict.fromkeys(self._accepted, 0)
-        self._bytes = self._regions = 0
+        self._bytes = self._regions = self._faces = 0
         text = json.dumps(head).encode()
         # The padding aligns the records.
         return b"".join([text.ljust(len(text) | 7), b"\n", *(part.data for part in parts)])

@@ -97,6 +97,7 @@ class Tally:
         }
         self.passes = 0  # that have ended
         self.regions = 0  # proper ones, merged in the first pass
+        self.faces = 0  # regions of lower dimension, likewise
         self.saved_all = True  # whether the last save had room for all the work so far
         self._sums_done = False
         if state is not None:
@@ -120,6 +121,11 @@ class Tally:
     def save_due(self) -> bool:
         """Whether the last save holds on to files that are no longer needed. Save soon, to stay within `disk`."""
         return self._disk.holds_garbage
+
+    def passes_expected(self, share: float | None) -> int | None:
+        """A guess at all the passes, given the `share` of this one that is merged. None while one may be enough."""
+        left = max((classifier.passes_left(share or 1.0) for classifier in self._classifiers.values()), default=0)
+        return self.passes + left if self.passes or left > 1 else None
 
     def plan(self) -> PassPlan:
         windows = {
@@ -189,6 +195,7 @@ class Tally:
             "passes": self.passes,
             "sums_done": self._sums_done,
             "regions": self.regions if keeps_sums else 0,
+            "faces": self.faces if keeps_sums else 0,
             "accepted": {label: classifier.regions for label, classifier in self._classifiers.items() if keeps_sums},
             "sums": self._sums.save() if keeps_sums else {},
             "classifiers": {
@@ -210,6 +217,7 @@ class Tally:
     def _add_sums(self, saved: dict[str, Any]) -> None:
         self._sums.add_saved(saved["sums"])
         self.regions += saved["regions"]
+        self.faces += saved.get("faces", 0)
         for label, regions in saved["accepted"].items():
             self._classifiers[label].regions += regions
 

@@ -77,7 +77,9 @@ class Coordinator:
                     if checkpointer.path:
                         self._save()
             result = self._result()
-            checkpointer.record(self._number, Entry(Progress(result, self._tally.regions), [], b""))
+            checkpointer.record(
+                self._number, Entry(Progress(result, self._tally.regions, faces=self._tally.faces), [], b"")
+            )
             if checkpointer.path:
                 checkpointer.save()
                 self._tally.committed()
@@ -183,5 +185,17 @@ class Coordinator:
     def _progress(self, *, fresh: bool = True) -> Progress:
         tally = self._tally
         outlook = self._forecast.outlook([*self._waiting, *self._out], tally.regions, not tally.passes)
-        result = self._result(fresh=fresh)
-        return Progress(result, tally.regions, *outlook, self._context.pool.size, tally.passes, tally.activity)
+        ends: tuple[float | None, ...] = outlook[3:]
+        low, high = ends or (None, None)
+        return Progress(
+            self._result(fresh=fresh),
+            tally.regions,
+            *outlook[:3],
+            self._context.pool.size,
+            tally.passes,
+            tally.activity,
+            faces=tally.faces,
+            passes_expected=tally.passes_expected(outlook[1]),
+            seconds_left_low=low,
+            seconds_left_high=high,
+        )

@@ -61,6 +61,12 @@ class Progress:
     workers: int = 0
     passes: int = 0  # over the stream, that have ended
     activity: str = ""  # what is being done, if not streaming
+    activity_done: int = 0  # in regions or records
+    activity_total: int | None = None
+    faces: int = 0  # the regions of lower dimension found so far
+    passes_expected: int | None = None  # in all, once the records prove too many for one
+    seconds_left_low: float | None = None
+    seconds_left_high: float | None = None
 
     def to_data(self) -> dict[str, Any]:
         exact = {name: plain.to_json(found) for name in _EXACT if (found := getattr(self.result, name))}
