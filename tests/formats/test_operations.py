@@ -1,9 +1,12 @@
 """The operations that all readers share, held against torch and NumPy."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from gmpy2 import mpq
 
+from pspace.formats.onnx.images import IMAGE_OPERATORS
 from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing.einsum import einsum
 from pspace.formats.tracing.resizing import Interpolation, resize
@@ -103,8 +106,7 @@ def test_an_equation_that_does_not_fit_is_refused(equation):
 
 def test_blocks_and_the_hard_sigmoid(torch):
     functional, shape = torch.nn.functional, (1, 8, 2, 4)
-    assert_same(lambda x: ops.depth_to_space(x, 2, True), lambda x: functional.pixel_shuffle(torch.tensor(x), 2), shape)
-    assert_same(
-        lambda x: ops.space_to_depth(x, 2, True), lambda x: functional.pixel_unshuffle(torch.tensor(x), 2), shape
-    )
+    for name, theirs in (("DepthToSpace", functional.pixel_shuffle), ("SpaceToDepth", functional.pixel_unshuffle)):
+        ours = partial(IMAGE_OPERATORS[name], blocksize=2, mode="CRD")
+        assert_same(ours, lambda x, theirs=theirs: theirs(torch.tensor(x), 2), shape)
     assert_same(ops.hard_sigmoid, lambda x: functional.hardsigmoid(torch.tensor(x)), shape)

@@ -55,12 +55,11 @@ def _config(text: str | bytes, metadata: Any) -> Any:
     """The architecture, with `hard_sigmoid` marked by its version: Keras 3 changed its slope."""
     version = metadata.get("keras_version", "?")
     marked = f"hard_sigmoid of Keras {(version.decode() if isinstance(version, bytes) else str(version))[:1]}"
-    return json.loads(
-        text,
-        object_hook=lambda found: (
-            found | {"activation": marked} if found.get("activation") == "hard_sigmoid" else found
-        ),
-    )
+
+    def with_mark(found: Config) -> Config:
+        return found | {"activation": marked} if found.get("activation") == "hard_sigmoid" else found
+
+    return json.loads(text, object_hook=with_mark)
 
 
 def _archive_weights(h5py: Any, file: Any) -> Callable[[Trail], Weights]:
@@ -154,9 +153,8 @@ def _run_model(model: Config, inputs: list[Value], weights: Callable[[Trail], We
 
     # Each call of a layer is a node, and is run once those that it reads have been.
     calls = {layer["config"]["name"]: len(layer["inbound_nodes"]) for layer, _ in layers}
-    done = {
-        (name, 0): [x] for (name, _, _), x in zip(_references(model["config"]["input_layers"]), inputs, strict=True)
-    }
+    sources = _references(model["config"]["input_layers"])
+    done = {(name, 0): [x] for (name, _, _), x in zip(sources, inputs, strict=True)}
 
     def result(name: str, node: int, output: int) -> Value:
         if (call := (name, node if calls[name] > 1 else 0)) not in done:

@@ -5,6 +5,7 @@ The parameters bear Keras's names, and an option that no parameter takes is refu
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,54 +75,47 @@ def _activate(x: Value, activation: Any) -> Value:
     return ACTIVATIONS[activation](x)
 
 
-def _dense(x: Value, weights: Weights, *, units: int, activation: Any = None, use_bias: bool = True) -> Value:
-    return _activate(ops.dense(x, weights.pop(0), weights.pop(0) if use_bias else None), activation)
-
-
-def _channels_first(operation: Callable[[Value], Value], x: Value, data_format: str) -> Value:
+def _on_images(layer: Callable[..., Value], x: Value, /, *rest: Any, data_format: str = _LAST, **options: Any) -> Value:
+    """Run a layer that expects the channels first."""
     if data_format != _LAST:
-        return operation(x)
-    return ops.moved(lambda a: np.moveaxis(a, 1, -1), operation(ops.moved(lambda a: np.moveaxis(a, -1, 1), x)))
+        return layer(x, *rest, **options)
+    return ops.moveaxis(layer(ops.moveaxis(x, -1, 1), *rest, **options), 1, -1)
 
 
-def _window(kernel: Sequence[int], strides: Any, padding: str, dilations: Any = None) -> Window:
+def _dense(x: Value, weights: Weights, *, units: int, use_bias: bool = True) -> Value:
+    return ops.dense(x, weights.pop(0), weights.pop(0) if use_bias else None)
+
+
+def _window(kernel_size: Sequence[int], strides: Any, padding: str, dilation_rate: Any = None) -> Window:
     if padding == "causal":
-        return Window(kernel, strides, dilations, [((kernel[0] - 1) * dilations[0], 0)])
-    return Window(kernel, strides or kernel, dilations, {"valid": None, "same": "SAME_UPPER"}[padding])
+        return Window(kernel_size, strides, dilation_rate, [((kernel_size[0] - 1) * dilation_rate[0], 0)])
+    return Window(kernel_size, strides or kernel_size, dilation_rate, {"valid": None, "same": "SAME_UPPER"}[padding])
 
 
-def _transposed_window(kernel: Sequence[int], strides: Any, padding: str, dilations: Any, extra: Any) -> Window:
-    spans, same = np.subtract(kernel, 1) * dilations + 1, {"valid": False, "same": True}[padding]
-    if extra is None:
+def _transposed_window(
+    kernel_size: Sequence[int], strides: Any, padding: str, dilation_rate: Any, output_padding: Any = None
+) -> Window:
+    spans, same = np.subtract(kernel_size, 1) * dilation_rate + 1, {"valid": False, "same": True}[padding]
+    if output_padding is None:
         surplus = spans - strides if same else np.minimum(spans - strides, 0)
     else:
-        surplus = spans // 2 * 2 * same - extra
+        surplus = spans // 2 * 2 * same - output_padding
     before = np.maximum(surplus, 0) // 2
-    return Window(kernel, strides, dilations, np.stack([before, surplus - before], 1).tolist())
+    return Window(kernel_size, strides, dilation_rate, np.stack([before, surplus - before], 1).tolist())
 
 
-def _conv(
-    x: Value,
-    weights: Weights,
-    transposed: bool = False,
-    /,
-    *,
-    filters: int,
-    kernel_size: Sequence[int],
-    strides: Sequence[int],
-    padding: str,
-    dilation_rate: Sequence[int],
-    output_padding: Any = None,
-    data_format: str = _LAST,
-    groups: int = 1,
-    activation: Any = None,
-    use_bias: bool = True,
+def _kernel_and_bias(weights: Weights, use_bias: bool) -> tuple[Array, Array | None]:
+    return np.moveaxis(weights.pop(0), (-1, -2), (0, 1)), weights.pop(0) if use_bias else None
+
+
+def _conv(x: Value, weights: Weights, *, filters: int, groups: int = 1, use_bias: bool = True, **window: Any) -> Value:
+    return convolve(x, *_kernel_and_bias(weights, use_bias), _window(**window), groups)
+
+
+def _conv_transpose(
+    x: Value, weights: Weights, *, filters: int, groups: int = 1, use_bias: bool = True, **window: Any
 ) -> Value:
-    kernel, bias = np.moveaxis(weights.pop(0), (-1, -2), (0, 1)), weights.pop(0) if use_bias else None
-    sliding = kernel_size, strides, padding, dilation_rate
-    window = _transposed_window(*sliding, output_padding) if transposed else _window(*sliding)
-    apply = convolve_transposed if transposed else convolve
-    return _activate(_channels_first(lambda t: apply(t, kernel, bias, window, groups), x, data_format), activation)
+    return convolve_transposed(x, *_kernel_and_bias(weights, use_bias), _transposed_window(**window), groups)
 
 
 def _depthwise_conv(x: Value, weights: Weights, *, depth_multiplier: int, **options: Any) -> Value:
@@ -130,49 +124,29 @@ def _depthwise_conv(x: Value, weights: Weights, *, depth_multiplier: int, **opti
     return _conv(x, weights, **options | {"filters": channels * depth_multiplier, "groups": channels})
 
 
-def _separable_conv(
-    x: Value, weights: Weights, *, filters: int, activation: Any = None, use_bias: bool = True, **options: Any
-) -> Value:
+def _separable_conv(x: Value, weights: Weights, *, filters: int, use_bias: bool = True, **options: Any) -> Value:
     x = _depthwise_conv(x, weights, use_bias=False, **options)
-    pointwise = dict.fromkeys(("kernel_size", "strides", "dilation_rate"), [1] * (x.ndim - 2))
-    options = pointwise | {"padding": "valid", "data_format": options.get("data_format", _LAST)}
-    return _conv(x, weights, filters=filters, activation=activation, use_bias=use_bias, **options)
+    return convolve(x, *_kernel_and_bias(weights, use_bias), Window([1] * (x.ndim - 2)), 1)
 
 
-def _up_sampling(x: Value, _: Weights, *, size: Any, interpolation: str = "nearest", data_format: str = _LAST) -> Value:
+def _up_sampling(x: Value, _: Weights, *, size: Any, interpolation: str = "nearest") -> Value:
     if interpolation not in ("nearest", "bilinear"):
         raise InputError(f"the interpolation {shown(interpolation)} is not supported")
-    how = Interpolation(interpolation.removeprefix("bi"))
-    return _channels_first(lambda t: resize(t, np.multiply(t.shape[2:], size).tolist(), how), x, data_format)
+    return resize(x, np.multiply(x.shape[2:], size).tolist(), Interpolation(interpolation.removeprefix("bi")))
 
 
-def _pooling(pool: Callable[[Value, Window], Value]) -> Callable[..., Value]:
-    def layer(
-        x: Value, _: Weights, *, pool_size: Any, padding: str, strides: Any = None, data_format: str = _LAST
-    ) -> Value:
-        return _channels_first(lambda t: pool(t, _window(pool_size, strides, padding)), x, data_format)
-
-    return layer
+def _pooling(
+    pool: Callable[..., Value], x: Value, _: Weights, /, *, pool_size: Any, padding: str, strides: Any = None
+) -> Value:
+    return pool(x, _window(pool_size, strides, padding))
 
 
-def _global_pooling(reduce: Callable[[Value, Sequence[int], bool], Value]) -> Callable[..., Value]:
-    def layer(x: Value, _: Weights, *, data_format: str = _LAST, keepdims: bool = False) -> Value:
-        return reduce(x, range(1, x.ndim - 1) if data_format == _LAST else range(2, x.ndim), keepdims)
-
-    return layer
-
-
-def _zero_padding(x: Value, _: Weights, *, padding: Any, data_format: str = _LAST) -> Value:
-    pads = [(0, 0), (0, 0), *np.reshape(padding, (x.ndim - 2, 2)).tolist()]
-    return _channels_first(lambda t: ops.pad(t, pads), x, data_format)
-
-
-def _cropping(x: Value, _: Weights, *, cropping: Any, data_format: str = _LAST) -> Value:
-    return _zero_padding(x, [], padding=np.negative(cropping), data_format=data_format)
+def _zero_padding(x: Value, _: Weights, *, padding: Any) -> Value:
+    return ops.pad(x, [(0, 0), (0, 0), *np.reshape(padding, (x.ndim - 2, 2)).tolist()])
 
 
 def _flatten(x: Value, _: Weights, *, data_format: str = _LAST) -> Value:
-    return ops.reshape(x if data_format == _LAST else ops.moved(lambda a: np.moveaxis(a, 1, -1), x), (1, -1))
+    return ops.reshape(x if data_format == _LAST else ops.moveaxis(x, 1, -1), (1, -1))
 
 
 def _batch_normalization(
@@ -221,48 +195,44 @@ def _rescaling(x: Value, _: Weights, *, scale: Any, offset: Any = 0) -> Value:
     return ops.add(ops.multiply(x, number(scale)), number(offset))
 
 
-def _merging(merge: Callable[..., Value]) -> Callable[..., Value]:
-    def layer(xs: list[Value], _: Weights) -> Value:
-        if len({x.ndim for x in xs}) > 1:
-            raise InputError("inputs of different ranks are not supported")
-        return merge(*xs)
-
-    return layer
+def _merging(merge: Callable[..., Value], xs: list[Value], _: Weights, /) -> Value:
+    if len({x.ndim for x in xs}) > 1:
+        raise InputError("inputs of different ranks are not supported")
+    return merge(*xs)
 
 
-def _unchanged(
-    x: Value, _: Weights, *, rate: Any = 0, stddev: Any = 0, noise_shape: Any = None, data_format: str = _LAST
-) -> Value:
+def _unchanged(x: Value, _: Weights, *, rate: Any = 0, stddev: Any = 0, noise_shape: Any = None) -> Value:
     return x
 
 
-_IN_EACH_RANK: dict[str, Callable[..., Value]] = {
-    "AveragePooling": _pooling(lambda x, window: average_pool(x, window, count_padding=False)),
-    "Conv": _conv,
-    "Cropping": _cropping,
-    "DepthwiseConv": _depthwise_conv,
-    "GlobalAveragePooling": _global_pooling(ops.mean),
-    "GlobalMaxPooling": _global_pooling(ops.largest),
-    "MaxPooling": _pooling(max_pool),
-    "SeparableConv": _separable_conv,
-    "SpatialDropout": _unchanged,
-    "UpSampling": _up_sampling,
-    "ZeroPadding": _zero_padding,
+# Each {} stands for the rank.
+_ON_IMAGES: dict[str, Callable[..., Value]] = {
+    "AveragePooling{}D": partial(_pooling, partial(average_pool, count_padding=False)),
+    "Conv{}D": _conv,
+    "Conv{}DTranspose": _conv_transpose,
+    "Cropping{}D": lambda x, _, *, cropping: _zero_padding(x, [], padding=np.negative(cropping)),
+    "DepthwiseConv{}D": _depthwise_conv,
+    "GlobalAveragePooling{}D": lambda x, _, *, keepdims=False: ops.mean(x, range(2, x.ndim), keepdims),
+    "GlobalMaxPooling{}D": lambda x, _, *, keepdims=False: ops.largest(x, range(2, x.ndim), keepdims),
+    "MaxPooling{}D": partial(_pooling, max_pool),
+    "SeparableConv{}D": _separable_conv,
+    "SpatialDropout{}D": _unchanged,
+    "UpSampling{}D": _up_sampling,
+    "ZeroPadding{}D": _zero_padding,
 }
 _LAYERS: dict[str, Callable[..., Value]] = {
-    **{f"{name}{rank}D": layer for name, layer in _IN_EACH_RANK.items() for rank in (1, 2, 3)},
-    **{f"Conv{rank}DTranspose": lambda x, weights, **options: _conv(x, weights, True, **options) for rank in (1, 2, 3)},
+    **{name.format(rank): partial(_on_images, layer) for name, layer in _ON_IMAGES.items() for rank in (1, 2, 3)},
     **dict.fromkeys(("AlphaDropout", "Dropout", "GaussianDropout", "GaussianNoise", "Identity"), _unchanged),
     "Activation": lambda x, _, *, activation: _activate(x, activation),
-    "Add": _merging(ops.add),
-    "Average": _merging(lambda *xs: ops.divide(ops.add(*xs), np.array(len(xs)))),
+    "Add": partial(_merging, ops.add),
+    "Average": partial(_merging, lambda *xs: ops.divide(ops.add(*xs), np.array(len(xs)))),
     "BatchNormalization": _batch_normalization,
     "Concatenate": lambda xs, _, *, axis: ops.concatenate(xs, axis),
     "Dense": _dense,
     "Flatten": _flatten,
     "LeakyReLU": _leaky_relu,
-    "Maximum": _merging(ops.maximum),
-    "Minimum": _merging(ops.minimum),
+    "Maximum": partial(_merging, ops.maximum),
+    "Minimum": partial(_merging, ops.minimum),
     "Normalization": _normalization,
     "PReLU": lambda x, weights, *, shared_axes=None: ops.rectify(x, weights.pop(0)),
     "Permute": lambda x, _, *, dims: ops.transpose(x, [0, *dims]),
@@ -270,7 +240,7 @@ _LAYERS: dict[str, Callable[..., Value]] = {
     "Rescaling": _rescaling,
     "Reshape": lambda x, _, *, target_shape: ops.reshape(x, [1, *target_shape]),
     "Softmax": lambda x, _, *, axis: ops.squash(x, "Softmax"),
-    "Subtract": _merging(ops.subtract),
+    "Subtract": partial(_merging, ops.subtract),
 }
 # Options that bear only on training or bookkeeping.
 _IDLE = {"name", "trainable", "dtype", "batch_input_shape", "seed", "momentum", "synchronized", "renorm_momentum"}
@@ -288,8 +258,10 @@ def apply_layer(layer: dict[str, Any], x: Any, weights: Weights) -> Value:
     }
     if options.get("renorm") is False:
         del options["renorm"]
-    unused = list(weights)
-    result = call_strictly(_LAYERS[layer["class_name"]], x, unused, **options)
+    kind, unused = layer["class_name"], list(weights)
+    # These layers end in an activation, whose neurons come in the order of the layer's own data format.
+    activation = options.pop("activation", None) if kind == "Dense" or "Conv" in kind else None
+    result = _activate(call_strictly(_LAYERS[kind], x, unused, **options), activation)
     if unused:
         raise InputError("it has more weights than a plain layer, as when it is quantized; save it in float32")
     return result

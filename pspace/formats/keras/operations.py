@@ -4,6 +4,7 @@ Keras 3 saves such a step as an operation of `keras.ops`, and Keras 2 as a layer
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,23 +23,17 @@ def _value(operand: Any) -> Value:
     return operand if isinstance(operand, Tensor) else number(operand)
 
 
-def _binary(operation: Callable[[Value, Value], Value]) -> Callable[..., Value]:
-    def operator(x: Any = None, y: Any = None, *, x1: Any = None, x2: Any = None) -> Value:
-        return operation(_value(x if x1 is None else x1), _value(y if x2 is None else x2))
-
-    return operator
+def _binary(apply: Callable[..., Value], /, x: Any = None, y: Any = None, *, x1: Any = None, x2: Any = None) -> Value:
+    return apply(_value(x if x1 is None else x1), _value(y if x2 is None else x2))
 
 
-def _reduction(reduce: Callable[[Value, Sequence[int] | None, bool], Value]) -> Callable[..., Value]:
-    def operator(x: Value, axis: Any = None, keepdims: bool = False) -> Value:
-        axes = range(x.ndim) if axis is None else np.ravel(axis).tolist()
-        return reduce(x, axes, keepdims) if axes else x
-
-    return operator
+def _reduction(reduce: Callable[..., Value], /, x: Value, axis: Any = None, keepdims: bool = False) -> Value:
+    axes = range(x.ndim) if axis is None else np.ravel(axis).tolist()
+    return reduce(x, axes, keepdims) if axes else x
 
 
-def _clip(x: Value, lo: Any, hi: Any) -> Value:
-    return ops.clip(x, number(lo), number(hi))
+def _clip(x: Value, clip_value_min: Any, clip_value_max: Any) -> Value:
+    return ops.clip(x, number(clip_value_min), number(clip_value_max))
 
 
 def _item(x: Value, key: Any) -> Value:
@@ -51,23 +46,23 @@ def _item(x: Value, key: Any) -> Value:
 # Each under its name in Keras 3, and then its names in TensorFlow.
 _SPELLINGS: dict[str, Callable[..., Value]] = {
     "Absolute Abs math.abs": lambda x: ops.rectify(x, ops.MINUS_ONE),
-    "Add math.add __operators__.add": _binary(ops.add),
+    "Add math.add __operators__.add": partial(_binary, ops.add),
     "Clip": lambda x, *, x_min, x_max: _clip(x, x_min, x_max),
-    "clip_by_value": lambda x, clip_value_min, clip_value_max: _clip(x, clip_value_min, clip_value_max),
+    "clip_by_value": _clip,
     "Concatenate concat": lambda xs, axis=0: ops.concatenate([*map(_value, xs)], axis),
-    "Divide TrueDivide math.divide math.truediv": _binary(ops.divide),
+    "Divide TrueDivide math.divide math.truediv": partial(_binary, ops.divide),
     "ExpandDims expand_dims": lambda x, axis: ops.moved(lambda entries: np.expand_dims(entries, axis), x),
     "GetItem": _item,
     "__operators__.getitem": lambda x, slice_spec: _item(x, slice_spec),
     "LeakyRelu": lambda x, *, negative_slope: ops.rectify(x, number(negative_slope)),
     "nn.leaky_relu": lambda x, alpha=0.2: ops.rectify(x, number(alpha)),
     "Matmul linalg.matmul": lambda a, b: ops.matmul(_value(a), _value(b)),
-    "Max math.reduce_max": _reduction(ops.largest),
-    "Maximum math.maximum": _binary(ops.maximum),
-    "Mean math.reduce_mean": _reduction(ops.mean),
-    "Min math.reduce_min": _reduction(ops.smallest),
-    "Minimum math.minimum": _binary(ops.minimum),
-    "Multiply math.multiply": _binary(ops.multiply),
+    "Max math.reduce_max": partial(_reduction, ops.largest),
+    "Maximum math.maximum": partial(_binary, ops.maximum),
+    "Mean math.reduce_mean": partial(_reduction, ops.mean),
+    "Min math.reduce_min": partial(_reduction, ops.smallest),
+    "Minimum math.minimum": partial(_binary, ops.minimum),
+    "Multiply math.multiply": partial(_binary, ops.multiply),
     "Negative math.negative": ops.negative,
     "Relu nn.relu": ACTIVATIONS["relu"],
     "Relu6 nn.relu6": ACTIVATIONS["relu6"],
@@ -75,8 +70,8 @@ _SPELLINGS: dict[str, Callable[..., Value]] = {
     "reshape": ops.reshape,
     "Sigmoid math.sigmoid": ACTIVATIONS["sigmoid"],
     "Softmax nn.softmax": lambda x, axis=-1: ops.squash(x, "Softmax"),
-    "Subtract math.subtract": _binary(ops.subtract),
-    "Sum math.reduce_sum": _reduction(ops.total),
+    "Subtract math.subtract": partial(_binary, ops.subtract),
+    "Sum math.reduce_sum": partial(_reduction, ops.total),
     "Tanh math.tanh": ACTIVATIONS["tanh"],
 }
 _OPERATIONS = {name: operation for names, operation in _SPELLINGS.items() for name in names.split()}

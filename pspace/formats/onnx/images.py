@@ -138,21 +138,31 @@ def upsample(x: Value, scales: Value, *, mode: str = "nearest") -> Value:
     return x
 
 
-def _blocks(move: Callable[[Value, int, bool], Value]) -> Callable[..., Value]:
-    def operator(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
-        only("mode", mode, "DCR", "CRD")
-        return move(x, blocksize, mode == "CRD")
+def _depth_to_space(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
+    """Channels become blocks of pixels. In the mode CRD, neighbouring ones share a block."""
+    only("mode", mode, "DCR", "CRD")
+    batch, _, height, width = x.shape
+    split = (-1, blocksize, blocksize) if mode == "CRD" else (blocksize, blocksize, -1)
+    order = (0, 1, 4, 2, 5, 3) if mode == "CRD" else (0, 3, 4, 1, 5, 2)
+    blocks = ops.transpose(ops.reshape(x, (batch, *split, height, width)), order)
+    return ops.reshape(blocks, (batch, -1, height * blocksize, width * blocksize))
 
-    return operator
+
+def _space_to_depth(x: Value, *, blocksize: int, mode: str = "DCR") -> Value:
+    only("mode", mode, "DCR", "CRD")
+    batch, channels, height, width = x.shape
+    blocks = ops.reshape(x, (batch, channels, height // blocksize, blocksize, width // blocksize, blocksize))
+    order = (0, 1, 3, 5, 2, 4) if mode == "CRD" else (0, 3, 5, 1, 2, 4)
+    return ops.reshape(ops.transpose(blocks, order), (batch, -1, height // blocksize, width // blocksize))
 
 
 IMAGE_OPERATORS: dict[str, Callable[..., Value]] = {
     "AveragePool": _average_pool,
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
-    "DepthToSpace": _blocks(ops.depth_to_space),
+    "DepthToSpace": _depth_to_space,
     "MaxPool": _max_pool,
     "Resize": _resize,
-    "SpaceToDepth": _blocks(ops.space_to_depth),
+    "SpaceToDepth": _space_to_depth,
     "Upsample": upsample,
 }

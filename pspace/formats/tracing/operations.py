@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.matrix import common_denominator
-from pspace.exact.rationals import Array
+from pspace.exact.rationals import Array, vector
 from pspace.formats.limits import check_weights
 from pspace.formats.tracing.floats import converted
 from pspace.formats.tracing.tracer import Tensor, Tracer, finite
@@ -37,10 +36,7 @@ def constant(value: Value) -> Array:
 def exact(value: Value) -> Array:
     """A constant in a form whose arithmetic does not round. Integers, as in shapes, stay what they are."""
     values = finite(constant(value))
-    if values.dtype.kind in "iu":
-        return values
-    numerators, denominator = common_denominator(values.ravel())
-    return np.asarray(numerators * mpq(1, denominator)).reshape(values.shape)
+    return values if values.dtype.kind in "iu" else np.fromiter(vector(values), object).reshape(values.shape)
 
 
 def moved(move: Callable[..., Any], *values: Value) -> Value:
@@ -60,6 +56,10 @@ def transpose(x: Value, axes: Sequence[int] | None = None) -> Value:
     return moved(lambda entries: entries.transpose(axes), x)
 
 
+def moveaxis(x: Value, source: int, destination: int) -> Value:
+    return moved(lambda entries: np.moveaxis(entries, source, destination), x)
+
+
 def concatenate(values: Sequence[Value], axis: int) -> Value:
     return moved(lambda *parts: np.concatenate(parts, axis), *values)
 
@@ -67,24 +67,6 @@ def concatenate(values: Sequence[Value], axis: int) -> Value:
 def along(x: Value, axis: int, rank: int) -> Value:
     """`x` shaped so that it broadcasts against a tensor of some rank from `axis` on."""
     return reshape(x, x.shape + (1,) * (rank - axis % rank - x.ndim))
-
-
-def depth_to_space(x: Value, block: int, channels_outermost: bool) -> Value:
-    """Channels become blocks of pixels. With `channels_outermost`, neighbouring ones share a block, as in torch."""
-    batch, _, height, width = x.shape
-    split, order = (
-        ((-1, block, block), (1, 4, 2, 5, 3)) if channels_outermost else ((block, block, -1), (3, 4, 1, 5, 2))
-    )
-    blocks = transpose(reshape(x, (batch, *split, height, width)), (0, *order))
-    return reshape(blocks, (batch, -1, height * block, width * block))
-
-
-def space_to_depth(x: Value, block: int, channels_outermost: bool) -> Value:
-    """The inverse of `depth_to_space`."""
-    batch, channels, height, width = x.shape
-    blocks = reshape(x, (batch, channels, height // block, block, width // block, block))
-    order = (1, 3, 5) if channels_outermost else (3, 5, 1)
-    return reshape(transpose(blocks, (0, *order, 2, 4)), (batch, -1, height // block, width // block))
 
 
 def pad(x: Value, pads: Pads, value: Value = ZERO, mode: str = "constant") -> Value:
@@ -141,9 +123,7 @@ def matmul(a: Value, b: Value) -> Value:
         raise InputError(f"the shapes {a.shape} and {b.shape} do not chain")
     if a.ndim > 1 and b.ndim > 1:
         a, b = reshape(a, (*a.shape[:-1], 1, inner)), reshape(b, (*b.shape[:-2], 1, *b.shape[-2:]))
-    if b.ndim > 1:
-        b = moved(lambda entries: entries.swapaxes(-1, -2), b)
-    return dot(a, b)
+    return dot(a, moveaxis(b, -2, -1) if b.ndim > 1 else b)
 
 
 def dot(a: Value, b: Value) -> Value:
