@@ -41,12 +41,10 @@ class Dense:
     def follows(self, other: "Dense") -> bool:
         return bool(self.weights.shape[1] == len(other.weights))
 
-    def fits_its_biases(self) -> bool:
-        return self.biases is None or self.biases.size == len(self.weights)
-
 
 def fits(layers: list[Dense]) -> bool:
-    return all(layer.fits_its_biases() for layer in layers) and all(b.follows(a) for a, b in pairwise(layers))
+    biases_fit = all(layer.biases is None or layer.biases.size == len(layer.weights) for layer in layers)
+    return biases_fit and all(b.follows(a) for a, b in pairwise(layers))
 
 
 def listed(layers: list[Dense]) -> str:

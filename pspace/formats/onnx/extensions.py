@@ -53,8 +53,8 @@ def _fused_matmul(
     transBatchB: int = 0,
 ) -> Value:
     def arranged(x: Value, batch: int, transposed: int) -> Value:
-        x = ops.moved(lambda entries: np.moveaxis(entries, 0, -2), x) if batch else x
-        return ops.moved(lambda entries: entries.swapaxes(-1, -2), x) if transposed and x.ndim > 1 else x
+        x = ops.moveaxis(x, 0, -2) if batch else x
+        return ops.moveaxis(x, -2, -1) if transposed and x.ndim > 1 else x
 
     return ops.multiply(ops.matmul(arranged(a, transBatchA, transA), arranged(b, transBatchB, transB)), alpha)
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.formats.files import shown
 from pspace.formats.limits import check_weights
 from pspace.formats.onnx.images import IMAGE_OPERATORS, upsample
 from pspace.formats.onnx.options import integers, only
@@ -27,12 +28,9 @@ _DEFAULT_SLOPE, _DEFAULT_EPSILON = np.array(0.01, np.float32), np.array(1e-5, np
 _DEFAULT_HARD_SLOPE, _FLOAT_ZERO = np.array(0.2, np.float32), np.zeros(1, np.float32)
 
 
-def _binary(operation: Callable[[Value, Value], Value]) -> Callable[..., Value]:
-    def operator(a: Value, b: Value, *, broadcast: int = 0, axis: int | None = None) -> Value:
-        """Before opset 7, `axis` says where b's axes begin among a's."""
-        return operation(a, ops.along(b, axis, a.ndim) if broadcast and axis is not None else b)
-
-    return operator
+def _binary(apply: Callable[..., Value], a: Value, b: Value, *, broadcast: int = 0, axis: int | None = None) -> Value:
+    """Before opset 7, `axis` says where b's axes begin among a's."""
+    return apply(a, ops.along(b, axis, a.ndim) if broadcast and axis is not None else b)
 
 
 def _divide(a: Value, b: Value) -> Value:
@@ -117,13 +115,8 @@ def _reshape(x: Value, shape: Any, *, allowzero: int = 0) -> Value:
 
 def _slice(x: Value, starts: Any, ends: Any, axes: Any = None, steps: Any = None) -> Value:
     firsts, index = integers(starts), [slice(None)] * x.ndim
-    for axis, start, end, step in zip(
-        integers(axes) or range(len(firsts)),
-        firsts,
-        integers(ends),
-        integers(steps) or [1] * len(firsts),
-        strict=True,
-    ):
+    axes, steps = integers(axes) or range(len(firsts)), integers(steps) or [1] * len(firsts)
+    for axis, start, end, step in zip(axes, firsts, integers(ends), steps, strict=True):
         index[axis] = slice(max(start, -x.shape[axis]), end, step)  # unlike Python, ONNX clamps a backward start
     return moved(lambda entries: entries[tuple(index)], x)
 
@@ -170,29 +163,22 @@ def _converted(x: Value, dtype: np.dtype[Any]) -> Value:
     return converted(x, dtype)
 
 
-def _rounding(direction: Callable[[Any], int]) -> Callable[[Value], Value]:
-    def operator(x: Value) -> Value:
-        """As in shape arithmetic, where a runtime's float32 must not have passed a whole number."""
-        if isinstance(x, Tensor):
-            raise InputError("rounding makes it jump, and pspace reads only continuous networks")
-        whole = [int(direction(value)) for value in ops.exact(x).flat]
-        if x.dtype == object and whole != [direction(np.float32(float(value))) for value in x.flat]:
-            raise InputError("its result depends on the precision of floats; fold the model's constants first")
-        return np.array(whole, object).reshape(x.shape)
-
-    return operator
+def _rounding(direction: Callable[[Any], int], x: Value) -> Value:
+    """As in shape arithmetic, where a runtime's float32 must not have passed a whole number."""
+    if isinstance(x, Tensor):
+        raise InputError("rounding makes it jump, and pspace reads only continuous networks")
+    whole = [int(direction(value)) for value in ops.exact(x).flat]
+    if x.dtype == object and whole != [direction(np.float32(float(value))) for value in x.flat]:
+        raise InputError("its result depends on the precision of floats; fold the model's constants first")
+    return np.array(whole, object).reshape(x.shape)
 
 
-def _constant(
-    *,
-    value: Any = None,
-    value_float: Any = None,
-    value_floats: Any = None,
-    value_int: Any = None,
-    value_ints: Any = None,
-) -> Value:
-    (given,) = (one for one in (value, value_float, value_floats, value_int, value_ints) if one is not None)
-    return np.asarray(given, np.int64 if given is value_ints else None)
+def _constant(**attributes: Any) -> Value:
+    for name in attributes:
+        if name not in ("value", "value_float", "value_floats", "value_int", "value_ints"):
+            raise InputError(f"its option {shown(name)} is not supported")
+    ((name, given),) = attributes.items()
+    return np.asarray(given, np.int64 if name == "value_ints" else None)
 
 
 def _range(start: Value, limit: Value, delta: Value) -> Value:
@@ -203,15 +189,12 @@ def _range(start: Value, limit: Value, delta: Value) -> Value:
     return np.array(numbers, np.int64)
 
 
-def _on_integers(function: Callable[..., Any]) -> Callable[..., Value]:
-    def operator(*values: Value) -> Value:
-        if any(constant(value).dtype.kind not in "biu" for value in values):
-            raise InputError("it is supported only on integers, as in shape arithmetic")
-        check_weights(math.prod(np.broadcast_shapes(*(value.shape for value in values))))
-        with np.errstate(all="raise"):
-            return np.asarray(function(*values))
-
-    return operator
+def _on_integers(function: Callable[..., Any], *values: Value) -> Value:
+    if any(constant(value).dtype.kind not in "biu" for value in values):
+        raise InputError("it is supported only on integers, as in shape arithmetic")
+    check_weights(math.prod(np.broadcast_shapes(*(value.shape for value in values))))
+    with np.errstate(all="raise"):
+        return np.asarray(function(*values))
 
 
 def _where(condition: Value, a: Value, b: Value) -> Value:
@@ -220,35 +203,34 @@ def _where(condition: Value, a: Value, b: Value) -> Value:
 
 
 def _product(x: Value, axes: Sequence[int] | None, keep: bool) -> Value:
-    return _on_integers(lambda values: values.prod(tuple(axes) if axes else None, keepdims=keep))(x)
+    return _on_integers(lambda values: values.prod(tuple(axes) if axes else None, keepdims=keep), x)
 
 
-def _reduction(reduce: Callable[[Value, Sequence[int] | None, bool], Value]) -> Callable[..., Value]:
-    def operator(x: Value, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Value:
-        return x if noop_with_empty_axes and not integers(axes) else reduce(x, integers(axes), bool(keepdims))
-
-    return operator
+def _reduction(
+    reduce: Callable[..., Value], x: Value, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Value:
+    return x if noop_with_empty_axes and not integers(axes) else reduce(x, integers(axes), bool(keepdims))
 
 
 OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     **IMAGE_OPERATORS,
     "Abs": lambda x: ops.rectify(x, ops.MINUS_ONE),
-    "Add": _binary(ops.add),
+    "Add": partial(_binary, ops.add),
     "BatchNormalization": _batch_normalization,
     "Cast": _cast,
     "CastLike": _cast_like,
-    "Ceil": _rounding(math.ceil),
+    "Ceil": partial(_rounding, math.ceil),
     "Clip": _clip,
     "Concat": lambda *values, axis=1: ops.concatenate(values, axis),
     "Constant": _constant,
     "ConstantOfShape": lambda shape, *, value=_FLOAT_ZERO: _expand(value.reshape(()), shape),
-    "Div": _binary(_divide),
+    "Div": partial(_binary, _divide),
     "Dropout": _dropout,
     "Einsum": lambda *operands, equation: einsum(equation, *operands),
-    "Equal": _on_integers(np.equal),
+    "Equal": partial(_on_integers, np.equal),
     "Expand": _expand,
     "Flatten": _flatten,
-    "Floor": _rounding(math.floor),
+    "Floor": partial(_rounding, math.floor),
     "Gather": _gather,
     "Gemm": _gemm,
     "GlobalAveragePool": lambda x: ops.mean(x, range(2, x.ndim), keep=True),
@@ -261,17 +243,17 @@ OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     "Max": ops.maximum,
     "Mean": lambda *values: ops.divide(ops.add(*values), np.array(len(values))),
     "Min": ops.minimum,
-    "Mod": lambda a, b, *, fmod=0: _on_integers(np.fmod if fmod else np.mod)(a, b),
-    "Mul": _binary(ops.multiply),
+    "Mod": lambda a, b, *, fmod=0: _on_integers(np.fmod if fmod else np.mod, a, b),
+    "Mul": partial(_binary, ops.multiply),
     "Neg": ops.negative,
     "PRelu": ops.rectify,
     "Pad": _pad,
     "Range": _range,
-    "ReduceMax": _reduction(ops.largest),
-    "ReduceMean": _reduction(lambda x, axes, keep: ops.mean(ops.traced(x), axes, keep)),
-    "ReduceMin": _reduction(ops.smallest),
-    "ReduceProd": _reduction(_product),
-    "ReduceSum": _reduction(ops.total),
+    "ReduceMax": partial(_reduction, ops.largest),
+    "ReduceMean": partial(_reduction, lambda x, axes, keep: ops.mean(ops.traced(x), axes, keep)),
+    "ReduceMin": partial(_reduction, ops.smallest),
+    "ReduceProd": partial(_reduction, _product),
+    "ReduceSum": partial(_reduction, ops.total),
     "Relu": lambda x: ops.rectify(x),
     "Reshape": _reshape,
     "Shape": lambda x, *, start=0, end=None: np.array(x.shape[start:end], np.int64),
@@ -281,7 +263,7 @@ OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     "Softmax": lambda x, *, axis=None: ops.squash(x, "Softmax"),
     "Split": _split,
     "Squeeze": lambda x, axes=None: moved(lambda entries: entries.squeeze(tuple(integers(axes)) or None), x),
-    "Sub": _binary(ops.subtract),
+    "Sub": partial(_binary, ops.subtract),
     "Sum": ops.add,
     "Tanh": lambda x: ops.squash(x, "Tanh"),
     "Tile": _tile,

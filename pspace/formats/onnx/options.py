@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from onnx.helper import get_attribute_value
+
 from pspace.formats.files import shown
 from pspace.formats.onnx.tensors import stored_floats, to_array
 from pspace.formats.tracing.operations import constant
@@ -11,18 +13,14 @@ from pspace.support.errors import InputError
 
 def attribute_value(attribute: Any, folder: Path) -> Any:
     match attribute.type:
-        case attribute.INT:
-            return attribute.i
-        case attribute.INTS:
-            return list(attribute.ints)
+        case attribute.INT | attribute.INTS | attribute.STRINGS:
+            return get_attribute_value(attribute)
         case attribute.FLOAT:
             return stored_floats(attribute, "f", 1).reshape(())
         case attribute.FLOATS:
             return stored_floats(attribute, "floats", len(attribute.floats))
         case attribute.STRING:
             return attribute.s.decode()
-        case attribute.STRINGS:
-            return list(attribute.strings)
         case attribute.TENSOR:
             return to_array(attribute.t, folder)
     raise InputError(f"its option {shown(attribute.name)} is not supported")

@@ -1,6 +1,7 @@
 """The primitive operators to which torch reduces a forward pass, with the arguments of their ATen schemas."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,7 +86,9 @@ def _constant_pad(x: Value, amounts: Sequence[int], value: Any = 0) -> Value:
     return ops.pad(x, [(0, 0)] * (x.ndim - len(pads)) + pads, as_value(value))
 
 
-def _window(rank: int, kernel: Any, stride: Any, padding: Any, dilation: Any, ceil: bool) -> Window:
+def _window(
+    rank: int, kernel: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil: bool = False
+) -> Window:
     sizes, strides, pads, dilations = (
         np.broadcast_to(numbers, rank).tolist() for numbers in (kernel, stride or kernel, padding, dilation)
     )
@@ -95,21 +98,20 @@ def _window(rank: int, kernel: Any, stride: Any, padding: Any, dilation: Any, ce
 def _convolution(
     x: Value, w: Value, b: Any, stride: Any, padding: Any, dilation: Any, transposed: bool, extra: Any, groups: int
 ) -> Value:
-    window = _window(w.ndim - 2, w.shape[2:], stride, padding, dilation, False)
+    window = _window(w.ndim - 2, w.shape[2:], stride, padding, dilation)
     if transposed:
         return convolve_transposed(x, w, b, window, groups, np.broadcast_to(extra, w.ndim - 2).tolist())
     return convolve(x, w, b, window, groups)
 
 
-def _interpolation(mode: str, antialias: bool = False) -> Callable[..., Value]:
-    def operator(x: Value, lengths: Sequence[int], align_corners: bool, *scales: Any) -> Value:
-        cubic = mpq(-1, 2) if antialias else mpq(-3, 4)
-        coordinates = "align_corners" if align_corners else "half_pixel"
-        how = Interpolation(mode, coordinates, cubic=cubic, antialias=antialias, exclude_outside=antialias)
-        given = [None if scale is None or align_corners else rational(scale) for scale in scales]
-        return resize(x, lengths, how, given + [None] * (len(lengths) - len(given)))
-
-    return operator
+def _interpolation(
+    mode: str, x: Value, lengths: Sequence[int], align_corners: bool, *scales: Any, antialias: bool = False
+) -> Value:
+    cubic = mpq(-1, 2) if antialias else mpq(-3, 4)
+    coordinates = "align_corners" if align_corners else "half_pixel"
+    how = Interpolation(mode, coordinates, cubic=cubic, antialias=antialias, exclude_outside=antialias)
+    given = [None if scale is None or align_corners else rational(scale) for scale in scales]
+    return resize(x, lengths, how, given + [None] * (len(lengths) - len(given)))
 
 
 def _cumulative_sum(x: Value, axis: int, dtype: Any = None) -> Value:
@@ -118,9 +120,7 @@ def _cumulative_sum(x: Value, axis: int, dtype: Any = None) -> Value:
 
 
 def _times_along(x: Value, matrix: Value, axis: int) -> Value:
-    swap = [*range(x.ndim)]
-    swap[axis], swap[-1] = swap[-1], swap[axis]
-    return ops.transpose(ops.matmul(ops.transpose(x, swap), matrix), swap)
+    return ops.moveaxis(ops.matmul(ops.moveaxis(x, axis, -1), matrix), -1, axis)
 
 
 def _pooled(pool: Callable[[Value], Value], x: Value, rank: int) -> Value:
@@ -129,32 +129,25 @@ def _pooled(pool: Callable[[Value], Value], x: Value, rank: int) -> Value:
     return ops.reshape(result, (*x.shape[:-rank], *result.shape[2:]))
 
 
-def _max_pool(rank: int) -> Callable[..., tuple[Value, Value]]:
-    def operator(
-        x: Value, kernel: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil: bool = False
-    ) -> Any:
-        window = _window(rank, kernel, stride, padding, dilation, ceil)
-        return _with_indices(_pooled(lambda planes: max_pool(planes, window), x, rank))
-
-    return operator
+def _max_pool(rank: int, x: Value, *sliding: Any) -> tuple[Value, Value]:
+    window = _window(rank, *sliding)
+    return _with_indices(_pooled(lambda planes: max_pool(planes, window), x, rank))
 
 
-def _average_pool(rank: int) -> Callable[..., Value]:
-    def operator(
-        x: Value,
-        kernel: Any,
-        stride: Any = (),
-        padding: Any = 0,
-        ceil: bool = False,
-        count_padding: bool = True,
-        divisor: Any = None,
-    ) -> Value:
-        if divisor is not None:
-            raise InputError("divisor_override is not supported")
-        window = _window(rank, kernel, stride, padding, 1, ceil)
-        return _pooled(lambda planes: average_pool(planes, window, count_padding), x, rank)
-
-    return operator
+def _average_pool(
+    rank: int,
+    x: Value,
+    kernel: Any,
+    stride: Any = (),
+    padding: Any = 0,
+    ceil: bool = False,
+    count_padding: bool = True,
+    divisor: Any = None,
+) -> Value:
+    if divisor is not None:
+        raise InputError("divisor_override is not supported")
+    window = _window(rank, kernel, stride, padding, 1, ceil)
+    return _pooled(lambda planes: average_pool(planes, window, count_padding), x, rank)
 
 
 def _adaptive_average_pool(x: Value, sizes: Sequence[int]) -> Value:
@@ -192,8 +185,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "addmv": _add_product,
     "amax": lambda x, axes=(), keep=False: ops.largest(x, axes, keep),
     "amin": lambda x, axes=(), keep=False: ops.smallest(x, axes, keep),
-    "avg_pool2d": _average_pool(2),
-    "avg_pool3d": _average_pool(3),
+    "avg_pool2d": partial(_average_pool, 2),
+    "avg_pool3d": partial(_average_pool, 3),
     "baddbmm": _add_product,
     "bmm": ops.matmul,
     "clamp": _clamp,
@@ -210,8 +203,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "lerp": lambda a, b, weight: _add(a, ops.subtract(b, a), weight),
     "max.default": lambda x: ops.largest(x, None),
     "max.dim": lambda x, axis, keep=False: _with_indices(ops.largest(x, [axis], keep)),
-    "max_pool2d_with_indices": _max_pool(2),
-    "max_pool3d_with_indices": _max_pool(3),
+    "max_pool2d_with_indices": partial(_max_pool, 2),
+    "max_pool3d_with_indices": partial(_max_pool, 3),
     "maximum": ops.maximum,
     "mean": lambda x, axes=None, keep=False, dtype=None: ops.mean(x, axes, keep),
     "min.default": lambda x: ops.smallest(x, None),
@@ -227,9 +220,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "rsub": lambda a, b, alpha=1: _add(as_value(b), ops.negative(a), alpha),
     "sub": lambda a, b, alpha=1: _add(a, ops.negative(as_value(b)), alpha),
     "sum": lambda x, axes=None, keep=False, dtype=None: ops.total(x, axes, keep),
-    "upsample_bicubic2d": _interpolation("cubic"),
-    "_upsample_bicubic2d_aa": _interpolation("cubic", antialias=True),
-    "_upsample_bilinear2d_aa": _interpolation("linear", antialias=True),
-    **dict.fromkeys(("upsample_linear1d", "upsample_bilinear2d", "upsample_trilinear3d"), _interpolation("linear")),
+    "upsample_bicubic2d": partial(_interpolation, "cubic"),
+    "_upsample_bicubic2d_aa": partial(_interpolation, "cubic", antialias=True),
+    "_upsample_bilinear2d_aa": partial(_interpolation, "linear", antialias=True),
+    **{f"upsample_{kind}": partial(_interpolation, "linear") for kind in ("linear1d", "bilinear2d", "trilinear3d")},
     **{name: lambda x, *_, title=title: ops.squash(x, title) for name, title in SQUASHES.items()},
 }

@@ -33,18 +33,17 @@ class ChoosingTracer(Tracer):
 
     def _rows(self, tensors: list[Array]) -> list[Matrix]:
         """For each tensor, its entries as rows of weights on the inputs and neurons, by their ids, and then a bias."""
-        needed = {step for ids in tensors for step in self._makers(ids)}
+        copies = [self._steps[self._makers(self.sums(ids.reshape(-1, 1)).ids)[0]] for ids in tensors]
+        needed = {read for copy in copies for read in copy.reads}
         for number in reversed(self._steps):
             if number in needed and self._steps[number].slopes is None:
                 needed.update(self._steps[number].reads)
         forms = {0: Forms.of_sources(self._starts[1] - 1)}
         for number in sorted(needed - {0}):
-            step = self._steps[number]
-            is_sum = step.slopes is None
-            forms[number] = (
-                self._folded(step, forms) if is_sum else Forms.of_nodes(self._starts[number], step.taps.size)
-            )
-        copies = [self._steps[self._makers(self.sums(ids.reshape(-1, 1)).ids)[0]] for ids in tensors]
+            if (step := self._steps[number]).slopes is None:
+                forms[number] = self._folded(step, forms)
+            else:
+                forms[number] = Forms.of_nodes(self._starts[number], step.taps.size)
         found = [self._folded(copy, forms) for copy in copies]
         count, nodes = found[0].weights.shape
         return [Matrix.assemble((count, nodes + 1), [(0, 0, one.weights), (0, nodes, one.biases)]) for one in found]

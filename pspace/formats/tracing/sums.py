@@ -57,11 +57,7 @@ def _product(left: Matrix, right: Matrix) -> list[Matrix]:
     """Matrices that add up to the product. Most often one factor only picks, and no number need be multiplied."""
     if not len(right.rows):
         return []
-    if (
-        _only_picks(left)
-        and left.shape[0] == right.shape[0]
-        and np.array_equal(left.columns, np.arange(right.shape[0]))
-    ):
+    if _only_picks(left) and left.shape[0] == right.shape[0] and np.array_equal(left.columns, np.arange(left.shape[0])):
         return [right]
     if _only_picks(right):
         picked = np.full(right.shape[0], -1)

@@ -16,7 +16,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix, common_denominator
-from pspace.exact.rationals import Array
+from pspace.exact.rationals import Array, rational, vector
 from pspace.formats.limits import check_weights
 from pspace.formats.tracing.sums import Forms
 from pspace.model.network import Layer, Network
@@ -71,9 +71,8 @@ class _Squashed(NamedTuple):
 
     @property
     def title(self) -> str:
-        return (
-            self.name if (self.scale, self.shift) == (mpq(1), mpq(0)) or self.is_complement else f"scaled {self.name}"
-        )
+        is_plain = (self.scale, self.shift) == (mpq(1), mpq(0))
+        return self.name if is_plain or self.is_complement else f"scaled {self.name}"
 
 
 class Tracer:
@@ -176,8 +175,9 @@ class Tracer:
 
     def _scaled(self, taps: Array, weights: Array) -> _Squashed:
         """A sum that reads a squashed number. Unless it is one-to-one in that number alone, it has other regions."""
-        tops, bottom = common_denominator(weights)
-        terms = [(tap, mpq(top, bottom)) for tap, top in zip(taps.tolist(), tops, strict=True) if top and tap >= 0]
+        terms = [
+            (tap, weight) for tap, weight in zip(taps.tolist(), vector(weights), strict=True) if weight and tap >= 0
+        ]
         first = next(self._squashed[tap] for tap in [*dict(terms), *taps.tolist()] if tap in self._squashed)
         scale = shift = mpq(0)
         for tap, weight in terms:
@@ -196,8 +196,7 @@ class Tracer:
         step = self._steps.get(number := bisect_right(self._starts, tap) - 1)
         if step is None or step.taps.shape != (1,) or step.taps[0] != ONE:
             return None
-        tops, bottom = common_denominator(step.weights.flat[[tap - self._starts[number]]])
-        return mpq(tops[0], bottom)
+        return rational(step.weights.flat[tap - self._starts[number]])
 
     def _set_aside(self, ends: dict[int, _Squashed], outputs: int) -> str | None:
         squashed: dict[str, list[int]] = {}
@@ -205,10 +204,8 @@ class Tracer:
             squashed.setdefault(end.title, []).append(place)
         origins = np.unique([end.origin for end in ends.values()])
         for number, count in zip(*np.unique(self._maker(origins), return_counts=True), strict=True):
-            if (
-                "Softmax" in (name := self._squashed[self._starts[number]].name)
-                and count < self._steps[number].taps.size
-            ):
+            name = self._squashed[self._starts[number]].name
+            if "Softmax" in name and count < self._steps[number].taps.size:
                 raise _not_at_the_end(name)
         text = " and ".join(
             name if len(places) == outputs else f"{name} on outputs {sorted(places)}"
