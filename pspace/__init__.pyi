@@ -1,9 +1,9 @@
 from . import build as build
-from .decide import equivalent as equivalent
-from .decide import more_than as more_than
-from .decide import neuron_function as neuron_function
-from .decide import occurs as occurs
-from .decide import pattern_dimension as pattern_dimension
+from .decide.equivalence import equivalent as equivalent
+from .decide.lemmas import neuron_function as neuron_function
+from .decide.lemmas import occurs as occurs
+from .decide.lemmas import pattern_dimension as pattern_dimension
+from .decide.threshold import more_than as more_than
 from .definitions import Bin as Bin
 from .definitions import Census as Census
 from .definitions import Components as Components

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pspace.cli import output
-from pspace.decide import Answer, OpenQuestionError
+from pspace.decide.answer import Answer, OpenQuestionError
 from pspace.support.stopping import STOPPED
 
 WORDS = {True: "yes", False: "no", None: "open"}

@@ -35,6 +35,7 @@ class Approximation:
             residues = matrix.numerators * inverse % self._prime
             self._residues.append(replace(narrow, integers=residues, denominator=1).floats())
 
+    @np.errstate(all="ignore")
     def sums(self, points: Array) -> Array:
         """The neurons' pre-activations."""
         nodes, sums = self._nodes(points), np.empty((self._neurons, points.shape[1]))

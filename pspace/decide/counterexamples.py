@@ -32,22 +32,21 @@ class CounterexampleSearch:
         self._rows = _floats(hull.rows).reshape(-1, hull.dimension + 1)
         self._center = _floats(center(hull))[:, None]
         self.hints: list[Vector] = []
+        self._first = self._fresh()
+        sums = self._approximation.sums(self._first)
         with np.errstate(all="ignore"):
-            points = self._fresh()
-            sums = self._approximation.sums(points)
-            samples = sums / _size(points)
+            samples = sums / _size(self._first)
             self._units = samples.std(axis=1) + 1 / LARGEST
         self.guesses = guesses(merger, merged, differing, samples)
         on = sums > 0
         self.standing = {guess for guess in self.guesses if not meeting(guess.exceptions, on).any()}
         self._goals = [guess for guess in self.guesses if not meeting(self._goal(guess), on).any()]
-        self._first = points
 
     def steps(self) -> Iterator[Vector | None]:
         """Points that are worth an exact check, and None after each step. It never ends."""
         points = self._first
         while True:
-            yield from self._promising(points, self._sums(points) > 0)
+            yield from self._promising(points, self._approximation.sums(points) > 0)
             if self._goals:
                 # Later layers differ because earlier ones do, so the earliest gets most of the effort.
                 layers = sorted({guess.layer for guess in self._goals})
@@ -65,7 +64,7 @@ class CounterexampleSearch:
         # Far out only the direction matters, and near the origin only the height; which serves is not known.
         relative = self._random.random() < 0.5
         for step in range(STEPS):
-            sums = self._sums(points)
+            sums = self._approximation.sums(points)
             on = sums > 0
             excepted = meeting(guess.exceptions, on)
             if excepted.any():
@@ -105,10 +104,6 @@ class CounterexampleSearch:
         leaps = self._random.choice([-1, 1], count // 4) * 10 ** self._random.uniform(-1.5, 0.3, count // 4)
         moves[:, : count // 4] = (others - np.tile(places, TRIALS // 4)) * leaps
         return np.hstack([places, self._inside(np.tile(places, TRIALS) + moves)])
-
-    @np.errstate(all="ignore")
-    def _sums(self, points: Array) -> Array:
-        return self._approximation.sums(points)
 
     @np.errstate(all="ignore")
     def _fresh(self) -> Array:

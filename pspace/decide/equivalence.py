@@ -19,7 +19,7 @@ from pspace.decide.counterexamples import CounterexampleSearch
 from pspace.decide.guesses import Guess, meeting
 from pspace.decide.merge import NEVER_OFF, NEVER_ON, Merged, Merger
 from pspace.decide.parts import parts
-from pspace.decide.points import between, center, clamped, scattered
+from pspace.decide.points import between, center, scattered
 from pspace.exact.forms import value_at
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
@@ -38,9 +38,7 @@ from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_w
 Points: TypeAlias = Generator[Vector | None, None, None]
 
 FIRST_POINTS = 2
-HEAD_START = (
-    1000  # the most steps that the counterexample search takes before the first search, which may have to compile
-)
+HEAD_START = 1000  # the most steps of the counterexample search before the first search, which may have to compile
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ def compare(first: Network, second: Network, domain: Domain | None, stop: Stop, 
     with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
         for point in proof.points():
             if point is not None:
-                point = clamped(point, hull)
+                point = InputRanges(hull.sides).clamp(point)
                 witness = hull.lift_point(point)
                 outputs = (first(witness), second(witness))
                 if outputs[0] != outputs[1] and all(value_at(row, point) >= 0 for row in hull.rows):
@@ -175,7 +173,7 @@ class _Proof:
             if len(self.merger.facts) > known:
                 return
         self.reason = "the difference is zero on every region"
-        for batch in self._stream(merged):
+        for batch in Stream(merged.problem(self.hull, self.engine)):
             for region in batch:
                 forms = np.array([(*row, bias) for row, bias in zip(*region.function, strict=True)], object)
                 if forms.any():
@@ -188,7 +186,7 @@ class _Proof:
         concerned = {neuron for guess in standing for clause in guess.exceptions for neuron in clause.neurons}
         cone = self.merger.cone(merged.atoms[sorted(concerned)])
         rows = np.flatnonzero(np.isin(merged.atoms, cone.atoms))  # both list their atoms in one order
-        for batch in self._stream(cone):
+        for batch in Stream(cone.problem(self.hull, self.engine)):
             on = np.zeros((len(merged.atoms), len(batch)), bool)
             on[rows] = batch.patterns.T
             for guess in list(standing):
@@ -200,9 +198,6 @@ class _Proof:
                 return
             yield None
         self.merger.facts.update((int(merged.atoms[guess.neuron]), guess.fact) for guess in standing)
-
-    def _stream(self, merged: Merged) -> Stream:
-        return Stream(merged.problem(self.hull, self.engine))
 
 
 def _alongside(search: Points, searcher: Iterator[Vector | None]) -> Points:

@@ -20,14 +20,6 @@ def center(hull: Hull) -> Vector:
     )
 
 
-def clamped(point: Vector, hull: Hull) -> Vector:
-    """The nearest point within the sides."""
-    return tuple(
-        lo if lo is not None and x < lo else hi if hi is not None and x > hi else x
-        for x, (lo, hi) in zip(point, hull.sides, strict=True)
-    )
-
-
 def between(start: Vector, end: Vector, share: mpq) -> Vector:
     return tuple(a + share * (b - a) for a, b in zip(start, end, strict=True))
 
