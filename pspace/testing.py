@@ -29,6 +29,8 @@ from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.support.errors import DomainError
 
+__tracebackhide__ = True  # pytest then shows a failure at the caller's line
+
 _HIDDEN_LAYERS: list[Any] = [
     ([[1, 0], [-1, 0], [0, 1], [1, 1], [1, -2]], [0, 0, 1, -2, 1]),
     ([[1, 1, -1, 0, 0], [0, -1, 1, -2, 0], [1, 0, 0, 1, -1]], [-1, -2, 0]),
@@ -55,7 +57,6 @@ def check_definition(
     >>> check_definition("affine", Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])]))
     2
     """
-    __tracebackhide__ = True
     chosen = Registry().choose([definition], values=True)
     try:
         found = _check(chosen, Problem(network, domain))
@@ -80,7 +81,6 @@ def _skewed_sample() -> Network:
 
 
 def _check(chosen: Mapping[str, Definition], problem: Problem) -> Finding:
-    __tracebackhide__ = True
     check_problem(chosen, problem)
     for label, definition in chosen.items():
         if isinstance(definition, Measure):
@@ -114,7 +114,6 @@ def _alike(first: Finding, second: Finding) -> bool:
 
 def _check_values(label: str, definition: Measure, problem: Problem) -> None:
     """A wrong enclosure can discard the true maximum in every trial alike, so each is held against the exact value."""
-    __tracebackhide__ = True
     if type(definition).value is Measure.value:
         return
     for whole in filter(len, Stream(problem, lower_dimensional=definition.lower_dimensional)):
@@ -132,7 +131,6 @@ def _check_floats(label: str, definition: Definition, problem: Problem) -> None:
 
     Comparing results is not enough: on a small network, sums in two orders often agree, above all once rounded.
     """
-    __tracebackhide__ = True
     given, merged = _Floats(), _Floats()
     watched = copy.copy(definition)
     for method in ("consume", "consume_class", "consume_component"):

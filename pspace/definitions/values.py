@@ -35,7 +35,7 @@ def ends(value: Any) -> tuple[End, End]:
 def dyadic_below(number: mpq) -> mpq:
     """Sums of these stay short, whatever the denominators were."""
     unit = mpq(2) ** (number.numerator.bit_length() - number.denominator.bit_length() - BITS)
-    return _floor(number / unit) * unit
+    return number // unit * unit
 
 
 def last_place(number: mpq, digits: int) -> mpq:
@@ -55,7 +55,7 @@ def decimal_below(number: End, digits: int = DIGITS) -> End:
     if isinstance(number, float) or not number:
         return number
     unit = last_place(number, digits)
-    return _floor(number / unit) * unit
+    return number // unit * unit
 
 
 def decimal_above(number: End, digits: int = DIGITS) -> End:
@@ -66,9 +66,7 @@ def decimal_text(number: End, digits: int) -> str:
     """To the nearest of so many significant digits, at any magnitude."""
     if isinstance(number, float) or not number:
         return str(number)
-    unit = last_place(number, digits)
-    nearest = _floor(number / unit + mpq(1, 2)) * unit
-    context = Context(digits)
+    nearest, context = _decimal_nearest(number, digits), Context(digits)
     shown = context.divide(int(nearest.numerator), int(nearest.denominator)).normalize(context)
     return format(shown, "f" if -4 <= shown.adjusted() < max(digits, 6) else "e")
 
@@ -80,10 +78,10 @@ def halfway_below(number: mpq, digits: int) -> mpq:
     """
     if not number:
         return number
-    unit = last_place(number, digits)
-    nearest = _floor(number / unit + mpq(1, 2)) * unit
+    nearest = _decimal_nearest(number, digits)
     return nearest - last_place(nearest, digits) / 2
 
 
-def _floor(number: mpq) -> int:
-    return int(number // 1)
+def _decimal_nearest(number: mpq, digits: int) -> mpq:
+    unit = last_place(number, digits)
+    return (number + unit / 2) // unit * unit

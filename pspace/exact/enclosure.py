@@ -3,22 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 
 from pspace.exact.rationals import Array
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 ULP = 2.0**-52  # twice the relative error of one rounding
 TINY = 2.0**-1000  # more than a sum can lose to underflow, even where the processor flushes subnormals
 
 
-def _quiet(method: F) -> F:
-    """An overflow gives an infinite or undefined error, which `lower` and `upper` take for no bound at all."""
-    return cast(F, wraps(method)(np.errstate(all="ignore")(method)))
+# An overflow gives an infinite or undefined error, which `lower` and `upper` take for no bound at all.
+_quiet = np.errstate(all="ignore")
 
 
 @dataclass(frozen=True, eq=False)

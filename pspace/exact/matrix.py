@@ -91,15 +91,10 @@ class Matrix:
             ((top, left, only),) = blocks
             return Matrix(shape, only.rows + top, only.columns + left, only.integers, only.denominator)
         denominator = math.lcm(*(block.denominator for _, _, block in blocks))
-        none = np.zeros(0, np.int64)
-        scaled = (times(block.numerators, denominator // block.denominator) for *_, block in blocks)
-        return Matrix.summing(
-            shape,
-            np.concatenate([none, *(block.rows + top for top, _, block in blocks)]),
-            np.concatenate([none, *(block.columns + left for _, left, block in blocks)]),
-            np.concatenate([none.astype(object), *scaled]),
-            denominator,
-        )
+        rows = np.concatenate([block.rows + top for top, _, block in blocks])
+        columns = np.concatenate([block.columns + left for _, left, block in blocks])
+        scaled = [times(block.numerators, denominator // block.denominator) for *_, block in blocks]
+        return Matrix.summing(shape, rows, columns, np.concatenate(scaled), denominator)
 
     def column_range(self, start: int, stop: int) -> "Matrix":
         """Columns `start` up to `stop`."""
@@ -253,8 +248,7 @@ def _pivot_columns(matrix: Matrix) -> list[int]:
 def _inverse(square: Matrix) -> Matrix:
     numerators, denominator = _in_flint(square).inv().numer_denom()
     entries = np.array([int(entry) * square.denominator for entry in numerators.entries()], object)
-    rows, columns = np.indices(square.shape).reshape(2, -1)
-    return Matrix.summing(square.shape, rows, columns, entries, int(denominator))
+    return Matrix.over(entries.reshape(square.shape), int(denominator))
 
 
 def _in_flint(matrix: Matrix) -> Any:

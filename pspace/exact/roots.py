@@ -45,9 +45,8 @@ class SquareRoot:
         return bool(other > 0 and (other == float("inf") or self.square < rational(other) ** 2))
 
     def __add__(self, other: Any) -> "SquareRoot":
-        ratio = square_root(other.square / self.square) if isinstance(other, SquareRoot) else other or None
-        if isinstance(other, SquareRoot) and isinstance(ratio, mpq):
+        if isinstance(other, SquareRoot) and isinstance(ratio := square_root(other.square / self.square), mpq):
             return SquareRoot(self.square * (1 + ratio) ** 2)
-        return self if ratio is None else NotImplemented
+        return NotImplemented if other else self
 
     __radd__ = __add__

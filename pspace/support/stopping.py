@@ -5,9 +5,8 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from types import FrameType
 
 from pspace.support.settings import check_seconds
 
@@ -61,23 +60,18 @@ def handling(handler: Callable[[int], None], *, politely: bool, alarm: float = m
     `politely` leaves alone those that the program has its own use for.
     """
 
-    def handle(number: int, _frame: FrameType | None) -> None:
-        handler(number)
+    def take_over(number: int) -> None:
+        undo.callback(signal.signal, number, signal.signal(number, lambda received, _: handler(received)))
 
-    replaced, timed = {}, False
-    if threading.current_thread() is threading.main_thread():
-        for number in SIGNALS:
-            present = signal.getsignal(number)
-            under_nohup = number.name == "SIGHUP" and present == signal.SIG_IGN
-            if present in (signal.SIG_DFL, signal.default_int_handler) or not (politely or under_nohup):
-                replaced[number] = signal.signal(number, handle)
-        if timed := alarm < 1e8 and hasattr(signal, "setitimer"):
-            replaced[signal.SIGALRM] = signal.signal(signal.SIGALRM, handle)
-            signal.setitimer(signal.ITIMER_REAL, alarm)
-    try:
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            for number in SIGNALS:
+                present = signal.getsignal(number)
+                under_nohup = number.name == "SIGHUP" and present == signal.SIG_IGN
+                if present in (signal.SIG_DFL, signal.default_int_handler) or not (politely or under_nohup):
+                    take_over(number)
+            if alarm < 1e8 and hasattr(signal, "setitimer"):
+                take_over(signal.SIGALRM)
+                undo.callback(signal.setitimer, signal.ITIMER_REAL, 0)
+                signal.setitimer(signal.ITIMER_REAL, alarm)
         yield
-    finally:
-        if timed:
-            signal.setitimer(signal.ITIMER_REAL, 0)
-        for number, before in replaced.items():
-            signal.signal(number, before)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.search.polytopes import items_of
 
 
 class Polygons(NamedTuple):
@@ -25,8 +26,5 @@ class Polygons(NamedTuple):
         return numbers
 
     def take(self, chosen: Array) -> "Polygons":
-        sizes = np.diff(self.starts)[chosen]
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        return Polygons(
-            self.corners[np.arange(starts[-1]) + np.repeat(self.starts[chosen] - starts[:-1], sizes)], starts
-        )
+        sizes = np.diff(self.starts)
+        return Polygons(self.corners[items_of(sizes, chosen)], np.concatenate([[0], np.cumsum(sizes[chosen])]))
