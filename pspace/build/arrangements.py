@@ -12,10 +12,9 @@ from pspace.build.chain import check_shape
 from pspace.build.hyperplanes import read_hyperplanes
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
-from pspace.formats.files import shown
 from pspace.model.network import Network
 from pspace.support.arguments import whole
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 
 class Family(NamedTuple):

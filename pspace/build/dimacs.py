@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from pspace.formats.files import read_text, reading, shown
-from pspace.support.errors import InputError
+from pspace.formats.files import read_text
+from pspace.support.errors import InputError, reading, shown
 
 _HEADER = re.compile(r"p cnf ([0-9]{1,18}) ([0-9]{1,18})", re.IGNORECASE)
 _COMMENT = re.compile(r"^\s*c.*|(?<=\s)c(\s.*)?$", re.IGNORECASE)

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from pspace.exact.rationals import Vector, vector
-from pspace.formats.files import json_list, parse_json, read_text, reading, suffix_of
-from pspace.support.errors import InputError
+from pspace.formats.files import json_list, parse_json, read_text, suffix_of
+from pspace.support.errors import InputError, reading
 
 _COMMENT = re.compile(r"(^|\s)#(\s.*)?$")  # the space tells it from a spreadsheet's #N/A
 

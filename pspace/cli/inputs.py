@@ -3,11 +3,10 @@
 from argparse import ArgumentParser, Namespace
 
 from pspace.formats import holds_bare_weights, load, load_domains
-from pspace.formats.files import reading, shown
 from pspace.formats.points import read_points as read_points
 from pspace.model.domain import Domain, ball, box, through
 from pspace.model.network import Network
-from pspace.support.errors import DomainError
+from pspace.support.errors import DomainError, reading, shown
 
 
 def add_network_options(parser: ArgumentParser) -> None:

@@ -8,11 +8,10 @@ from typing import Any
 
 from pspace.cli.inputs import add_domain_options, add_network_options, domains, load_network
 from pspace.cli.wording import domain_text
-from pspace.formats.files import reading
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.runs.identity import domain_data
-from pspace.support.errors import DomainError
+from pspace.support.errors import DomainError, reading
 from pspace.version import __version__
 
 

@@ -9,7 +9,7 @@ from gmpy2 import mpq
 
 from pspace.definitions.definition import Definition
 from pspace.exact.rationals import rational
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, reading
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -49,10 +49,8 @@ def from_text(cls: type[Definition], text: str) -> dict[str, Any]:
             offered = f"write OPTION=VALUE with one of {', '.join(known)}" if known else "it has no options"
             raise InputError(f"{cls.name} cannot take {setting!r}: {offered}")
         parameter = known[name.replace("-", "_")]
-        try:
+        with reading(f"the option {name} of {cls.name}"):
             arguments[parameter.name] = _converted(value, parameter)
-        except InputError as error:
-            raise InputError(f"the option {name} of {cls.name}: {error}") from None
     for name, parameter in known.items():
         if parameter.default is parameter.empty and name not in arguments:
             raise InputError(f"{cls.name} needs an option: write {cls.name}:{name}=VALUE")

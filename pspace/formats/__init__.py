@@ -10,10 +10,10 @@ from pathlib import Path
 from gmpy2 import mpq
 
 from pspace.formats.arrays.activation import check_stated, slope_of
-from pspace.formats.files import reading, suffix_of
+from pspace.formats.files import suffix_of
 from pspace.model.domain import Domain
 from pspace.model.network import Network
-from pspace.support.errors import DomainError, InputError, NetworkError, PluginError
+from pspace.support.errors import DomainError, InputError, NetworkError, PluginError, reading
 from pspace.support.notes import warn
 
 _NETWORK_READERS = {

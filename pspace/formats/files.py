@@ -1,46 +1,22 @@
-"""Opening files within pspace's limits, and naming the place of whatever is wrong in them."""
+"""Opening files within pspace's limits, and what else the readers share."""
 
 import gzip
 import io
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pspace.formats.limits import MAX_BYTES, MAX_NESTING, check_bytes, check_weights
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, shown
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
 _Result = TypeVar("_Result")
-
-
-@contextmanager
-def reading(place: object, kind: type[InputError] = InputError) -> Iterator[None]:
-    """Put `place` in front of any complaint from inside."""
-    try:
-        yield
-    except InputError as error:
-        raise kind(f"{place}: {error}") from error.__cause__
-    except OSError as error:
-        raise kind(f"{place}: {error.strerror or error}; check the path") from None
-
-
-@contextmanager
-def failing_as(complaint: str) -> Iterator[None]:
-    """Blame the input for whatever another library raises: on bad data, they raise nearly anything."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        reason = str(error).partition("\n")[0][:200] if not isinstance(error, KeyError) else f"{error} is missing"
-        raise InputError(f"{complaint} ({reason or type(error).__name__})") from error
 
 
 def call_strictly(operator: Callable[..., _Result], /, *operands: object, **options: object) -> _Result:
@@ -126,12 +102,6 @@ def json_object(value: Any, required: tuple[str, ...] = (), optional: tuple[str,
     if unknown := [key for key in value if key not in required + optional]:
         raise InputError(f"the key {shown(unknown[0])} is not part of the format, which has only {known}; remove it")
     return value
-
-
-def shown(name: object) -> str:
-    """Text from a file, quoted, shortened and without control characters."""
-    text = repr(name)
-    return text if len(text) <= 80 else text[:77] + "..."
 
 
 def import_extra(module: str, extra: str) -> Any:

@@ -10,12 +10,12 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import Array, vector
 from pspace.exact.simplex import Side
-from pspace.formats.files import read_text, reading
+from pspace.formats.files import read_text
 from pspace.formats.limits import check_weights
 from pspace.model.domain import box
 from pspace.model.input_ranges import InputRanges
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, reading
 
 
 class _NumberRows:

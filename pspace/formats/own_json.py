@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from pspace.exact.rationals import Vector, rational
-from pspace.formats.files import json_list, json_object, parse_json, read_text, reading
+from pspace.formats.files import json_list, json_object, parse_json, read_text
 from pspace.formats.limits import check_denominators
 from pspace.model.domain import Domain, box, polyhedron, through
 from pspace.model.hull import Hull
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, reading
 
 
 def read_json_network(path: Path) -> Network:

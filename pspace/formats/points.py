@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pspace.exact.rationals import Array, Vector, vector
-from pspace.formats.files import damaged, failing_as, parse_json, read_bytes, read_text, reading, shown, suffix_of
+from pspace.formats.files import damaged, parse_json, read_bytes, read_text, suffix_of
 from pspace.formats.limits import check_weights
-from pspace.support.errors import DomainError, InputError
+from pspace.support.errors import DomainError, InputError, failing_as, reading, shown
 
 
 def read_points(text: str, inputs: int) -> list[Vector]:

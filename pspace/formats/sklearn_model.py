@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-from pspace.formats.files import failing_as, reading, shown
 from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.tracer import Tracer
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading, shown
 
 _SQUASHES = {"logistic": "Sigmoid", "softmax": "Softmax", "exp": "Exp"}
 

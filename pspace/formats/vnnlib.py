@@ -16,11 +16,11 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import MAX_DIGITS, Vector, rational
 from pspace.exact.simplex import Side
-from pspace.formats.files import read_text, reading, shown
+from pspace.formats.files import read_text
 from pspace.formats.limits import MAX_NESTING, MAX_UNION, check_weights
 from pspace.model.domain import Domain
 from pspace.model.hull import Hull
-from pspace.support.errors import DomainError, InputError
+from pspace.support.errors import DomainError, InputError, reading, shown
 
 Expression: TypeAlias = "str | list[Expression]"
 Linear: TypeAlias = dict[int, mpq]  # the coefficients of inputs, and the constant under _CONSTANT

@@ -9,10 +9,9 @@ from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import MAX_DIGITS, SHORT_DIGITS, Array, spelled
-from pspace.formats.files import reading
 from pspace.formats.limits import check_bytes, check_weights
 from pspace.model.network import Network
-from pspace.support.errors import InputError, NetworkError
+from pspace.support.errors import InputError, NetworkError, reading
 from pspace.support.files import whole_file
 from pspace.support.notes import warn
 from pspace.version import __version__

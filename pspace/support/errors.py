@@ -1,4 +1,7 @@
-"""The exceptions that pspace raises. Each carries the exit status that the command gives for it."""
+"""The exceptions that pspace raises, each with the command's exit status, and the ways to say where an input is bad."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class PspaceError(Exception):
@@ -51,3 +54,32 @@ class BudgetError(PspaceError):
 
 class PspaceWarning(UserWarning):
     """Something that pspace assumed, rounded or set aside. A command prints it on stderr."""
+
+
+@contextmanager
+def reading(place: object, kind: type[InputError] = InputError) -> Iterator[None]:
+    """Put `place` in front of any complaint from inside."""
+    try:
+        yield
+    except InputError as error:
+        raise kind(f"{place}: {error}") from error.__cause__
+    except OSError as error:
+        raise kind(f"{place}: {error.strerror or error}; check the path") from None
+
+
+@contextmanager
+def failing_as(complaint: str) -> Iterator[None]:
+    """Blame the input for whatever another library raises: on bad data, they raise nearly anything."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        reason = str(error).partition("\n")[0][:200] if not isinstance(error, KeyError) else f"{error} is missing"
+        raise InputError(f"{complaint} ({reason or type(error).__name__})") from error
+
+
+def shown(value: object) -> str:
+    """Something from an input, quoted, shortened and without control characters."""
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."

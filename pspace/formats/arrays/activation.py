@@ -3,9 +3,8 @@
 from gmpy2 import mpq
 
 from pspace.exact.rationals import rational
-from pspace.formats.files import reading, shown
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, reading, shown
 
 _FLOAT32_ROUNDING = mpq(1, 2**24)
 

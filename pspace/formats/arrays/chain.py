@@ -11,10 +11,9 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import Array
 from pspace.formats.arrays.layer_order import WHOLE_MODEL, Dense, check_chain, fits, in_order, listed
-from pspace.formats.files import failing_as, reading, shown
 from pspace.formats.limits import check_weights
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading, shown
 
 # One word of a name tells the array's role, and the rest names its layer: fc1.weight, dense/kernel:0, W2, b_out.
 _NAME = re.compile(r"(?is)(.*?)(?<![a-z])(?:(weights?|kernel|w)|bias(?:es)?|b)([^a-z]*|(?<=^[wb])_.*)")

@@ -11,9 +11,9 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import Array
 from pspace.formats.arrays.chain import from_list, from_names
-from pspace.formats.files import damaged, failing_as, import_extra, open_zip, read_bytes, reading, shown
+from pspace.formats.files import damaged, import_extra, open_zip, read_bytes
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading, shown
 
 _SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"}
 # What checkpoints often hold beside the weights. None of it is called: see `_stand_in`.

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, islice, pairwise
 
 from pspace.exact.rationals import Array
-from pspace.formats.files import shown
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 WHOLE_MODEL = "load the model itself in Python, or export it to ONNX"
 _MOST_FAMILIES_TO_PERMUTE = 7

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from pspace.formats.files import damaged, failing_as, import_extra, open_zip, read_bytes, reading, shown
+from pspace.formats.files import damaged, import_extra, open_zip, read_bytes
 from pspace.formats.keras.layers import Weights, apply_layer, decoded
 from pspace.formats.keras.operations import apply_operation, is_operation
 from pspace.formats.limits import check_weights
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.tracer import Tracer
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading, shown
 
 Config = dict[str, Any]
 # The way to a layer through nested models: at each level its name, its class, and how many of that class precede it.

@@ -12,13 +12,13 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.rationals import Array
-from pspace.formats.files import call_strictly, shown
+from pspace.formats.files import call_strictly
 from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing.floats import converted
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.resizing import Interpolation, resize
 from pspace.formats.tracing.windows import Window, average_pool, convolve, convolve_transposed, max_pool
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 Weights = list[Array]  # a layer takes its own off the front
 _LAST = "channels_last"

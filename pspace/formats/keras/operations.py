@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from pspace.formats.files import call_strictly, shown
+from pspace.formats.files import call_strictly
 from pspace.formats.keras.layers import ACTIVATIONS, decoded, number
 from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.tracer import Tensor
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 _WRAPPERS = ("TFOpLambda", "SlicingOpLambda")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from onnx import ModelProto, TensorProto, inliner
 
-from pspace.formats.files import call_strictly, damaged, failing_as, read_bytes, reading, shown
+from pspace.formats.files import call_strictly, damaged, read_bytes
 from pspace.formats.limits import check_weights
 from pspace.formats.onnx.extensions import EXTENSIONS
 from pspace.formats.onnx.operators import operators_of
@@ -17,7 +17,7 @@ from pspace.formats.onnx.tensors import REAL_TYPES, to_array
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.tracer import Tensor, Tracer
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading, shown
 
 _OWN_DOMAINS = ("", "ai.onnx")
 # These turn scores into a label. What is computed from a label and constants alone is a label too.

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.formats.files import shown
 from pspace.formats.limits import check_weights
 from pspace.formats.onnx.images import IMAGE_OPERATORS, upsample
 from pspace.formats.onnx.options import integers, only
@@ -22,7 +21,7 @@ from pspace.formats.tracing.einsum import einsum
 from pspace.formats.tracing.floats import converted
 from pspace.formats.tracing.operations import UNIT, Value, constant, moved
 from pspace.formats.tracing.tracer import Tensor
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 _DEFAULT_SLOPE, _DEFAULT_EPSILON = np.array(0.01, np.float32), np.array(1e-5, np.float32)
 _DEFAULT_HARD_SLOPE, _FLOAT_ZERO = np.array(0.2, np.float32), np.zeros(1, np.float32)

@@ -5,10 +5,9 @@ from typing import Any
 
 from onnx.helper import get_attribute_value
 
-from pspace.formats.files import shown
 from pspace.formats.onnx.tensors import stored_floats, to_array
 from pspace.formats.tracing.operations import constant
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 
 def attribute_value(attribute: Any, folder: Path) -> Any:

@@ -8,9 +8,9 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from pspace.exact.rationals import Array
-from pspace.formats.files import damaged, failing_as, reading, shown
+from pspace.formats.files import damaged
 from pspace.formats.limits import check_bytes, check_weights
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading, shown
 
 REAL_TYPES = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _NUMPY_TYPES = (

@@ -9,13 +9,12 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-from pspace.formats.files import failing_as
 from pspace.formats.torch.check import check_against_forward
 from pspace.formats.torch.recorder import Guard, Recorder
 from pspace.formats.torch.state import evaluating
 from pspace.formats.tracing.choices import ChoosingTracer
 from pspace.model.network import Network
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as
 
 
 def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:

@@ -14,7 +14,6 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from pspace.exact.rationals import Array
-from pspace.formats.files import failing_as, reading
 from pspace.formats.torch.operators import MOVES, OPERATORS, READ_ONLY_THE_SHAPE, WRITES, added_at, as_value
 from pspace.formats.torch.state import RANDOM
 from pspace.formats.torch.tensors import Interceptor, only_views, operator_name, storage_of, to_array
@@ -22,7 +21,7 @@ from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing.choices import ChoosingTracer
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.tracer import Tensor
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, failing_as, reading
 
 _UNSET = -2  # the id of an entry that holds no finite number. -1 is that of the index of a maximum.
 _COMPARISONS = {"gt": 1, "ge": 1, "lt": -1, "le": -1}

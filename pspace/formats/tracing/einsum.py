@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pspace.formats.files import shown
 from pspace.formats.tracing.operations import Value, dot, moved, reshape, total
-from pspace.support.errors import InputError
+from pspace.support.errors import InputError, shown
 
 _TERM = r"[a-zA-Z]*(?:\.\.\.[a-zA-Z]*)?"
 Labels = list[str]  # one for each axis: a letter, or under an ellipsis its place from the right
