@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pspace.cli import output
-from pspace.cli.results import so_far
-from pspace.cli.wording import progress_text
+from pspace.cli.results import finding, finished, so_far
+from pspace.cli.wording import progress_text, share_done
 from pspace.runs import Progress
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ class Display:
         self._began = time.monotonic()
         self._next_line = FIRST_LOG_LINE_AFTER
         self._live: Live | None = None
+        self._announced: set[tuple[int, str]] = set()
 
     def note(self, text: str) -> None:
         self.clear()
@@ -33,11 +34,15 @@ class Display:
             output.note(text)
 
     def show(self, index: int, progress: Progress) -> None:
-        text = (f"{index + 1} of {self._counts}: " if self._counts > 1 else "") + progress_text(progress)
-        text = "; ".join([text, *so_far(progress.result, progress.regions)])
+        which = f"{index + 1} of {self._counts}: " if self._counts > 1 else ""
+        for label in finished(progress.result):
+            if (index, label) not in self._announced:
+                self._announced.add((index, label))
+                self.note(f"{which}{label} is finished: {finding(progress.result, label)}")
+        text = "; ".join([which + progress_text(progress), *so_far(progress.result, progress.regions)])
         if self._on_terminal:
             with suppress(OSError):
-                self._draw(text, progress.share)
+                self._draw(text, share_done(progress))
         elif (age := time.monotonic() - self._began) >= self._next_line:
             self._next_line = age + min(age, LONGEST_LOG_SILENCE)
             self.note(text)

@@ -45,6 +45,8 @@ def print_result(result: Result, title: str, summaries: Mapping[str, str | None]
     rows = [(label, finding(result, label), *[summary] * (summary is not None)) for label, summary in summaries.items()]
     headers = ("definition", "value", "what it is") if result.values else ("definition", "count", "what is counted")
     output.table(rows, headers=headers[: len(rows[0])], title=title, right={1})
+    if not result.complete and (final := finished(result)):
+        output.line(f"finished, and final: {', '.join(label for label in summaries if label in final)}")
     for label in summaries:
         for text in details(result, label):
             output.line(text)
@@ -79,13 +81,18 @@ def details(result: Result, label: str) -> list[str]:
 
 
 def so_far(result: Result, regions: int) -> list[str]:
-    """In few words, what each definition has that the number of regions does not say."""
+    """In few words, what each unfinished definition has that the number of regions does not say."""
     parts = []
-    for label in (*result.counts, *result.bounds, *result.values):
+    for label in (label for label in (*result.bounds, *result.values) if _unfinished(result, label)):
         if result.bounds.get(label) not in ((0, None), (regions, None)) and result.values.get(label) != (None, None):
             parts.append(f"{label} {finding(result, label)}")
         parts += (text if len(text) <= 60 else f"{text[:57]}..." for text in details(result, label))
     return parts
+
+
+def finished(result: Result) -> list[str]:
+    """The labels whose findings are final, though the run may go on for others."""
+    return [label for label in (*result.counts, *result.bounds, *result.values) if not _unfinished(result, label)]
 
 
 def _unfinished(result: Result, label: str) -> bool:

@@ -2,9 +2,10 @@
 
 import sys
 import time
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
+from functools import lru_cache
 
 from pspace.cli.display import Display
 from pspace.cli.wording import domain_text
@@ -13,10 +14,12 @@ from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import ENGINES, Problem
-from pspace.runs import Result
+from pspace.runs import Progress, Result
+from pspace.runs.passes import PassWarning
 from pspace.runs.run import Settings, run
 from pspace.support.errors import PspaceError
 from pspace.support.notes import listening
+from pspace.support.settings import check_size
 from pspace.support.stopping import SIGNALS, STOPPED, Stop, Stopped, handling
 
 LOADING_GRACE = 1.0  # seconds past the time limit, so that a small count still takes a step
@@ -28,21 +31,39 @@ class StoppedEarly(PspaceError):
     exit_status = STOPPED
 
 
-def add_run_options(parser: ArgumentParser) -> None:
+def add_definition_option(parser: ArgumentParser, *more_flags: str) -> None:
+    parser.add_argument(
+        "-d",
+        "--definition",
+        *more_flags,
+        action="append",
+        metavar="NAME",
+        help="what to count; repeat it for several: proper (the default), all, or another of `pspace definitions`. "
+        "A plugin's options follow its name, as in NAME:OPTION=VALUE,...",
+    )
+
+
+def add_work_options(parser: ArgumentParser) -> _ArgumentGroup:
+    """Those that decide how long a count takes."""
     parser.add_argument(
         "--plugin", action="append", default=[], metavar="FILE.py", help="load more definitions or file formats"
     )
     group = parser.add_argument_group("run")
     add = group.add_argument
     add("-j", "--jobs", type=int, metavar="N", help="local workers (default: one for each core)")
-    add("--scheduler", metavar="ADDRESS", help="count on the Dask cluster at this address")
     add("--memory", default=f"{DEFAULT_MEMORY >> 20}M", metavar="SIZE", help="for records (default: %(default)s)")
     add("--disk", default=f"{DEFAULT_DISK >> 30}G", metavar="SIZE", help="for spilled records (default: %(default)s)")
+    add("--engine", choices=ENGINES, default="auto", help="all give the same result (default: auto)")
+    return group
+
+
+def add_run_options(parser: ArgumentParser) -> None:
+    add = add_work_options(parser).add_argument
+    add("--scheduler", metavar="ADDRESS", help="count on the Dask cluster at this address")
     add("--checkpoint", metavar="PATH", help="save to this file, and resume from it (default: automatic, after 30 s)")
     add("--checkpoint-every", type=float, metavar="SECONDS", help="the time between saves (default: about 10)")
     add("--accept-plugin-edits", action="store_true", help="resume although the plugins' code has changed harmlessly")
     add("--time-limit", type=float, metavar="SECONDS", help="save and exit with status 75 after this long")
-    add("--engine", choices=ENGINES, default="auto", help="all give the same result (default: auto)")
 
 
 def run_counts(
@@ -72,6 +93,13 @@ def run_counts(
         stack.callback(display.clear)
         stack.enter_context(listening(display.note))
 
+        budgets = check_size(options.memory, "the memory budget"), check_size(options.disk, "the disk budget")
+        warning = lru_cache(1)(lambda index: PassWarning(chosen, problems[index], *budgets))
+
+        def show(index: int, progress: Progress) -> None:
+            warning(index).check(progress)
+            display.show(index, progress)
+
         def deliver(index: int, result: Result) -> None:
             display.clear()
             if result.stopped:
@@ -88,7 +116,7 @@ def run_counts(
             options.checkpoint_every,
             options.accept_plugin_edits,
             until,
-            display.show,
+            show,
             options.command_line,
         )
         with handling(stop.request, politely=False):

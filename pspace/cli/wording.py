@@ -1,31 +1,61 @@
 """Progress, durations and domains as text."""
 
 import math
+from collections.abc import Callable
 
 from pspace.model.domain import Domain
 from pspace.runs import Progress
 
 
 def progress_text(progress: Progress) -> str:
-    parts = [f"{progress.regions:,} regions"]
-    if progress.passes:
+    parts = [f"{progress.regions:,} regions" + f" and {progress.faces:,} of lower dimension" * bool(progress.faces)]
+    if expected := progress.passes_expected:
+        parts.append(f"pass {progress.passes + 1} of about {expected:,}")
+    elif progress.passes:
         parts.append(f"pass {progress.passes + 1}")
-    parts.append(progress.activity or f"{progress.rate:,.0f}/s")
+    if not progress.activity:
+        parts.append(f"{progress.rate:,.0f}/s")
     if progress.workers > 1:
         parts.append(f"{progress.workers} workers")
     parts.append(f"{duration(progress.result.seconds)} spent")
-    if progress.share is not None and not progress.activity:
-        parts.append(f"about {min(progress.share, 0.99):.0%} done")
-        if progress.seconds_left is not None:
-            parts[-1] += f" with {duration(progress.seconds_left)} left"
+    if progress.activity and progress.activity_total:
+        parts.append(f"{progress.activity}: {progress.activity_done:,} of {progress.activity_total:,}")
+    elif progress.activity:
+        parts.append(progress.activity)
+    elif progress.share is not None:
+        parts.append(f"about {min(progress.share, 0.99):.0%} of {'this pass' if expected else 'the search'} done")
+        if progress.seconds_left_low is not None and progress.seconds_left_high is not None:
+            parts[-1] += f" with {span(progress.seconds_left_low, progress.seconds_left_high)} left"
     return ", ".join(parts)
 
 
+def share_done(progress: Progress) -> float | None:
+    """Of the phase under way."""
+    if not progress.activity:
+        return progress.share
+    return progress.activity_done / progress.activity_total if progress.activity_total else None
+
+
 def duration(seconds: float) -> str:
-    for unit, size in (("years", 365 * 86400), ("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{roughly(seconds / size)} {unit}"
-    return f"{roughly(round(seconds, 2))} s"
+    unit, size = _unit(seconds)
+    return f"{roughly(round(seconds / size, 2))} {unit}"
+
+
+def span(low: float, high: float) -> str:
+    """A range of seconds, rounded outwards to so few digits that it seldom changes."""
+    (least, low_unit), (most, unit) = _coarsely(low, math.floor), _coarsely(high, math.ceil)
+    return f"{least}{f' {low_unit}' * (low_unit != unit)} to {most} {unit}"
+
+
+def _coarsely(seconds: float, rounded: Callable[[float], int]) -> tuple[str, str]:
+    unit, size = _unit(seconds)
+    step = 10 ** int(math.log10(max(seconds / size / 3, 1)))
+    return roughly(rounded(seconds / size / step) * step), unit
+
+
+def _unit(seconds: float) -> tuple[str, int]:
+    units = ("years", 365 * 86400), ("days", 86400), ("h", 3600), ("min", 60)
+    return next(((unit, size) for unit, size in units if seconds >= 2 * size), ("s", 1))
 
 
 def roughly(number: float) -> str:

@@ -1,35 +1,33 @@
-"""Estimates of a count's size and time, from random descents of the search tree (Knuth's estimator)."""
+"""Estimates of a count's size, time, passes and disk, from a sample of its regions."""
 
-import math
-import time
+import os
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-import numpy as np
-
-from pspace.exact.rationals import Array
-from pspace.geometry.stream import Stream
+from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
+from pspace.definitions.definition import Components, Keyed, check_problem
+from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
-from pspace.model.patterns import unpack
 from pspace.model.problem import Problem
-from pspace.search.descents import descents
-from pspace.search.engines import expect_much_work
+from pspace.runs.passes import storage
+from pspace.runs.sample import Sampler
+from pspace.runs.trial import Later, Trial, teams
+from pspace.search.descents import HEAVIEST
 from pspace.support.arguments import whole
 from pspace.support.errors import InputError
-from pspace.support.settings import check_jobs, check_seconds
+from pspace.support.settings import check_jobs, check_seconds, check_size
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
-TIMING_SHARE, STRETCHES = 0.25, 12
-STANDARD_ERRORS = 3  # more than a normal 95% needs, since the weights have a long tail
-HEAVIEST = 1e300  # a weight is cut to this, since floats end soon after
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The likely number of proper regions, between `low` and `high`, and the likely `seconds` to count them.
+    """The likely number of proper regions, between `low` and `high`, and the likely `seconds` of the count.
 
-    None of it is proved, unless `exact` says that the network was small enough to count outright. `high` is None
-    where the sample sets no limit.
+    None of it is proved, except that `exact` says that the proper regions were few enough to count outright. `high`
+    is None where the sample sets no limit. `unknown` says in sentences what else the sample cannot tell.
     """
 
     regions: int
@@ -37,60 +35,89 @@ class Estimate:
     high: int | None
     seconds: float
     jobs: int
-    rate: float  # regions a second, on one worker
+    rate: float  # proper regions a second, on one worker in the first pass
     descents: int
     exact: bool
+    faces: int | None  # the regions of lower dimension, if a definition sees them
+    phases: dict[str, float]  # what the seconds are spent on
+    passes: int
+    disk: int  # the most bytes of records on disk at once
+    one_pass: int  # the least memory or disk budget, in bytes, with which there is a single pass
+    unknown: list[str]
 
 
 def estimate(
     network: Network,
+    definitions: Request | Iterable[Request] = "proper",
     *,
     domain: Domain | None = None,
     seconds: float = DEFAULT_SECONDS,
     jobs: int | None = None,
     seed: int = 0,
     engine: str = "auto",
+    memory: int | str = DEFAULT_MEMORY,
+    disk: int | str = DEFAULT_DISK,
+    plugins: Iterable[str | os.PathLike[str]] = (),
 ) -> Estimate:
-    """Spend about `seconds` to estimate the number of proper regions, and the time that `jobs` workers would take."""
+    """Estimate what `count` would take with the same arguments, by running the definitions on a sample of regions.
+
+    It spends about `seconds` on finding the sample, and up to as long again on each kind of work that follows.
+    """
     problem, workers, seed = Problem(network, domain, engine), check_jobs(jobs), whole(seed, "the seed", 0)
     if (seconds := check_seconds(seconds, "the time to sample")) > LONGEST_SECONDS:
         raise InputError(f"the time to sample is past the limit of {LONGEST_SECONDS:,} seconds")
-    began, stream = time.monotonic(), Stream(problem)
-    seen = len(next(iter(stream)))
-    if stream.position == stream.stop:
-        return _counted(seen, time.monotonic() - began, workers)
+    memory, disk = check_size(memory, "the memory budget"), check_size(disk, "the disk budget")
+    Tally({}, problem, memory=memory, disk=disk)  # refuses bad budgets
+    check_problem(chosen := Registry(plugins).choose(definitions, values=True), problem)
+    keyed = {label: each for label, each in chosen.items() if isinstance(each, Keyed)}
 
-    expect_much_work(problem)
-    packed, weights = descents(problem, seconds * (1 - TIMING_SHARE), seed)
-    weights = np.minimum(weights, HEAVIEST)
-    scaled = weights / weights.max()
-    mean = float(scaled.mean() * weights.max())
-    starts = packed[np.random.default_rng(seed).choice(len(packed), 1000, p=scaled / scaled.sum())]
-    rate = _rate(problem, starts, seconds * TIMING_SHARE)
+    sampler = Sampler(problem, seconds, seed)
+    trials = {", ".join(team): Trial(team, sampler.sample_for(team), seconds) for team in teams(chosen)}
+    comparing = {names: trials[names] for names in map(", ".join, teams(keyed))}
+    needs = storage([trial.record_bytes for trial in comparing.values()], memory, disk)
 
-    spread = math.exp(STANDARD_ERRORS * float(scaled.std() / scaled.mean()) / math.sqrt(len(scaled)))
-    unlimited = len(weights) < 2 or weights.max() == HEAVIEST
-    regions, low, high = (min(max(round(x), seen, 1), 2**problem.neurons) for x in (mean, mean / spread, mean * spread))
+    first, proper = sampler.sample_for(chosen), sampler.proper
+    work = defaultdict(float, {"searching": first.seconds})
+    work |= {f"running {names}": trial.seconds for names, trial in trials.items()}
+    rate = proper.total / max(sum(work.values()), 1e-9)
+    if needs.passes > 1:
+        again = sampler.sample_for(keyed).seconds + sum(trial.seconds for trial in comparing.values())
+        work["further passes"] = min((needs.passes - 1) * again, HEAVIEST)
+    phases, unknown = defaultdict(float, {phase: spent / workers for phase, spent in work.items()}), []
+    for names, trial in comparing.items():
+        later = trial.later()
+        for phase, spent in later.seconds.items() if later else ():
+            phases[phase] += spent
+        unknown += _doubts(names, later)
+    if needs.passes > 1:
+        unknown += _doubts_on_passes(keyed.values())
     return Estimate(
-        regions, low, None if unlimited else high, mean / rate / workers, workers, rate, len(weights), False
+        round(proper.total),
+        sampler.low,
+        sampler.high,
+        sum(phases.values()),
+        workers,
+        rate,
+        sampler.descents,
+        proper.whole,
+        None if first is proper else round(first.total - proper.total),
+        dict(phases),
+        *needs,
+        unknown,
     )
 
 
-def _counted(regions: int, seconds: float, workers: int) -> Estimate:
-    return Estimate(regions, regions, regions, seconds, workers, regions / max(seconds, 1e-9), 0, True)
+def _doubts(names: str, later: Later | None) -> list[str]:
+    if not later:
+        return [f"The time leaves out the phases after the search for {names}, since a hook failed on the sample."]
+    if not later.ended:
+        return [f"The sample was still {[*later.seconds][-1]} when its time ran out, so the count may take far longer."]
+    if later.whole:
+        return []
+    return [f"A sample has only parts of classes, so the phases after the search for {names} are a rough guess."]
 
 
-def _rate(problem: Problem, starts: Array, seconds: float) -> float:
-    """Regions a second, in short stretches of the stream that begin at typical regions."""
-    streams = (Stream(problem, unpack(start, problem.neurons)) for start in starts)
-    next(iter(next(streams)))  # untimed, since it may compile
-    began, found = time.perf_counter(), 0
-    for stream in streams:
-        stretch_end = time.perf_counter() + seconds / STRETCHES
-        for batch in stream:
-            found += len(batch)
-            if found and time.perf_counter() > stretch_end:
-                break
-        if time.perf_counter() - began > seconds:
-            break
-    return found / (time.perf_counter() - began)
+def _doubts_on_passes(keyed: Iterable[Keyed]) -> list[str]:
+    if any(isinstance(each, Components) or each._hooks() for each in keyed):
+        return ["Each class must fit the budgets by itself, and a sample does not show the largest."]
+    return ["If regions that lie far apart share their keys, there are fewer records and passes."]

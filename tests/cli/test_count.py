@@ -8,20 +8,14 @@ import subprocess
 import sys
 from math import comb
 from pathlib import Path
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
-from networks import random_layers, random_network
+from networks import random_layers
 from places import ROOT, TESTS
-from processes import eventually, started
+from processes import started
 
 import pspace
 from pspace.cli.main import COMMANDS, main
-from pspace.model.patterns import pack
-from pspace.model.problem import Problem
-from pspace.runs import forecast
-from pspace.runs.work import Job
 from pspace.support import settings
 
 PAPER = str(ROOT / "docs" / "examples" / "paper.json")
@@ -173,21 +167,6 @@ def test_a_small_count_imports_nothing_heavy(cross):
     modules = subprocess.check_output([sys.executable, "-c", script, "count", cross], text=True).split()
     assert "pspace.runs" in modules
     assert not {"numba", "rich", "onnx", "distributed", "cloudpickle"} & set(modules)
-
-
-def test_the_share_done_and_time_left_follow_from_the_descents(monkeypatch):
-    """Four descents put 100 of 400 regions before position 8."""
-    clock, problem = [0.0], Problem(random_network((2, 4, 1), 0), None, "reference")
-    monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: clock[0], monotonic_ns=int))
-    monkeypatch.setattr(forecast, "descents", lambda *_: (pack([15, 1, 9, 3], 4), np.array([700.0, 100, 500, 300])))
-    seer = forecast.Forecast(Job(problem, {}))
-    assert seer.outlook([(0, 16)], 0, True) == (0, None, None)
-    clock[0] = 10
-    seer.prepare()
-    eventually(lambda: seer.outlook([(8, 16)], 100, True)[1])
-    assert seer.outlook([(8, 12), (12, 16)], 100, True) == (10, 0.25, 30)
-    seer.begin_pass()
-    assert seer.outlook([(10, 16)], 800, False)[1] == 9 / 16
 
 
 def test_an_estimate_is_near_zaslavskys_number(capsys, tmp_path):

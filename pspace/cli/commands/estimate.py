@@ -1,43 +1,62 @@
 """`pspace estimate`."""
 
+import sys
 from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from pspace.cli import output
+from pspace.cli.running import add_definition_option, add_work_options
 from pspace.cli.subjects import add_subject_options, load_subjects
 from pspace.cli.wording import duration, roughly
-from pspace.model.problem import ENGINES
+from pspace.definitions.registry import Registry
 from pspace.runs.estimation import DEFAULT_SECONDS, Estimate, estimate
+from pspace.runs.passes import size_text
+
+SHOWN_SHARE = 0.02  # of the time, below which a phase has no row
 
 
 def configure(parser: ArgumentParser) -> None:
+    add_definition_option(parser, "-m", "--measure")
     add_subject_options(parser)
-    add = parser.add_argument
-    add("--seconds", type=float, default=DEFAULT_SECONDS, help="how long to sample (default: %(default)s)")
-    add("-j", "--jobs", type=int, metavar="N", help="the workers to give the time for (default: one for each core)")
+    add = add_work_options(parser).add_argument
+    add("--seconds", type=float, default=DEFAULT_SECONDS, help="to sample each kind of work (default: %(default)s)")
     add("--seed", type=int, default=0, help="of the random descents")
-    add("--engine", choices=ENGINES, default="auto")
-    add("--plugin", action="append", metavar="FILE.py", help="load more file formats")
 
 
 def run(options: Namespace) -> int:
-    settings = {name: getattr(options, name) for name in ("seconds", "jobs", "seed", "engine")}
-    for subject in load_subjects(options):
-        found = estimate(subject.network, domain=subject.domain, **settings)
+    settings = {name: getattr(options, name) for name in ("seconds", "jobs", "seed", "engine", "memory", "disk")}
+    with redirect_stdout(sys.stderr):  # what plugins print is no result
+        definitions = Registry(options.plugin).choose(options.definition or ["proper"], values=True)
+        subjects = load_subjects(options)
+    for subject in subjects:
+        with redirect_stdout(sys.stderr):
+            found = estimate(subject.network, definitions.values(), domain=subject.domain, **settings)
         if options.json:
             output.json_line({"estimate": asdict(found), **subject.data()})
-        elif found.exact:
-            output.line(f"{subject.title}: exactly {found.regions:,} proper regions; no estimate was needed")
         else:
             output.table(_rows(found), title=f"{subject.title}: an estimate, not a count")
+            for sentence in found.unknown:
+                output.line(sentence)
     return 0
 
 
 def _rows(found: Estimate) -> list[tuple[str, str]]:
-    interval = f"over {roughly(found.low)}" if found.high is None else f"{roughly(found.low)} to {roughly(found.high)}"
+    rows = [("proper regions", f"exactly {found.regions:,}" if found.exact else f"about {roughly(found.regions)}")]
+    if not found.exact:
+        ends = f"over {roughly(found.low)}" if found.high is None else f"{roughly(found.low)} to {roughly(found.high)}"
+        rows.append(("likely range", f"{ends}, from {found.descents:,} random descents"))
+    if found.faces is not None:
+        rows.append(("of lower dimension", f"about {roughly(found.faces)} more" if found.faces else "none were met"))
     workers = f"{found.jobs} workers" if found.jobs > 1 else "1 worker"
-    return [
-        ("proper regions", f"about {roughly(found.regions)}"),
-        ("likely range", f"{interval}, from {found.descents:,} random descents"),
-        ("time to count", f"about {duration(found.seconds)} on {workers}, at {roughly(found.rate)} regions/s each"),
-    ]
+    rate = f"at {roughly(found.rate)} regions/s each"
+    rows.append(("time to count", f"about {duration(found.seconds)} on {workers}, {rate}"))
+    least = max(SHOWN_SHARE * found.seconds, 0.1)
+    phases = {phase: seconds for phase, seconds in found.phases.items() if seconds > least}
+    if [*phases] != ["searching"]:
+        rows += [(f"  {phase}", duration(seconds)) for phase, seconds in phases.items()]
+    if found.one_pass:
+        many = f"about {found.passes:,}; a --disk or --memory of about {size_text(found.one_pass)} would make it 1"
+        rows.append(("passes", many if found.passes > 1 else "probably 1"))
+        rows.append(("disk", f"up to about {size_text(found.disk)} of records" if found.disk else "none"))
+    return rows

@@ -61,8 +61,7 @@ def _show(checkpoint: Checkpoint, as_json: bool) -> None:
 def _data(progress: Progress | None) -> dict[str, Any]:
     if not progress:
         return {"counts": {}, "bounds": {}, "complete": False}
-    fields = ("regions", "rate", "share", "seconds_left", "workers", "passes")
-    return findings_data(progress.result) | {name: getattr(progress, name) for name in fields}
+    return findings_data(progress.result) | {name: each for name, each in vars(progress).items() if name != "result"}
 
 
 def _resuming(header: Header) -> str | None:

@@ -1,0 +1,71 @@
+"""How many passes a count's records will take within its budgets, and a note when that is many."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from pspace.definitions.definition import Definition, Keyed
+from pspace.model.patterns import packed_width
+from pspace.model.problem import Problem
+from pspace.runs.result import Progress
+from pspace.runs.sample import Sampler
+from pspace.runs.trial import Trial, teams
+from pspace.support.notes import note
+
+FILLING = 0.9  # of a window's room, since it narrows by whole buckets
+MANY_PASSES = 3
+SAMPLE_SECONDS = 0.1
+
+
+class Storage(NamedTuple):
+    """What some records need."""
+
+    passes: int
+    disk: int  # the most bytes of them that are on disk at once, if the run saves
+    one_pass: int  # the least --memory or --disk for a single pass
+
+
+def storage(records: Sequence[float], memory: int, disk: int) -> Storage:
+    """`records` has the bytes of each team that keeps any. They share half of the larger budget equally."""
+    one_pass, budget = math.ceil(2 * len(records) * max(records, default=0)), max(memory, disk)
+    passes = 1 if one_pass <= budget else math.ceil(one_pass / FILLING / budget)
+    return Storage(passes, min(disk, round(sum(min(size, budget / 2 / len(records)) for size in records))), one_pass)
+
+
+def size_text(size: float) -> str:
+    """Rounded up to two digits, as --disk takes it."""
+    power = next((power for power in (4, 3, 2) if size >= 1024**power), 1)
+    step = 10 ** (math.floor(math.log10(max(size / 1024**power, 1))) - 1)
+    return f"{math.ceil(size / 1024**power / step) * step:g}{' KMGT'[power]}"
+
+
+class PassWarning:
+    """Says once, as soon as a count's progress has a share, that it will need many passes."""
+
+    def __init__(self, definitions: Mapping[str, Definition], problem: Problem, memory: int, disk: int) -> None:
+        self._teams = teams({label: each for label, each in definitions.items() if isinstance(each, Keyed)})
+        self._problem, self._budgets = problem, (memory, disk)
+        # For each team and proper region: the most that a record takes, until a sample is worth its time.
+        self._bytes = [16.0 + packed_width(problem.neurons)] * len(self._teams)
+        self._sampled = self._said = False
+
+    def check(self, progress: Progress) -> None:
+        if self._said or not progress.share:
+            return
+        scale = 1 if progress.passes else 1 / progress.share
+        if not self._sampled:
+            if self._storage((progress.regions + progress.faces) * scale).passes < MANY_PASSES:
+                return
+            self._sampled, sampler = True, Sampler(self._problem, SAMPLE_SECONDS, 0)
+            trials = (Trial(team, sampler.sample_for(team), SAMPLE_SECONDS) for team in self._teams)
+            self._bytes = [trial.record_bytes / sampler.proper.total for trial in trials]
+        if (needs := self._storage(progress.regions * scale)).passes >= MANY_PASSES:
+            self._said = True
+            note(
+                f"by an early estimate, this count needs about {needs.passes:,} passes over the regions, since its "
+                f"records do not fit the budgets. With a --disk or --memory of about {size_text(needs.one_pass)} it "
+                "would need one. A stopped run can resume with other budgets"
+            )
+
+    def _storage(self, regions: float) -> Storage:
+        return storage([size * regions for size in self._bytes], *self._budgets)

@@ -1,0 +1,104 @@
+"""Time definitions by running them on a sample, with the collector and the tally of a real count."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
+from typing import NamedTuple, TypeVar
+
+from pspace.counting.collector import Collector
+from pspace.counting.tally import DEFAULT_MEMORY, Tally
+from pspace.definitions.definition import Definition, Keyed
+from pspace.geometry.batch import Batch
+from pspace.geometry.stream import Portions
+from pspace.runs.sample import Sample
+from pspace.support.errors import PluginError
+from pspace.support.pace import Pace
+from pspace.support.stopping import Stopped
+
+T = TypeVar("T")
+
+LEAST_SECONDS = 0.1  # or the fixed costs of a few regions would pass for their own
+LAST_TRY = 0.2  # the share of its time that a trial's last and largest part of the sample should take
+
+
+class Later(NamedTuple):
+    """The seconds of each phase after the search. Unless they all `ended`, the last was cut off."""
+
+    seconds: dict[str, float]
+    ended: bool
+    whole: bool  # whether they had all the regions, and so whole classes
+
+
+def teams(definitions: Mapping[str, Definition]) -> list[dict[str, Definition]]:
+    """The definitions that share work: those that sum over the same regions, and those with the same records."""
+    found: dict[object, dict[str, Definition]] = {}
+    for label, each in definitions.items():
+        shared = each.lower_dimensional if not isinstance(each, Keyed) else None if each._by_function() else label
+        found.setdefault(shared, {})[label] = each
+    return list(found.values())
+
+
+class Trial:
+    """One of the `teams` on a sample. Its figures are scaled up to the whole stream."""
+
+    def __init__(self, team: Mapping[str, Definition], sample: Sample, seconds: float) -> None:
+        self._team, self._sample, self._seconds = team, sample, max(seconds, LEAST_SECONDS)
+        size, seconds, records = self._on_growing_parts(self._collect)
+        self.seconds = seconds * (sample.total / size)  # in one pass
+        self.record_bytes = records * (sample.total / size)
+
+    def later(self) -> Later | None:
+        """None if a hook fails, as it may when it sees only part of a class."""
+        try:
+            size, _, (phases, ended) = self._on_growing_parts(self._classify)
+        except PluginError:
+            return None
+        scaled = {phase: seconds * (self._sample.total / size) for phase, seconds in phases.items()}
+        return Later(scaled, ended, self._sample.whole and size == self._sample.size)
+
+    def _on_growing_parts(self, work: Callable[[Batch], tuple[float, T]]) -> tuple[int, float, T]:
+        """The size of the largest part that there is time for, and the seconds and the outcome of work on it."""
+        size, enough = 1, LAST_TRY * self._seconds
+        while True:
+            began, part = time.monotonic(), self._sample.part(size)
+            seconds, outcome = work(part)
+            if time.monotonic() - began > enough or size == self._sample.size:
+                began = time.monotonic()  # once more, since the first time may have compiled or loaded something
+                seconds, outcome = min((seconds, outcome), work(part), key=lambda each: each[0])
+            if (spent := time.monotonic() - began) > enough or size == self._sample.size:
+                return size, seconds, outcome
+            size = min(math.ceil(size * min(8, 1.5 * enough / max(spent, 1e-6))), self._sample.size)
+
+    def _collect(self, part: Batch) -> tuple[float, int]:
+        with closing(Tally(self._team, part.problem, disk=0)) as tally:
+            return self._fill(tally, part)
+
+    def _fill(self, tally: Tally, part: Batch) -> tuple[float, int]:
+        """The seconds that it takes, and the bytes of the records."""
+        collector = Collector(self._team, part.problem, plan := tally.plan())
+        began, empty = time.monotonic(), len(collector.flush())
+        for portion in Portions(DEFAULT_MEMORY // 8, Pace(first=16)).of(part):
+            collector.consume(portion)
+        tally.merge(flush := collector.flush())
+        tally.make_room()
+        return time.monotonic() - began, len(flush) - empty if plan.windows else 0
+
+    def _classify(self, part: Batch) -> tuple[float, tuple[dict[str, float], bool]]:
+        phases, ended, last = defaultdict[str, float](float), False, math.inf
+
+        def poll() -> None:
+            nonlocal last
+            if (now := time.monotonic()) > last:
+                phases[tally.activity] += now - last
+                last = now
+                if sum(phases.values()) > self._seconds / 2:
+                    raise Stopped
+
+        with closing(tally := Tally(self._team, part.problem, disk=0, poll=poll)), suppress(Stopped):
+            self._fill(tally, part)
+            last = time.monotonic()
+            tally.end_pass()
+            ended = True
+        return sum(phases.values()), (phases, ended)
