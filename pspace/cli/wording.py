@@ -10,10 +10,10 @@ from pspace.runs import Progress
 def progress_text(progress: Progress) -> str:
     parts = [f"{progress.regions:,} regions" + f" and {progress.faces:,} of lower dimension" * bool(progress.faces)]
     if expected := progress.passes_expected:
-        parts.append(f"pass {progress.passes + 1} of about {expected:,}")
+        parts.append(f"pass {progress.passes + 1} of about {roughly(expected)}")
     elif progress.passes:
         parts.append(f"pass {progress.passes + 1}")
-    if not progress.activity:
+    if progress.rate and not progress.activity:
         parts.append(f"{progress.rate:,.0f}/s")
     if progress.workers > 1:
         parts.append(f"{progress.workers} workers")

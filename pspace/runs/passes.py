@@ -60,9 +60,9 @@ class PassWarning:
             trials = (Trial(team, sampler.sample_for(team), SAMPLE_SECONDS) for team in self._teams)
             self._bytes = [trial.record_bytes / sampler.proper.total for trial in trials]
         if (needs := self._storage(progress.regions * scale)).passes >= MANY_PASSES:
-            self._said = True
+            self._said, passes = True, float(f"{needs.passes:.2g}")
             note(
-                f"by an early estimate, this count needs about {needs.passes:,} passes over the regions, since its "
+                f"by an early estimate, this count needs about {passes:,g} passes over the regions, since its "
                 f"records do not fit the budgets. With a --disk or --memory of about {size_text(needs.one_pass)} it "
                 "would need one. A stopped run can resume with other budgets"
             )

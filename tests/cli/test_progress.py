@@ -90,7 +90,7 @@ def test_a_range_is_rounded_outwards(low, high, text):
 def test_each_phase_shows_its_own_progress():
     now = Progress(UNFINISHED, 0, 0, 0.5, 7, faces=1200, seconds_left_low=5, seconds_left_high=9, passes_expected=4)
     assert progress_text(now) == (
-        "0 regions and 1,200 of lower dimension, pass 1 of about 4, 0/s, 3 s spent, "
+        "0 regions and 1,200 of lower dimension, pass 1 of about 4, 3 s spent, "
         "about 50% of this pass done with 5 to 9 s left"
     )
     joining = replace(now, activity="joining", activity_done=10, activity_total=40)

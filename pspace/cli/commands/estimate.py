@@ -56,7 +56,9 @@ def _rows(found: Estimate) -> list[tuple[str, str]]:
     if [*phases] != ["searching"]:
         rows += [(f"  {phase}", duration(seconds)) for phase, seconds in phases.items()]
     if found.one_pass:
-        many = f"about {found.passes:,}; a --disk or --memory of about {size_text(found.one_pass)} would make it 1"
+        many = (
+            f"about {roughly(found.passes)}; a --disk or --memory of about {size_text(found.one_pass)} would make it 1"
+        )
         rows.append(("passes", many if found.passes > 1 else "probably 1"))
         rows.append(("disk", f"up to about {size_text(found.disk)} of records" if found.disk else "none"))
     return rows
