@@ -10,13 +10,14 @@ from gmpy2 import mpq
 from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import Array, vector
 from pspace.exact.roots import SquareRoot
+from pspace.geometry.agreement import agreements
 from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.fallback import EXACT_ROWS
 from pspace.geometry.region import Region
 from pspace.model.domain import Domain
 from pspace.model.network import Network
-from pspace.model.patterns import bit_rows
+from pspace.model.patterns import bit_rows, packed_of, words_of
 from pspace.model.problem import Problem
 from pspace.search.polytopes import items_of
 from pspace.support.errors import DomainError, InputError
@@ -135,6 +136,14 @@ class Batch:
         return self.enclosures.by_item(found, counts)
 
     @cached_property
+    def facets(self) -> "Facets":
+        """Those that the regions share with others. They take less time than the columns that have all facets."""
+        columns = self.enclosures.columns
+        counts = np.bincount(columns.walls.rows, minlength=len(columns))
+        walls = self.enclosures.by_item(np.arange(counts.sum()), counts)
+        return Facets(columns, walls, np.repeat(np.arange(len(self)), self.enclosures.by_region(counts)))
+
+    @cached_property
     def incidences(self) -> Array:
         """Booleans with a row for each vertex. Column k says whether it is on facet k of its region."""
         polytopes = self.enclosures.columns.with_vertices
@@ -155,6 +164,39 @@ class Batch:
         """The other end of the range that `maxima` has one end of."""
         outputs, inputs = (None if each is None else [-a for a in vector(each)] for each in (outputs, inputs))
         return -self.maxima(outputs=outputs, inputs=inputs, bias=-vector([bias])[0])
+
+
+class Facets:
+    """`Region.facets` for a batch, one region after another. `rows` gives each facet's region."""
+
+    def __init__(self, columns: Columns, walls: Array, rows: Array) -> None:
+        self._columns, self._walls, self.rows = columns, walls, rows
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Any) -> "Facets":
+        """Those that a slice, a mask or an array of indices picks."""
+        return Facets(self._columns, self._walls[chosen], self.rows[chosen])
+
+    @property
+    def neurons(self) -> Array:
+        """The first neuron to change across each."""
+        return np.asarray(self._columns.walls.neurons[self._walls])
+
+    @cached_property
+    def neighbours(self) -> Batch:
+        """The region across each."""
+        problem = self._columns.problem
+        return Batch(problem, self._columns.neighbours[self._walls], np.full(len(self), problem.dimension, np.int32))
+
+    def agree_with(self, others: Batch, rows: Any = 0) -> Array:
+        """Whether the network equals the function of one of the `others` at some point of each closed facet.
+
+        `rows` says which of them: one number for all facets, or an array with one for each.
+        """
+        used, chosen = np.unique(np.broadcast_to(rows, len(self)), return_inverse=True)
+        return agreements(self._columns, self._walls, others.packed[used], chosen)
 
 
 class Enclosures:
@@ -215,7 +257,8 @@ class Enclosures:
     @cached_property
     def _order(self) -> tuple[Array, Array] | None:
         """None if the rows are distinct and in order. Else the rows that are, and each row's place among those."""
-        rows = np.ascontiguousarray(self._packed).view(f"S{self._packed.shape[1]}")[:, 0]
+        words = words_of(self._packed)
+        rows = words[:, 0] if words.shape[1] == 1 else packed_of(words).view(f"S{self._packed.shape[1]}")[:, 0]
         if (rows[1:] > rows[:-1]).all():
             return None
         _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)

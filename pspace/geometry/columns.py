@@ -18,10 +18,11 @@ from pspace.geometry.fallback import EXACT_ROWS, proved, solved
 from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.geometry.walls import Walls, across, walls
-from pspace.model.patterns import bit_counts, bit_rows, packed_rows
+from pspace.model.patterns import bit_counts, bit_rows, packed_of, packed_rows, words_of
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine
 from pspace.search.exact_forms import exact_forms
+from pspace.search.modular import ModularCircuit
 from pspace.search.polytopes import Polytopes, items_of
 
 if TYPE_CHECKING:
@@ -144,7 +145,7 @@ class Columns:
     def facets(self) -> tuple[Array, Array]:
         """Each region's number of facets, and the wall of each, as in `Polytopes`."""
         problem = self.problem
-        if has_few_vertices(problem):
+        if has_few_vertices(problem) and ("polytopes" in vars(self) or self._are_simple()):
             return self.polytopes.facet_counts, self.polytopes.walls
         layer = problem.derived(DomainLayer)
         rows, nodes, _ = walls(*layer.around(problem, bit_rows(self.packed, problem.neurons)))
@@ -164,8 +165,14 @@ class Columns:
         """The packed pattern across each of the `walls`."""
         rows, _, masks = self.walls
         found: Array = self.packed[rows] ^ masks
-        tied = np.unique(rows[bit_counts(masks) > 1])
-        for row, part, place in self._parts(tied):
+        tied = np.flatnonzero(bit_counts(masks) > 1)
+        if len(tied) and self.problem.derived(Engine).uses_kernel():
+            modular = self.problem.derived(ModularCircuit)
+            words = modular.across(words_of(self.packed[rows[tied]]), words_of(masks[tied]), self.problem.axes)
+            if words is not None:
+                found[tied] = packed_of(words)
+                return found
+        for row, part, place in self._parts(np.unique(rows[tied])):
             own = slice(*np.searchsorted(rows, [row, row + 1]))
             pattern = tuple(bit_rows(self.packed[row], self.problem.neurons).tolist())
             found[own] = packed_rows(across(self.problem, pattern, part.cells[place].forms, masks[own]))
@@ -214,6 +221,16 @@ class Columns:
         pieces, places = solved(self.problem, len(self), exactly, partial(self._prove_polytopes, vertices=vertices))
         found = Polytopes.joined([piece for _, piece in pieces])
         return _metered(self.problem, found if places is None else found.picked(places))
+
+    def _are_simple(self) -> bool:
+        """False if the kernel fails to prove some vertices, which facets can do without. If not, they are kept."""
+        problem, wanted = self.problem, self.problem.derived(Meter).wants_vertices
+        if "with_vertices" in vars(self) or not len(self) or not problem.derived(Engine).uses_kernel():
+            return True
+        pieces, unproved = proved(problem, np.arange(len(self)), partial(self._prove_polytopes, vertices=wanted))
+        if len(pieces) == 1 and not len(unproved):
+            vars(self)["with_vertices" if wanted else "polytopes"] = _metered(problem, pieces[0][1])
+        return not len(unproved)
 
     def _prove_polytopes(self, geometry: "Geometry", rows: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
         return geometry.polytopes(self.packed[rows], vertices=vertices)

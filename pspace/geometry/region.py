@@ -1,17 +1,18 @@
 """One activation region, with exact geometry that is worked out when it is asked for."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.forms import Form, opposite, value_at
+from pspace.exact.forms import value_at
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.roots import SquareRoot, square_root
 from pspace.exact.simplex import Polyhedron
+from pspace.geometry.agreement import agreements
 from pspace.geometry.cells import ExactCell
 from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.coordinates import Coordinates
@@ -198,11 +199,6 @@ class Region:
         known = None if self.problem.spare_dimensions else self._cell.forms
         return inequalities(self.problem, self.pattern, self._cell.neurons, known)
 
-    @cached_property
-    def _agreement(self) -> Callable[[tuple[tuple[int, ...], ...]], Polyhedron | None]:
-        """From some forms to the part of the closure where all are zero. The last answer is kept."""
-        return lru_cache(1)(partial(_where_zero, self._closure))
-
     def _lifted(self, point: Vector) -> Vector:
         return self.problem.hull.lift_point(self.problem.hull_point(point))
 
@@ -231,16 +227,5 @@ class Facet:
 
     def agrees_with(self, other: Region) -> bool:
         """Whether the network equals another region's function at some point of this facet."""
-        region = self._region
-        gaps = (region._output_sums - other._output_sums)[:, [*region.problem.axes, -1]]
-        if not (differences := tuple(tuple(form) for form in gaps.tolist() if any(form))):
-            return True
-        piece = region._agreement(differences)
-        return piece is not None and piece.cut(opposite(region._cell.forms[self._index])) is not None
-
-
-def _where_zero(closure: Polyhedron, forms: Sequence[Form]) -> Polyhedron | None:
-    part: Polyhedron | None = closure
-    for form in (*forms, *map(opposite, forms)):
-        part = part and part.cut(form)
-    return part
+        region, others = self._region, pack([other.position], other.problem.neurons)
+        return bool(agreements(region._place[0], region._wall_rows[[self._index]], others, np.zeros(1, int))[0])

@@ -102,6 +102,10 @@ class ModularCircuit:
         primes = self._deciding_primes(np.unique(nodes))
         return self._evaluator.integers(self._evaluator.coefficients(words, rows, nodes, columns, len(primes))).T
 
+    def across(self, words: Array, masks: Array, axes: Sequence[int]) -> Array | None:
+        """The pattern beyond each facet, whose region and mask are given, or None without the kernel."""
+        return self._evaluator.across(words, masks, axes) if self._evaluator else None
+
     def parts(self, patterns: int, copies: int) -> Iterator[slice]:
         """Slices so short that some `copies` of all their nodes take little memory."""
         step = max(1, ENTRIES_AT_ONCE // (copies * self._nodes))

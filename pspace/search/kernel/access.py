@@ -74,6 +74,39 @@ def variable(w: Walk, cell: Cell, index: int) -> int:
 
 
 @inline
+def is_pinned(cell: Cell, column: int) -> bool:
+    return cell.pinned != 0 and (cell.pinned >> column) & 1 == 1  # a cell that has any is not wide
+
+
+@inline
+def is_flat(w: Walk, cell: Cell, index: int) -> bool:
+    """Whether a `variable` of a face is known to be constant."""
+    return is_pinned(cell, index) if index < w.size else slot(w, cell, index - w.size)[4 * w.size] == 0.0
+
+
+@inline
+def is_side_of_box(w: Walk, wall: int) -> bool:
+    """Such a wall's variable also stands for the opposite side."""
+    return w.is_box == 1 and is_coordinate_wall(w, wall)
+
+
+@inline
+def passes_on(w: Walk, neuron: int) -> bool:
+    """Whether a neuron's slope is not zero under the current pattern."""
+    return (is_on(w.pattern, neuron) == 1) | (w.slopes[neuron] != 0.0)
+
+
+@inline
+def place_of(sources: Ints, count: int, neuron: int, place: int) -> int:
+    """How many of `count` rising sources come before a neuron. The search starts from `place`."""
+    while place > 0 and sources[place - 1] >= neuron:
+        place -= 1
+    while place < count and sources[place] < neuron:
+        place += 1
+    return place
+
+
+@inline
 def blocks(cell: Cell) -> int:
     return (cell.rows + 7) >> 2
 
@@ -96,6 +129,15 @@ def dot(w: Space, row: Floats, point: Floats) -> float:
     for k in range(4, w.pitch, 4):
         products = multiply_add(load(row + k), load(point + k), products)
     return total(products)
+
+
+@inline
+def length_of(w: Space, vector: Floats) -> float:
+    """The sum of its entries' absolute values."""
+    sums = abs(load(vector))
+    for k in range(4, w.pitch, 4):
+        sums = sums + abs(load(vector + k))
+    return total(sums)
 
 
 @inline

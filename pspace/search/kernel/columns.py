@@ -34,6 +34,7 @@ class Output(Struct):
     """The columns. A region is named by the number of those that were visited before it."""
 
     patterns: Annotated[IntColumn, Entries("uint8", "words")]  # packed
+    codimensions: Annotated[IntColumn, Entries("int64")]
     weights: Annotated[FloatColumn, Entries("float64")]  # one over each region's chance of having been sampled
     # The rest are for targets. These three are wanted together. For each facet, the packed neurons that are zero on it
     # and its region; and the regions whose facets were not proved.
@@ -42,6 +43,8 @@ class Output(Struct):
     facets_unproved: Annotated[IntColumn, Entries("int64")]
     grazed: Annotated[IntColumn, Entries("int64", reads_cell=True)]  # that of the cell
     forms: Annotated[FloatColumn, Entries("float64", "pitch")]  # those `asked` for, each with its error bound
+    # For each facet and function `asked` about: whether a point at which all gaps are zero is FOUND on the facet.
+    agreements: Annotated[IntColumn, Entries("int64", reads_cell=True)]
     witnesses: Annotated[FloatColumn, Entries("float64", "pitch", reads_cell=True)]  # with 1 for an error, if proved
     # On a box, the least value of the readout's row: a guess, a lower and an upper bound, and the row's scale.
     minima: Annotated[FloatColumn, Entries("float64", 4, reads_cell=True)]

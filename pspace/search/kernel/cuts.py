@@ -2,7 +2,7 @@
 
 import math
 
-from pspace.search.kernel.access import blocks, copy_floats, listed_wall, slot, wall_at
+from pspace.search.kernel.access import blocks, copy_floats, is_pinned, is_side_of_box, listed_wall, slot, wall_at
 from pspace.search.kernel.jit.machine import Floats, as_ints, keep_loop, load, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
@@ -14,7 +14,7 @@ def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
     copy.rows, copy.layer, copy.next, copy.end = cell.rows, cell.layer, cell.next, cell.end
     copy.window_start, copy.window_end, copy.opened = cell.window_start, cell.window_end, cell.opened
     copy.missing, copy.cuts, copy.ties, copy.weight = cell.missing, cell.cuts, cell.ties, cell.weight
-    copy.grazed = cell.grazed
+    copy.grazed, copy.pinned, copy.leverage = cell.grazed, cell.pinned, cell.leverage
     copy_floats(cell.witness, copy.witness, 6 * w.pitch)
     source, target = cell.table, copy.table
     for block in range(blocks(cell)):
@@ -83,6 +83,20 @@ def open_coordinate(w: Walk, cell: Cell, side: int) -> None:
             store(block + 4 * k, -load(block))
     cell.chart[k] = cell.orthant[k] = sign
     cell.opened, cell.window_end = k + 1, 0
+
+
+@routine
+def flatten_row(w: Walk, cell: Cell, wall: int) -> bool:
+    """Mark a wall that is zero on a whole face, so that it never becomes a column. False if it is not a row."""
+    for row in range(cell.rows):
+        keep_loop()
+        entries, own = slot(w, cell, row), wall_at(w, cell, row)
+        if own == wall or (own == wall ^ 1 and is_side_of_box(w, wall)):
+            for j in range(1, w.size):
+                entries[4 * j] = entries[4 * j] if is_pinned(cell, j) else 0.0
+            entries[0], entries[4 * w.size] = 0.0 if own == wall else 2.0, 0.0
+            return True
+    return False
 
 
 @routine

@@ -13,7 +13,7 @@ from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
 from pspace.search.kernel.memory import WalkMemory, kernel_words
-from pspace.search.kernel.residues import IntegerForms
+from pspace.search.kernel.residues import IntegerForms, subtrahends
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.reference import Node, halves
 
@@ -31,12 +31,15 @@ class Driver:
         self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
         self.prefix = ExactPrefix(problem)
+        self._subtrahends = np.zeros((0, 0, 0), object)
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
 
     def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
         self.memory = WalkMemory(self.rounded, cell_capacity, row_capacity)
         self.walk = self.memory.walk
-        self.memory.residues.set(bits=np.zeros(2 * self.memory.first_neuron + self.problem.neurons))
+        self.memory.residues.set(
+            bits=np.zeros(2 * self.memory.first_neuron + self.problem.neurons + self.rounded.outputs)
+        )
         self._unproved_ties = 0
 
     def reset_statistics(self) -> None:
@@ -75,7 +78,7 @@ class Driver:
         began = time.monotonic()
         self.walk.set(effort=self.effort)
         while (status := self.memory.advance()) == layout.UNDECIDED:
-            if self._provide_residues():
+            if self.provide_residues():
                 continue
             if self._is_blurred():
                 return layout.CRAMPED
@@ -104,26 +107,34 @@ class Driver:
             self._blurred_seconds += time.monotonic() - began
         return verdict
 
-    def exact_node(self, strict_neurons: list[int] | None = None) -> Node:
-        """The top cell, just before the neuron in question: its kept walls, and some others that only shape its rim."""
-        bits = self.memory.bits(self.walk["item"] - self.memory.first_neuron)
-        return self.prefix.node(bits, sorted({*self.memory.neuron_walls(), *(strict_neurons or ())}))
+    def exact_node(self) -> Node:
+        """The top cell, just before the neuron in question: its kept walls, and the others that shape its faces."""
+        bits, walls = self.memory.bits(self.walk["item"] - self.memory.first_neuron), {*self.memory.neuron_walls()}
+        if self.walk["lower_dimensional"]:
+            walls |= {neuron for neuron in self.memory.tied_neurons() if neuron < len(bits)}
+            walls |= {bits.index(1)} if 1 in bits else set()  # it leaves out the origin of a cone
+        return self.prefix.node(bits, sorted(walls))
 
-    def _provide_residues(self) -> bool:
+    def provide_residues(self, ties: int = 1) -> bool:
         """Build tables for more primes once ties have cost the exact simplex about what that takes."""
         residues = self.memory.residues
         wanted = residues["wanted_groups"]
         residues.set(wanted_groups=0)
         if not wanted:
             return False
-        self._unproved_ties += 1
+        self._unproved_ties += ties
         weights = sum(len(stage.weights.rows) for stage in self.problem.circuit.hidden)
         if self._unproved_ties * 20_000 < weights or wanted > self._integer_forms.most_groups:
             return False
-        residues.set(
-            **self._integer_forms.tables(min(wanted + residues["groups"] // 2, self._integer_forms.most_groups))
-        )
+        groups = min(wanted + residues["groups"] // 2, self._integer_forms.most_groups)
+        residues.set(**self._integer_forms.tables(groups), subtrahends=subtrahends(self._subtrahends, groups))
         return True
+
+    def subtract(self, integers: Array, floats: Array) -> None:
+        """Give the walk its `functions`, negated: as integer forms in the sources, and as the readout's parts."""
+        self._subtrahends = integers[..., self.rounded.coordinates.columns]
+        self.walk.set(functions=floats)
+        self.memory.residues.set(subtrahends=subtrahends(self._subtrahends, self.memory.residues["groups"]))
 
     @cached_property
     def _integer_forms(self) -> IntegerForms:

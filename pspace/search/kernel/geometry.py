@@ -11,8 +11,9 @@ from pspace.exact.enclosure import ULP, Enclosure
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
 from pspace.search.kernel.conversion import Conversion, true_scales
+from pspace.search.kernel.layout import FOUND, UNKNOWN
 from pspace.search.kernel.polytopes import Survey, Surveyor
-from pspace.search.kernel.rounding import FloatLayer, round_readout
+from pspace.search.kernel.rounding import FloatLayer, round_direct, round_readout
 from pspace.search.polytopes import Polytopes
 
 if TYPE_CHECKING:
@@ -91,19 +92,41 @@ class Geometry:
         )
         return result, counts > 0
 
+    def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
+        """Whether the network equals a function somewhere on a facet, and whether that answer is proved.
+
+        `asked` has a row for each question, in order: a region, the facet's neuron, and a function. The `functions` are
+        the circuit's integer forms, in the shape (functions, outputs, sources).
+        """
+        kernel, (layer, exponents) = self._kernel, self._gaps
+        negated = self._circuit.output.direct.dense_numerators() - functions  # what reads the input cancels
+        in_coordinates = Matrix.of(negated.reshape(-1, self._circuit.sources)) @ self._coordinates.change
+        floats = round_direct(self._rounded, in_coordinates, exponents)
+
+        def prepare(done: int) -> None:
+            self._ask(asked, done, layer)
+            kernel.memory.allocate_column("agreements", len(asked))
+            kernel.subtract(negated, floats)
+
+        while True:
+            found = np.nan_to_num(self._column(packed, "agreements", prepare), nan=UNKNOWN)
+            if not (self.is_current and kernel.provide_residues(int(np.count_nonzero(found == UNKNOWN)))):
+                return found == FOUND, found != UNKNOWN
+
+    def _ask(self, asked: Array, done: int, readout: FloatLayer) -> None:
+        """Hand over the questions about the regions from `done` on."""
+        rest = np.concatenate([asked[np.searchsorted(asked[:, 0], done) :], np.full((1, asked.shape[1]), -1)])
+        rest[:-1, 0] -= done
+        self._kernel.walk.set(asked=rest)
+        self._kernel.memory.set_readout(readout)
+
     def _column(self, packed: Array, name: str, prepare: Callable[[int], None] = lambda done: None) -> Array:
         found = np.concatenate([each for _, (each,) in self._kernel.visit(packed, (name,), prepare)])
         return found if self.is_current else found * math.nan
 
     def _raw_forms(self, packed: Array, rows: Array, nodes: Array, readout: FloatLayer) -> Array:
-        def prepare(done: int) -> None:
-            first = np.searchsorted(rows, done)
-            asked = np.full((len(rows) - first + 1, 2), -1)
-            asked[:-1, 0], asked[:-1, 1] = rows[first:] - done, nodes[first:]
-            self._kernel.walk.set(asked=asked)
-            self._kernel.memory.set_readout(readout)
-
-        return self._column(packed, "forms", prepare)[:, : self._size + 1]
+        asked = np.column_stack([rows, nodes])
+        return self._column(packed, "forms", lambda done: self._ask(asked, done, readout))[:, : self._size + 1]
 
     def _survey(self, packed: Array, vertices: bool) -> Survey:
         visited = self._kernel.visit(packed, ("wall_counts", "witnesses", "walls", "wall_rows"))
@@ -140,6 +163,12 @@ class Geometry:
         stages = (*self._circuit.hidden, self._circuit.output)
         each = np.split(np.append(self._rounded.exponents, exponents), [stage.first for stage in stages[1:]])
         return layer, np.concatenate([true_scales(own, stage.scale) for own, stage in zip(each, stages, strict=True)])
+
+    @cached_property
+    def _gaps(self) -> tuple[FloatLayer, Array]:
+        """The part of the outputs that reads neurons."""
+        output = self._circuit.output
+        return round_readout(self._rounded, Matrix.of(np.zeros((output.width, self._size), int)), output.reads)
 
     @cached_property
     def _direct(self) -> Enclosure:

@@ -18,6 +18,8 @@ DONE, BATCH_FULL, UNDECIDED, TOUCHED, CRAMPED, WALKING = range(6)
 ON, OFF, BOTH, UNKNOWN = range(4)
 # Where a settled neuron is zero, if it is not on the hyperplane of one wall.
 EVERYWHERE, NO_FACET = -1, -2
+# What became of the search for a face. It may also be UNKNOWN.
+EMPTY, FOUND = range(2)
 MOST_WALLS = 48  # in the proof of a tie
 
 # A verdict. For ON or OFF, also the item's *tie*: the one wall on which it is zero, or EVERYWHERE or NO_FACET.
@@ -32,6 +34,9 @@ class Cell(Struct):
     `table` is a simplex dictionary in blocks of four rows. A block holds one quad each for the rows' values, their
     slopes along columns 1 to size - 1, their upper bounds, the walls whose slacks they are, and four of the cell's
     walls in any order. Block 0 is the *window*: four items that are being asked about.
+
+    In a *face*, some walls are zero throughout. A basis of those are the `pinned` columns, which no pivot moves. The
+    others are *flat* rows, which have the upper bound 0 and no slope along any other column.
     """
 
     rows: int
@@ -46,8 +51,10 @@ class Cell(Struct):
     ties: int  # the length of the walk's `ties` on the way here
     grazed: int  # whether a neuron that was settled on the way may be zero on a facet, or take a corner away
     pending: int  # the neuron to switch on when this cell is taken up
+    pinned: int  # a bit for each pinned column
+    leverage: float  # a point is no farther from a face's flat than this, times its pinned walls' absolute values
     weight: float  # one over the chance of having been sampled
-    witness: Floats  # a point proved to be inside, or all zeros
+    witness: Floats  # a point proved to be inside, or on a face to be next to such a point. Or else all zeros
     middle: Floats  # a box proved to hold the cell
     radius: Floats
     chart: Floats  # the form that is exactly 1 on the cell
@@ -65,6 +72,7 @@ class LayerForms(Struct):
     first_source: int  # it reads the neurons from here up to `first`
     direct: Floats  # the part of its forms that reads the input
     weights: Floats  # for each group and source, eight weights
+    bands: Ints  # for each group, the range of the sources outside which its weights are zero
     base: Floats  # its forms without the previous layer's queued neurons
     forms: Floats
     precise: int  # 0, or how far on from each form its low part is. See `precise`
@@ -82,7 +90,7 @@ class ResidueTables(Struct):
     groups: int
     wanted_groups: int  # the most that a tie has needed
     primes: Floats
-    starts: Ints  # each line's terms: a line is a wall below the first neuron's, or a neuron
+    starts: Ints  # each line's terms: a line is a wall below the first neuron's, a neuron or a gap
     sources: Ints  # an earlier neuron, or ~coordinate
     weights: Floats  # for each group and term
     terms: int
@@ -90,7 +98,9 @@ class ResidueTables(Struct):
     bits: Floats  # each line's integer form has a norm below 2 ** bits
     forms: Floats  # for each line, group and coordinate
     stamps: Ints  # for each line: its layer's stamp, and how many groups are filled in for that
+    subtrahends: Floats  # for each of the walk's `functions`, group, output and coordinate: what the gap starts from
     work: Floats
+    path: Ints  # the lines that wait for others to be filled, each with its next term
 
 
 class Space(Struct):
@@ -139,21 +149,23 @@ class Walk(Space):
     start: Ints
     last: Ints  # the last pattern in range
     seeking: int  # whether cells before `start` may still come
-    ties: Ints  # pairs of a settled neuron and where it is zero
+    ties: Ints  # pairs of a settled neuron and where it is zero: all for `keeps_cells`, or those that shape a face
 
     # Which regions to visit: all from `start` to `last`, unless there are targets or the walk is sampling.
     targets: int  # how many patterns lie at `start` and after it, in order. Only their regions are visited
     sampling: int
     keep_both: float  # when sampling: the chance of following both sides of a cut
     random: int
-    lower_dimensional: int  # whether to return TOUCHED where a neuron may make a region of lower dimension
+    lower_dimensional: int  # whether to visit faces too. It returns TOUCHED for one that it cannot prove
     visited: int  # how many regions so far
 
     # What to record at each.
     output: Output
     keeps_cells: int  # whether each region needs its own cell, with all its `ties`
     full: int  # whether a column has reached its limit
-    asked: Ints  # for `forms`: pairs of a region and a node, by region, and then -1
+    asked: Ints  # by region, and then -1: a region and a node for `forms`, and also a function for `agreements`
+    functions: Floats  # for each, the readout's `direct` part that makes its nodes the *gaps* from that function
+    function: int  # the one in use
 
     effort: int  # the walk returns once it has spent this, at about 1 for each decision
     decisions: int

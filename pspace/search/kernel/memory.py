@@ -8,6 +8,7 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.model.patterns import packed_width
 from pspace.search.kernel import layout
+from pspace.search.kernel.access import WIDE
 from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.jit.machine import Struct
@@ -68,7 +69,7 @@ class WalkMemory:
             words=self.words,
             pattern=np.zeros(self.words + 1, np.int64),
             ties=np.zeros(2 * self.neurons, np.int64),
-            directions=aligned_zeros(min(self.size, layout.MOST_WALLS) + 2, self.pitch),
+            directions=aligned_zeros(min(self.size, WIDE) + 2, self.pitch),
             sides=aligned_zeros(6 * self.pitch + 8),
             unit_quads=np.identity(4),
             scratch=aligned_zeros(scratch),
@@ -82,7 +83,7 @@ class WalkMemory:
 
     def _describe_walls(self) -> None:
         coordinates, size = self.rounded.coordinates, self.size
-        items = self.first_neuron + self.neurons + 1  # the last is the readout's first node
+        items = self.first_neuron + self.neurons + self.rounded.outputs  # the last are the readout's nodes
         rows, strict = aligned_zeros(items, 2, self.pitch), np.zeros((items, 2), np.int64)
         rows[range(size), :, range(size)] = 1, -1
         rows[:size, :, 0] += coordinates.is_box
@@ -125,7 +126,7 @@ class WalkMemory:
         self.walk.set(
             depth=len(layers),
             layers=self._layers.memory,
-            layer_of=np.repeat(np.arange(len(layers)), [layer.width for layer in layers]),
+            layer_of=np.repeat(np.arange(len(widths)), widths),
             places=np.concatenate(places),
             slopes=self.rounded.slopes,
             queued=np.zeros(self.neurons, np.int64),
@@ -136,7 +137,7 @@ class WalkMemory:
         self._forms[:parts, 2, start : start + layer.direct[0].size] = layer.direct.reshape(parts, -1)
         self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
         self._layers.set(index, precise=(parts - 1) * self._forms[0].size)
-        self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size)
+        self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size, bands=layer.bands)
         forms, base, direct = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(3))
         self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
 
@@ -159,8 +160,10 @@ class WalkMemory:
         self._output.set(**{name: column.memory for name, column in self._columns.items()})
         self.walk.set(output=self._output.memory)
 
-    def _allocate_column(self, name: str) -> None:
-        entries, room = COLUMNS[name][1], self.row_capacity + self.size + self.first_neuron + self.rounded.outputs
+    def allocate_column(self, name: str, room: int = 0) -> None:
+        """With `room` for one region's entries, if those are more than its walls and outputs."""
+        entries = COLUMNS[name][1]
+        room += self.row_capacity + self.size + self.first_neuron + self.rounded.outputs
         width = self.walk[entries.width] if isinstance(entries.width, str) else entries.width
         shape = [width] if width else []
         limit = max(BATCH_BYTES // (8 * math.prod(shape)), 256)
@@ -189,7 +192,7 @@ class WalkMemory:
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
         self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)
-        self.cells["grazed"][0] = 0
+        self.cells[["grazed", "pinned"]][0] = 0, 0
         self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
 
     def advance(self) -> int:
@@ -199,7 +202,7 @@ class WalkMemory:
         """Record these columns of `Output` from now on, and no others."""
         for name in {*self._wanted, *names}:
             if not self._columns[name]["limit"]:
-                self._allocate_column(name)
+                self.allocate_column(name)
             self._columns[name].set(wanted=name in names, count=0)
         self._wanted = names
         self.walk.set(full=0, keeps_cells=any(COLUMNS[name][1].reads_cell for name in names))
@@ -220,6 +223,10 @@ class WalkMemory:
     def relative_error(self) -> float:
         """The error bound of the item in question, whose row has norm 1."""
         return float(-self.walk["rows"][self.walk["item"], 0, self.size])
+
+    def tied_neurons(self) -> list[int]:
+        """The top cell's `ties`."""
+        return list(self.walk["ties"][: 2 * self.cells["ties"][self.walk["top"]] : 2].tolist())
 
     def neuron_walls(self) -> dict[int, int]:
         """The wall of each neuron that the top cell has kept. With the domain, these describe its closure."""

@@ -6,6 +6,7 @@ node changes adds that change to the sums that read it. The sums are exact integ
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -89,15 +90,27 @@ class Evaluator:
     def integers(self, residues: Array) -> Array:
         """The integers of least size that have some `coefficients` as their residues. These are overwritten."""
         primes = self._primes[: len(residues)].tolist()
-        inverses = np.zeros((len(primes), len(primes)), np.int64)
-        for k, prime in enumerate(primes):
-            inverses[k, :k] = [pow(earlier, -1, prime) for earlier in primes[:k]]
         limbs = np.zeros((residues[0].size, math.prod(primes).bit_length() // 32 + 1), np.uint32)
-        _combine(residues.reshape(len(primes), -1), self._primes, inverses, limbs)
+        _combine(residues.reshape(len(primes), -1), self._primes, self._inverses, limbs)
         spelled, read = limbs.astype("<u4", copy=False).view(f"V{4 * limbs.shape[1]}")[:, 0].tolist(), int.from_bytes
         found = np.empty(len(limbs), object)
         found[:] = [read(each, "little", signed=True) for each in spelled]
         return found.reshape(residues.shape[1:])
+
+    def across(self, words: Array, masks: Array, axes: Sequence[int]) -> Array:
+        """The pattern beyond a facet of each region, given the neurons that are zero on it. All primes are used."""
+        found, sums = words.copy(), np.empty((len(self._primes), self._sums), np.int64)
+        tables = self._source_runs[list(axes)], self._runs, self._weights, self._gains, self._primes, self._inverses
+        _cross(found, np.require(masks, np.uint64, ["C", "W", "A"]), *tables, sums, np.empty(len(sums), np.int64))
+        return found
+
+    @cached_property
+    def _inverses(self) -> Array:
+        """Of each earlier prime, modulo each prime."""
+        primes, inverses = self._primes.tolist(), np.zeros((len(self._primes),) * 2, np.int64)
+        for k, prime in enumerate(primes):
+            inverses[k, :k] = [pow(earlier, -1, prime) for earlier in primes[:k]]
+        return inverses
 
     def _run(self, words: Array, rows: Array, nodes: Array, lanes: list[tuple[int, int, int]], points: Array) -> Array:
         """A lane is one evaluation: the number of its prime, and the range of the sources that are not zero."""
@@ -196,6 +209,67 @@ def _evaluate(
                 done += 1
 
 
+@inline
+def _centred(value: Any, prime: Any) -> Any:
+    """A `_reduced` value as the congruent number that is less than half the prime in size."""
+    return value + prime * (np.int64(2 * value < -prime) - np.int64(2 * value > prime))
+
+
+@compiled
+def _cross(
+    words: Array,
+    masks: Array,
+    axes: Array,
+    runs: Array,
+    weights: Array,
+    gains: Array,
+    primes: Array,
+    inverses: Array,
+    sums: Array,
+    digits: Array,
+) -> None:
+    """Each marked neuron is on just if it rises along an axis that leaves the region through the facet.
+
+    The marked ones are multiples of the facet's form, so they all stay level along an axis that lies in it. Along any
+    other, the first that does not tells which way leads out. A slope's sign is that of its last digit in `_combine`.
+    """
+    for row in range(len(words)):
+        end: Any = 0
+        outwards = 0
+        for index in range(words.shape[1]):
+            mask = masks[row, index]
+            if mask:
+                end = 64 * index + 1 + np.int64(leading_zeros(mask & (~mask + ONE)))
+        for axis in range(len(axes)):
+            for p in range(len(primes)):
+                for neuron in range(end):
+                    sums[p, neuron] = 0
+                for k in range(axes[axis, 2]):
+                    sums[p, axes[axis, 0] + k] = weights[p, axes[axis, 1] + k]
+            for neuron in range(end):
+                word, place = neuron >> 6, TOP >> np.uint64(neuron & 63)
+                if masks[row, word] & place:
+                    sign = 0
+                    for p in range(len(primes)):
+                        digit = _reduced(sums[p, neuron], primes[p], 1 / primes[p])
+                        for earlier in range(p):
+                            digit = _reduced((digit - digits[earlier]) * inverses[p, earlier], primes[p], 1 / primes[p])
+                        digits[p] = _centred(digit, primes[p])
+                        sign = np.sign(digits[p]) if digits[p] else sign
+                    outwards = outwards or (-sign if words[row, word] & place else sign)
+                    if outwards:
+                        words[row, word] = words[row, word] & ~place | place * np.uint64(sign * outwards > 0)
+                bit = np.int64(words[row, word] & place != 0)
+                for p in range(len(primes)):
+                    if gains[p, neuron, bit] and sums[p, neuron]:
+                        node = _reduced(sums[p, neuron], primes[p], 1 / primes[p]) * gains[p, neuron, bit]
+                        node, first, offset = _reduced(node, primes[p], 1 / primes[p]), runs[neuron, 0], runs[neuron, 1]
+                        for k in range(runs[neuron, 2]):
+                            sums[p, first + k] += node * weights[p, offset + k]
+            if outwards:
+                break
+
+
 @compiled
 def _combine(digits: Array, primes: Array, inverses: Array, limbs: Array) -> None:
     """Garner's algorithm, from residues to limbs of 32 bits in two's complement.
@@ -209,7 +283,7 @@ def _combine(digits: Array, primes: Array, inverses: Array, limbs: Array) -> Non
             for n in range(len(own)):
                 own[n] = _reduced((np.int64(own[n]) - known[n]) * factor, prime, inverse)
         for n in range(len(own)):
-            own[n] += prime * (np.int64(2 * own[n] < -prime) - np.int64(2 * own[n] > prime))
+            own[n] = _centred(own[n], prime)
     for n in range(len(limbs)):
         for k in range(len(digits) - 1, -1, -1):
             carry = np.int64(digits[k, n])

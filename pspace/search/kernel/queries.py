@@ -28,12 +28,11 @@ PROBE_EFFORT = 50_000  # after which a probe follows single descents
 
 
 class CompiledSearch:
-    """The regions of a range, like `Search`, in packed batches. Those of lower dimension come from a `Search`."""
+    """The regions of a range, like `Search`, in packed batches. A face that is not proved goes to a `Search`."""
 
     def __init__(self, driver: Driver, start: int, stop: int, *, lower_dimensional: bool) -> None:
         self.driver, self.problem, self.position, self.stop = driver, driver.problem, start, stop
         self._lower_dimensional = lower_dimensional
-        self._touching: list[tuple[int, ...]] = []  # prefixes on the current path whose next neuron has zeros there
 
     def branches(self) -> Iterator[int]:
         """The positions of the cells that wait on the stack, the largest branch first."""
@@ -42,26 +41,25 @@ class CompiledSearch:
             yield position_of((*memory.bits(neuron), 1)) << (self.problem.neurons - neuron - 1)
 
     def pieces(self) -> Iterator[tuple[Array, Array] | Search]:
-        """Packed proper regions with their dimensions, and searches that the caller must exhaust before it goes on."""
+        """Packed regions with their dimensions, and searches that the caller must exhaust before it goes on."""
         driver, neurons = self.driver, self.problem.neurons
         if self._lower_dimensional and driver.rounded.coordinates.conic and self.position == 0:
             yield Search(self.problem, 0, 1, lower_dimensional=True)  # the origin's pattern
             self.position = 1
-        status = layout.CRAMPED
+        status, columns = layout.CRAMPED, ("patterns", "codimensions") if self._lower_dimensional else ("patterns",)
         while self.position < self.stop:
             if status == layout.CRAMPED:
                 start = pack([self.position], neurons)
-                driver.begin(("patterns",), start, lower_dimensional=self._lower_dimensional)
+                driver.begin(columns, start, lower_dimensional=self._lower_dimensional)
                 driver.end_at(self.stop - 1)
-                self._touching = []
             status = driver.advance()
-            (packed,) = driver.memory.take_columns()
+            packed, *codimensions = driver.memory.take_columns()
             if status == layout.DONE:
                 self.position = self.stop
             elif len(packed):
                 self.position = unpack(packed[-1], neurons) + 1
             stop = self.stop
-            yield packed, np.full(len(packed), self.problem.dimension, np.int32)
+            yield packed, np.full(len(packed), self.problem.dimension - sum(codimensions), np.int32)
             if status == layout.TOUCHED:
                 yield from self._below_touch()
             if status == layout.CRAMPED:
@@ -71,16 +69,10 @@ class CompiledSearch:
 
     def _below_touch(self) -> Iterator[Search]:
         """The neuron in question is on throughout the cell's interior, but may be off on its rim."""
-        bits = self.driver.memory.bits(self.driver.walk["item"] - self.driver.memory.first_neuron)
-        self._touching = [prefix for prefix in self._touching if bits[: len(prefix) + 1] == (*prefix, 1)]
-        strict = [*map(len, self._touching), *([bits.index(1)] if 1 in bits else [])]  # the last leaves out the origin
-        node = self.driver.exact_node(strict)
+        bits = (node := self.driver.exact_node()).bits
         rim = node.cell.cut(opposite(self.driver.prefix.form(len(bits))))
-        if rim is None:
-            return
-        self._touching.append(bits)
         end = min(position_of((*bits, 1)) << (self.problem.neurons - len(bits) - 1), self.stop)
-        if self.position < end:
+        if rim and self.position < end:
             root = node._replace(bits=(*bits, 0), cell=rim)
             yield Search(self.problem, self.position, end, lower_dimensional=True, root=root)
             self.position = min(end, self.stop)

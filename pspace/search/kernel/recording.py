@@ -15,9 +15,10 @@ from pspace.search.kernel.access import (
 )
 from pspace.search.kernel.columns import Column
 from pspace.search.kernel.cuts import copy_cell, remove_row
+from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.machine import keep_loop, load, mirrored_bytes, multiply_add, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import BOTH, EVERYWHERE, UNKNOWN, Cell, Walk
+from pspace.search.kernel.layout import BOTH, EVERYWHERE, FOUND, UNKNOWN, Cell, Walk
 from pspace.search.kernel.prove.bounds import is_inside, least_on_box, least_on_cell
 from pspace.search.kernel.prove.layers import read_out, write_rows
 from pspace.search.kernel.suggest.dictionary import FAR, ask_only, blocking_step, descend, locate, pivot
@@ -96,6 +97,26 @@ def record_forms(w: Walk) -> None:
 
 
 @routine
+def record_agreements(w: Walk, cell: Cell) -> None:
+    """The column must have room for all that is asked about one region."""
+    column, readout, part = w.output.agreements, w.layers + w.depth, w.cells + (w.cell_capacity + 1)
+    w.function = -1
+    while w.asked[0] == w.visited:
+        if w.asked[2] != w.function:
+            w.function, w.stamp = w.asked[2], w.stamp + 1
+            readout.direct = w.functions + w.function * ((readout.width + 7) >> 3) * 8 * (w.size + 1)
+            readout.stamp, readout.base_stamp = w.stamp, -1
+            read_out(w)
+        copy_cell(w, cell, part)
+        outcome, gap = pin_item(w, part, w.first_neuron + w.asked[1]), w.neurons
+        while outcome == FOUND and gap < w.neurons + readout.width:
+            write_rows(w, gap)
+            outcome, gap = pin_item(w, part, w.first_neuron + gap), gap + 1
+        column.values[append(w, column)] = find_interior(w, part) if outcome == FOUND else outcome
+        w.asked = w.asked + 3
+
+
+@routine
 def record_minimum(w: Walk, cell: Cell) -> None:
     """Duality gives the lower bound. The upper one is the value at a point between the best vertex and the witness."""
     entry, wall = w.output.minima.values + append(w, w.output.minima), 2 * (w.first_neuron + w.neurons)
@@ -152,6 +173,8 @@ def record_geometry(w: Walk, cell: Cell) -> None:
         output.grazed.values[append(w, output.grazed)] = cell.grazed
     if output.forms.wanted:
         record_forms(w)
+    if output.agreements.wanted:
+        record_agreements(w, cell)
     if output.witnesses.wanted:
         point = output.witnesses.values + append(w, output.witnesses)
         copy_floats(cell.witness, point, w.pitch)
@@ -166,13 +189,18 @@ def record_geometry(w: Walk, cell: Cell) -> None:
 
 @inline
 def record_region(w: Walk, cell: Cell) -> None:
-    """Only a column that is declared with `reads_cell` may look at more of the cell than its weight."""
+    """Only a column that is declared with `reads_cell` may look at more of the cell than its weight and its pins."""
     output = w.output
     if output.patterns.wanted:
         packed = output.patterns.values + append(w, output.patterns)
         for word in range(w.words):
             keep_loop()
             packed[word] = mirrored_bytes(w.pattern[word])
+    if output.codimensions.wanted:
+        pins, count = cell.pinned, 0
+        while pins:
+            pins, count = pins & (pins - 1), count + 1
+        output.codimensions.values[append(w, output.codimensions)] = count
     if output.weights.wanted:
         output.weights.values[append(w, output.weights)] = cell.weight
     if w.targets:

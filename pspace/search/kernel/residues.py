@@ -18,7 +18,7 @@ _LIMB = 24  # bits
 
 
 class IntegerForms:
-    """The integer forms of the domain's walls, and the neurons' integer weights, as one sparse matrix."""
+    """The integer forms of the domain's walls, and the weights of the neurons and gaps, as one sparse matrix."""
 
     def __init__(self, problem: Problem, coordinates: KernelCoordinates) -> None:
         circuit, self.size = problem.circuit, coordinates.size
@@ -26,8 +26,10 @@ class IntegerForms:
         fixed = Matrix.of(
             np.concatenate([coordinates.coordinate_walls, always, np.repeat(coordinates.other_rows, 2, axis=0)])
         )
-        self.count = fixed.shape[0] + problem.neurons
+        self.count, self._depth = fixed.shape[0] + problem.neurons + circuit.output.width, len(circuit.stages)
+        gaps = Matrix.assemble(circuit.output.weights.shape, [(0, circuit.sources, circuit.output.reads)])
         blocks = [(0, fixed), *((fixed.shape[0] + stage.first, stage.weights) for stage in circuit.hidden)]
+        blocks.append((fixed.shape[0] + problem.neurons, gaps))
         rows = np.concatenate([top + block.rows for top, block in blocks])
         columns = np.concatenate([block.columns for _, block in blocks])
         names = np.concatenate([np.full(circuit.sources, problem.neurons), np.arange(problem.neurons)])
@@ -38,6 +40,7 @@ class IntegerForms:
         self._weights = np.concatenate([block.numerators for _, block in blocks])[kept]
         self._gains = np.array([(gain, stage.on_gain) for stage in circuit.hidden for gain in stage.off_gains], object)
         self.bits = self._bound_norms(blocks, coordinates, circuit.sources)
+        self.bits[-circuit.output.width :] += 1  # a gap is the difference of two such forms
 
     def _bound_norms(self, blocks: list[tuple[int, Matrix]], coordinates: KernelCoordinates, sources: int) -> Array:
         """Bit lengths above the 1-norm of each line's form, whatever the pattern."""
@@ -47,7 +50,7 @@ class IntegerForms:
         for top, block in blocks:
             norms = Matrix(block.shape, block.rows, block.columns, abs(block.numerators)).numerators_times(nodes)[:, 0]
             bits += [norm.bit_length() for norm in norms]
-            if top:
+            if first_neuron <= top < first_neuron + len(self._gains):
                 here = np.arange(top, top + len(norms)) - first_neuron
                 nodes[sources + here, 0] = norms * abs(self._gains[here]).max(axis=1)
         return np.array(bits, float)
@@ -72,7 +75,14 @@ class IntegerForms:
             "forms": np.zeros((self.count, groups, self.size, 4)),
             "stamps": np.zeros((self.count, 2), np.int64),
             "work": np.zeros((MOST_WALLS + 1, self.size, 4)),
+            "path": np.zeros(2 * self._depth + 2, np.int64),
         }
+
+
+def subtrahends(forms: Array, groups: int) -> Array:
+    """The field of that name, from integers in the shape (functions, outputs, coordinates)."""
+    residues = _residues(forms.ravel(), _primes(4 * groups)).reshape(groups, *forms.shape, 4)
+    return np.ascontiguousarray(residues.swapaxes(0, 1))
 
 
 @cache

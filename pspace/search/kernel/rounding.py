@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,6 +32,12 @@ class FloatLayer:
     first_source: int
     direct: Array
     weights: Array
+
+    @cached_property
+    def bands(self) -> Array:
+        read = np.pad(self.weights[0].any(axis=2), [(0, 0), (0, 1)])
+        first, end = read.argmax(axis=1), read.shape[1] - read[:, ::-1].argmax(axis=1)
+        return np.asarray(self.first_source + np.column_stack([first, end * read.any(axis=1)]))
 
 
 @dataclass(frozen=True)
@@ -122,9 +129,20 @@ def round_readout(rounded: RoundedProblem, direct: Matrix, read: Matrix) -> tupl
     read = _from_source(read, first_source, neurons, rounded.gains)
     blocks = [(direct, np.zeros(direct.shape[1], np.int64)), (read, rounded.exponents[first_source:])]
     (forms, weights), exponents = _normalised(blocks, False)
-    errors = rounded.slack * np.abs(forms).sum(axis=2)
-    width, forms = read.shape[0], _by_eights(np.dstack([forms, errors]))
-    return FloatLayer(neurons, width, first_source, forms, _by_eights(weights)), exponents
+    return FloatLayer(
+        neurons, read.shape[0], first_source, _with_errors(rounded, forms), _by_eights(weights)
+    ), exponents
+
+
+def round_direct(rounded: RoundedProblem, forms: Matrix, exponents: Array) -> Array:
+    """Other `direct` parts for a readout with these exponents. `forms` has a row for each part and node."""
+    fractions, powers = _rounded(forms.integers, forms.denominator, False)
+    fractions *= _powers_of_two(np.maximum(powers - exponents[forms.rows % len(exponents)], SMALLEST_POWER))
+    return _with_errors(rounded, forms.spread(fractions).reshape(-1, len(exponents), forms.shape[1]))
+
+
+def _with_errors(rounded: RoundedProblem, parts: Array) -> Array:
+    return _by_eights(np.dstack([parts, rounded.slack * np.abs(parts).sum(axis=2)]))
 
 
 def _from_source(read: Matrix, first_source: int, end: int, gains: Array | None) -> Matrix:

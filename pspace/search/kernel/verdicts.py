@@ -6,7 +6,7 @@ from pspace.search.kernel.access import (
     clear_floats,
     copy_floats,
     dot,
-    is_coordinate_wall,
+    is_side_of_box,
     is_wide,
     listed_wall,
     variable,
@@ -16,7 +16,7 @@ from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coor
 from pspace.search.kernel.jit.machine import Floats, load, multiply_add, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import BOTH, NO_FACET, UNKNOWN, Cell, Finding, Walk
-from pspace.search.kernel.prove.bounds import is_inside, least_by_multipliers, least_on_box, least_on_cell
+from pspace.search.kernel.prove.bounds import is_inside, is_witnessed, least_by_multipliers, least_on_box, least_on_cell
 from pspace.search.kernel.prove.ties import is_tie, tie_finding
 from pspace.search.kernel.suggest.dictionary import (
     AT_OPTIMUM,
@@ -48,7 +48,7 @@ def holds(w: Walk, cell: Cell, lane: int, wall: int) -> Finding:
         return untied(wall & 1)
     columns = w.scratch_ints
     count = suggest_tie(w, cell, lane, wall, columns)
-    if count >= 0 and is_tie(w, cell, columns, count, wall):
+    if count >= 0 and is_tie(w, cell, columns, count, wall, 1.0):
         return tie_finding(w, cell, columns, count, wall)
     return untied(UNKNOWN)
 
@@ -65,7 +65,7 @@ def find_centre(w: Walk, cell: Cell, lane: int, wall: int, point: Floats) -> boo
     weights = 0.0
     for index in range(w.size + cell.rows):
         far_from = variable(w, cell, index) if index else wall
-        for flipped in range(2 if w.is_box and is_coordinate_wall(w, far_from) else 1):
+        for flipped in range(2 if is_side_of_box(w, far_from) else 1):
             ask_only(w, part, far_from >> 1)
             descend(w, part, 0, (far_from & 1) ^ 1 ^ flipped, -math.inf)
             locate(w, part, 1.0, 0, 0.0, vertex)
@@ -92,7 +92,7 @@ def decide_slowly(w: Walk, cell: Cell, lane: int, item: int) -> Finding:
         if find_centre(w, cell, lane, 2 * item + side, point):
             continue
         copy_floats(cell.witness, point, w.pitch)
-        if not dot(w, w.rows + (2 * item + side) * w.pitch, point) > 0.0:
+        if not is_witnessed(w, cell, 2 * item + side):
             verdict = UNKNOWN
             clear_floats(point, w.pitch)
     return untied(verdict)
@@ -104,7 +104,7 @@ def fresh_copy(w: Walk, cell: Cell) -> Cell:
     w.effort -= w.size * w.size
     fresh = w.cells + (w.cell_capacity + 2)
     copy_floats(cell.witness, fresh.witness, 5 * w.pitch)
-    fresh.rows, fresh.missing, fresh.opened = 0, -1, w.size if w.is_box else 0
+    fresh.rows, fresh.missing, fresh.pinned, fresh.opened = 0, -1, 0, w.size if w.is_box else 0
     for j in range(w.size):
         fresh.columns[j] = 2 * j if w.is_box else w.always
     while fresh.opened < cell.opened:
@@ -122,7 +122,7 @@ def fresh_copy(w: Walk, cell: Cell) -> Cell:
 @routine
 def decide_afresh(w: Walk, cell: Cell, item: int) -> Finding:
     """Like `decide_slowly`, on a `fresh_copy`."""
-    if cell.missing >= 0:
+    if cell.missing >= 0 or cell.pinned:
         return untied(UNKNOWN)
     fresh = fresh_copy(w, cell)
     ask_only(w, fresh, item)
@@ -160,7 +160,8 @@ def decide(w: Walk, cell: Cell, lane: int, item: int) -> tuple[Finding, int]:
         finding = holds(w, cell, lane, 2 * item + side)
         if finding[0] != UNKNOWN:
             return finding, column
-    elif height > 0.0:  # the witness is on one side and a vertex on the other, so look between them
+    elif height > 0.0 and (cell.pinned == 0 or is_witnessed(w, cell, 2 * item + side)):
+        # The witness is on one side and a vertex on the other, so look between them.
         point, objective, edge = w.sides + 2 * (1 - side) * w.pitch, cell.table + lane, max(column, 0)
         depth = abs(objective[0] + step * objective[4 * edge])
         locate(w, cell, 1.0, edge, step, point)

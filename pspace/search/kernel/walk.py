@@ -1,6 +1,6 @@
 """The compiled walk: the reference search's tree, in its order, wherever floats can prove each step.
 
-It visits cells of full dimension only, and can be resumed after any return.
+It visits cells of full dimension, and their faces if it is asked to. It can be resumed after any return.
 """
 
 import math
@@ -9,6 +9,7 @@ from functools import cache, partial
 
 from pspace.search.kernel.access import clear_floats, copy_floats, is_neuron, is_on, is_opener, is_wide, set_bit
 from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coordinate
+from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.debug import DEBUG, address_of
 from pspace.search.kernel.jit.machine import Ints, pointer_cast, trailing_zeros
@@ -18,6 +19,8 @@ from pspace.search.kernel.layout import (
     BOTH,
     CRAMPED,
     DONE,
+    EMPTY,
+    FOUND,
     NO_FACET,
     OFF,
     ON,
@@ -170,11 +173,19 @@ def renew_window(w: Walk, cell: Cell) -> bool:
 
 
 @inline
+def note_tie(w: Walk, cell: Cell, item: int, tie: int) -> None:
+    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, tie
+    cell.ties += 1
+
+
+@inline
 def examine(w: Walk, cell: Cell, item: int) -> tuple[Finding, int]:
     """Like `decide`, for any item that is next in the queue."""
     column = NO_DICTIONARY if is_wide(w) else AT_OPTIMUM
     if w.answer != UNKNOWN:
         verdict, w.answer, cell.grazed = w.answer, UNKNOWN, 1
+        if w.lower_dimensional and verdict == ON and is_neuron(w, item):  # Python has searched any face
+            note_tie(w, cell, item, NO_FACET)
         return (verdict, w.answer_tie, 0), column
     if is_opener(w, cell, item):  # nothing depends on its coordinate yet, so only a far row can keep it from cutting
         has_far_rows = w.first_far_row < w.first_neuron
@@ -194,8 +205,40 @@ def settle(w: Walk, cell: Cell, item: int, side: int, tie: int) -> None:
     if is_opener(w, cell, item):
         open_chart(w, cell, side)
     if tie != NO_FACET and w.keeps_cells:
-        w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, tie
-        cell.ties += 1
+        note_tie(w, cell, item, tie)
+
+
+@inline
+def is_first_on(w: Walk, neuron: int) -> bool:
+    """For a neuron that is on."""
+    word = 0
+    while w.pattern[word] == 0:
+        word += 1
+    return 64 * word + trailing_zeros(w.pattern[word]) == neuron
+
+
+@routine
+def split_off_face(w: Walk, cell: Cell, item: int) -> int:
+    """For a neuron that is on inside the top cell: put on top the face where it is off, if the cell has one."""
+    neuron, face = item - w.first_neuron, cell + 1
+    followed, outcome = sides_to_follow(w, cell, neuron), FOUND
+    if followed == UNKNOWN:
+        backtrack(w)
+        return WALKING
+    note_tie(w, cell, item, NO_FACET)
+    if followed == BOTH:
+        set_bit(w.pattern, neuron, 0)
+        copy_cell(w, cell, face)
+        outcome = pin_item(w, face, item)
+        outcome = find_interior(w, face) if outcome == FOUND else outcome
+        if outcome == FOUND:
+            cell.pending, w.top = neuron, w.top + 1
+            return WALKING
+    set_bit(w.pattern, neuron, 1)
+    if w.conic and cell.opened < w.size and outcome == EMPTY and is_first_on(w, neuron):
+        return TOUCHED  # it is zero where the chart does not reach, and so are all neurons so far
+    cell.ties -= outcome == EMPTY
+    return TOUCHED if outcome == UNKNOWN else WALKING
 
 
 @inline
@@ -217,7 +260,7 @@ def take_item(w: Walk, cell: Cell) -> int:
         settle(w, cell, item, verdict, tie)
         cell.grazed |= (tie >= 0) | (touches & (verdict == ON))
         if touches and w.lower_dimensional and verdict == ON:
-            return TOUCHED
+            return split_off_face(w, cell, item)
     return WALKING
 
 

@@ -98,7 +98,7 @@ class Kernel:
         )(*given)
 
     def prove_no_ties(self):
-        self.routines.is_tie = lambda w, cell, columns, count, wall: False
+        self.routines.is_tie = lambda w, cell, columns, count, wall, sign: False
 
     def call_every_box_wide(self):
         self.routines.WIDE = 0
@@ -308,7 +308,7 @@ class State:
         w.scratch_ints.write(range(1, count + 1))
         for index, direction in enumerate(directions):
             (w.directions + index * w.pitch).write([*direction, 0])
-        return self.routines.multipliers_are_positive(w, self.cell, w.scratch_ints, count, count)
+        return self.routines.multipliers_are_positive(w, self.cell, w.scratch_ints, count, count, 1.0)
 
     # Ties.
 
@@ -337,13 +337,13 @@ class State:
         copy = self._suggesting(least_of, lambda _: (-1) ** (wall + least_of) * np.array(claimed))
         routines.last_is_dependent = spy
         count = routines.suggest_tie(self.w, copy, 0, wall, self.w.scratch_ints)
-        verdict = count >= 0 and routines.is_tie(self.w, copy, self.w.scratch_ints, count, wall)
+        verdict = count >= 0 and routines.is_tie(self.w, copy, self.w.scratch_ints, count, wall, 1.0)
         routines.last_is_dependent = dependent
         return verdict, asked, primes
 
     def fill_residues(self):
         for line in range(2 * self.w.first_neuron + len(self.entered)):
-            self.routines.fill_line(self.w, line, self._stamp(line), self.w.residues.groups)
+            self.routines.fill_line(self.w, line, self.w.residues.groups)
 
     def _stamp(self, line):
         neuron = line - 2 * self.w.first_neuron

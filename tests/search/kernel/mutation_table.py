@@ -92,7 +92,7 @@ _MULTIPLIERS = {
     "underflow": ("(w.size + 1)) + UNDERFLOW", "(w.size + 1))", BOUNDS),
     "always-has-no-weight": ("ALWAYS_VALUE = 2.0**-400", "ALWAYS_VALUE = 1.0", BOUNDS),
     "multiplier-sign": ("larger(splat(suggested), splat(0.0))", "splat(suggested)", BOUNDS),
-    "multiplier-size": ("splat(LARGEST_MULTIPLIER))", "splat(1e999))", BOUNDS),
+    "multiplier-size": ("0.0)), splat(LARGEST_MULTIPLIER))", "0.0)), splat(1e999))", BOUNDS),
     "constant-size": ("constant if abs(constant) < LARGEST_MULTIPLIER else 0.0", "constant", BOUNDS),
     "errors-of-walls": ("negated[size] = coordinates.is_box, 1, 1", "negated[size] = coordinates.is_box, 1, 0", BOUNDS),
     "opposite-wall": (" & (w.reach[wall] == 2.0)", "", RUINED),
@@ -122,7 +122,7 @@ _WITNESSES = {
     "witness-walls": ("for row in range(0, cell.rows, 4):", "for row in range(0, cell.rows - 1, 4):", WITNESS),
     "witness-far-rows": ("wrong |= not dot(w, w.rows + 2 * far_row * w.pitch, point) > 0.0", "pass", WITNESS),
     "witness-side": (" & (dot(w, w.rows + wall * w.pitch, point) > 0.0)", "", WITNESS),
-    "parent-witness": ("elif height > 0.0:", "elif height > -1.0:", "through_the_witness"),
+    "parent-witness": ("elif height > 0.0 and", "elif height > -1.0 and", "through_the_witness"),
     "new-witness": (
         "if is_inside(w, cell, point, 2 * item + 1 - side):",
         "if is_inside(w, cell, point, 2 * item + 1 - side) | True:",
@@ -133,7 +133,7 @@ _WITNESSES = {
         "return is_inside(w, cell, point, wall) | True",
         MISLED,
     ),
-    "reused-witness": ("if not dot(w, w.rows + (2 * item + side) * w.pitch, point) > 0.0:", "if False:", NEAR),
+    "reused-witness": ("if not is_witnessed(w, cell, 2 * item + side):", "if False:", NEAR),
     "no-witness": ("clear_floats(point, w.pitch)\n    return untied", "pass\n    return untied", NEAR),
     "opened-witness": (
         "if not is_inside(w, cell, witness, w.always):",
@@ -147,7 +147,11 @@ _WITNESSES = {
 }
 
 _TIES = {
-    "positive-multipliers": ("if not multipliers_are_positive(w, cell, columns, count, wall):", "if False:", HADAMARD),
+    "positive-multipliers": (
+        "if not multipliers_are_positive(w, cell, columns, count, wall, sign):",
+        "if False:",
+        HADAMARD,
+    ),
     "independent-walls": ("if not off < 0.25:", "if False:", POSITIVE),
     "defect": ("smallest > 2.0 * defect * largest", "smallest > 0.0", POSITIVE),
     "defect-doubled": ("smallest > 2.0 * defect * largest", "smallest > defect * largest", POSITIVE),
@@ -159,10 +163,10 @@ _TIES = {
         POSITIVE,
     ),
     "worst-defect": ("max(defect, off)", "off", POSITIVE),
-    "largest-estimate": ("max(largest, estimate)", "estimate", POSITIVE),
-    "absolute-length": ("length += abs(direction[k])", "length += direction[k]", POSITIVE),
+    "largest-estimate": ("max(largest, abs(estimate) + error)", "estimate", POSITIVE),
+    "absolute-length": ("sums = abs(load(vector))", "sums = load(vector)", POSITIVE),
     "estimate-error": ("min(smallest, estimate - error)", "min(smallest, estimate)", POSITIVE),
-    "direction-length": ("-target[w.size] * length", "-target[w.size]", POSITIVE),
+    "direction-length": ("-target[w.size] * length_of(w, direction)", "-target[w.size]", POSITIVE),
     "zero-form": ("count == 0 and w.rows[wall * w.pitch + w.size] == 0.0", "count == 0", WALK),
     "most-walls": ("count > MOST_WALLS", "False", "too_many_walls"),
     "one-group": ("groups = int(bits / (4 * PRIME_BITS)) + 1", "groups = 1", "three_lines"),
@@ -203,21 +207,13 @@ _TIES = {
         "weight * load(gains + 4 * (2 * source + is_on(w.pattern, source)))",
         RESIDUES,
     ),
-    "residues-of-leaks": (
-        "elif is_on(w.pattern, source) or w.slopes[source] != 0.0",
-        "elif is_on(w.pattern, source)",
-        RESIDUES,
-    ),
-    "stale-line": (" if residues.stamps[2 * line] == stamp else 0", "", TERNARY),
-    "stale-source": ("(residues.stamps[2 * line] != stamp) | ", "", DEEP),
-    "short-source": (" | (residues.stamps[2 * line + 1] < groups)", "", DEEP),
-    "stale-leak": (
-        "((is_on(w.pattern, neuron) == 1) | (w.slopes[neuron] != 0.0))",
-        "(is_on(w.pattern, neuron) == 1)",
-        TERNARY,
-    ),
-    "deepest-line": ("deepest = max(deepest, lines[index] - 2 * w.first_neuron)", "pass", TERNARY),
-    "zero-is-off": ("return OFF, EVERYWHERE", "return wall & 1, EVERYWHERE", DEEP),
+    "residues-of-leaks": ("elif passes_on(w, source)", "elif is_on(w.pattern, source)", RESIDUES),
+    "stale-line": (" if w.residues.stamps[2 * line] == stamp_of(w, line) else 0", "", TERNARY),
+    "stale-source": ("w.first_neuron + source) < groups:", "w.first_neuron + source) < 0:", DEEP),
+    "short-source": ("w.first_neuron + source) < groups:", "w.first_neuron + source) < 1:", DEEP),
+    "stale-leak": ("source >= 0 and passes_on(w, source)", "source >= 0 and is_on(w.pattern, source)", TERNARY),
+    "short-line": ("if filled_groups(w, lines[index]) < groups:", "if filled_groups(w, lines[index]) < 1:", DEEP),
+    "zero-is-off": ("return OFF if tie == EVERYWHERE else wall & 1", "return wall & 1", DEEP),
 }
 
 _FACES = {
@@ -238,7 +234,7 @@ _FACES = {
     ),
     "origin-of-a-cone": ("driver.rounded.coordinates.conic and self.position == 0", "False", CONE),
     "strict-sign-is-no-tie": ("return untied(wall & 1)", "return wall & 1, -1, 0", WALK),
-    "tie-of-one-wall": ("cell.columns[columns[0]] if count == 1 else NO_FACET", "cell.columns[columns[0]]", WALK),
+    "tie-of-one-wall": (" if tie == EVERYWHERE else NO_FACET", "", WALK),
     "facet-ties": ("w.ties[2 * tie + 1] == wall or ", "", DEEP),
     "facet-zero-forms": (" or w.ties[2 * tie + 1] == EVERYWHERE", "", DEEP),
     "facet-judged-twins": ("next(twins, layout.NO_FACET)", "layout.NO_FACET", JUDGED),
@@ -246,11 +242,7 @@ _FACES = {
     "facet-is-proved": ("return decide(w, rest, 0, wall >> 1)[0]", "return BOTH", WALK),
     "unproved-facet": ("elif verdict != wall & 1:", "elif False:", NEAR),
     "unproved-facets-are-withdrawn": ("masks.count = owners.count = first_entry", "pass", NEAR),
-    "facet-leaves-its-orthant": (
-        "if cell.missing >= 0:\n        return untied",
-        "if False:\n        return untied",
-        MISLED,
-    ),
+    "facet-leaves-its-orthant": ("if cell.missing >= 0 or cell.pinned:", "if cell.pinned:", MISLED),
 }
 
 _COORDINATES = {

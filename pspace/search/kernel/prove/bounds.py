@@ -4,7 +4,7 @@ Each row's error bound covers its distance from the true form, and has `slack` t
 here (see docs/filter.md). Every proof ends in a comparison that is false for NaN.
 """
 
-from pspace.search.kernel.access import clear_floats, dot, four_dots, is_coordinate_wall, listed_wall
+from pspace.search.kernel.access import clear_floats, dot, four_dots, is_pinned, is_side_of_box, listed_wall
 from pspace.search.kernel.jit.machine import (
     Floats,
     keep_loop,
@@ -20,6 +20,7 @@ from pspace.search.kernel.jit.machine import (
 )
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
+from pspace.search.kernel.prove.faces import is_inside_face
 
 LARGEST_MULTIPLIER = 2.0**100  # so that nothing overflows
 UNDERFLOW = 2.0**-200  # covers it where a zero form has no error to spare, and any multiple of ALWAYS_VALUE
@@ -46,6 +47,15 @@ def add_multiple(w: Walk, wall: int, suggested: float, sums: Floats) -> None:
 
 
 @inline
+def add_equation(w: Walk, wall: int, suggested: float, sums: Floats) -> None:
+    """Like `add_multiple`, for a wall that is zero on the cell. Its opposite holds too, so any sign will do."""
+    multiplier, row = smaller(splat(abs(suggested)), splat(LARGEST_MULTIPLIER)), w.rows + wall * w.pitch
+    for k in range(0, w.pitch, 4):
+        entries = load(row + k) * load(w.negated + k) if suggested < 0.0 else load(row + k)
+        store(sums + k, multiply_add(multiplier, entries, load(sums + k)))
+
+
+@inline
 def least_by_duality(w: Walk, cell: Cell, wall: int, constant: float, sums: Floats) -> float:
     """Lemma: if `add_multiple` made `sums` of at most 2 * size walls of the cell, `wall` is at least this on the cell.
 
@@ -67,9 +77,10 @@ def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
     objective, sign, sums = cell.table + lane, 1.0 - 2.0 * (wall & 1), registers(w)
     clear_floats(sums, w.pitch)
     for j in range(1, w.size):
-        if w.size > 24 and w.is_box and is_coordinate_wall(w, cell.columns[j]):
-            continue  # bounding the remainder on the box does as well, and spares a wide one most rows
-        add_multiple(w, cell.columns[j], sign * objective[4 * j], sums)
+        if is_pinned(cell, j):
+            add_equation(w, cell.columns[j], sign * objective[4 * j], sums)
+        elif w.size <= 24 or not is_side_of_box(w, cell.columns[j]):  # the remainder's bound on the box does as well
+            add_multiple(w, cell.columns[j], sign * objective[4 * j], sums)
     return least_by_duality(w, cell, wall, sign * objective[0], sums)
 
 
@@ -88,8 +99,10 @@ def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
     """Lemma: if this is true, the point is strictly inside the cell, the far rows and `wall`.
 
     No entry exceeds 1 in size, so a true form is at least its row's `dot` with the point. Entries that points may not
-    vary are put right first.
+    vary are put right first. On a face, it is a point next to this one that is inside.
     """
+    if cell.pinned:
+        return is_inside_face(w, cell, point, wall)
     zero, wrong = splat(0.0), 0
     for k in range(0, w.pitch, 4):
         varied, orthant = load(point + k) * load(w.free + k), load(cell.orthant + k)
@@ -103,3 +116,10 @@ def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
         keep_loop()
         wrong |= not dot(w, w.rows + 2 * far_row * w.pitch, point) > 0.0
     return (wrong == 0) & (dot(w, w.rows + wall * w.pitch, point) > 0.0)
+
+
+@inline
+def is_witnessed(w: Walk, cell: Cell, wall: int) -> bool:
+    """Lemma: if this is true, a wall is positive at the point of the cell that its witness stands for."""
+    positive = dot(w, w.rows + wall * w.pitch, cell.witness) > 0.0
+    return positive and (cell.pinned == 0 or is_inside_face(w, cell, cell.witness, wall))

@@ -1,6 +1,6 @@
 """Entering a layer: its neurons' forms on a cell, and the bounding box that settles most of them."""
 
-from pspace.search.kernel.access import is_on, set_bit
+from pspace.search.kernel.access import is_on, place_of, set_bit
 from pspace.search.kernel.jit.machine import (
     Floats,
     Quad,
@@ -42,17 +42,20 @@ def thin_queue(w: Walk, cell: Cell) -> None:
 
 @routine
 def add_sources(w: Walk, layer: LayerForms, count: int, before: Floats, after: Floats) -> None:
-    """Add to a layer's forms the outputs of the first `count` neurons in `scratch_ints`, times those in `scratch`.
+    """Add to a layer's forms the outputs of `count` neurons, rising in `scratch_ints`, times those in `scratch`.
 
     Lemma: each error grows by the sum of ``|weight| * error`` over these neurons, which also covers the rounding here.
     """
     size, sources, gains, sums = w.size, w.scratch_ints, w.scratch, registers(w)
     forms, places, group_size = w.layers.forms, w.places, 8 * (size + 1)
+    start, stop = 0, count
     for group in range((layer.width + 7) >> 3):
+        start = place_of(sources, count, layer.bands[2 * group], start)
+        stop = place_of(sources, count, layer.bands[2 * group + 1], stop)
         weights = layer.weights + 8 * (group * (layer.first - layer.first_source) - layer.first_source)
         for k in range(0, group_size, 4):
             store(sums + k, load(before + (group * group_size + k)))
-        for index in range(count):
+        for index in range(start, stop):
             keep_loop()
             form, gain = forms + places[sources[index]], splat(gains[index])
             left, right = load(weights + 8 * sources[index]) * gain, load(weights + (8 * sources[index] + 4)) * gain

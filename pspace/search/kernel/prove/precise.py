@@ -4,7 +4,7 @@ An error bound grows with the absolute weights at each layer, while the forms th
 After a dozen wide layers it says nothing. Carrying 106 bits through the layers makes it start from slack ** 2 instead.
 """
 
-from pspace.search.kernel.access import is_on
+from pspace.search.kernel.access import is_on, place_of
 from pspace.search.kernel.jit.machine import (
     Floats,
     Quad,
@@ -39,6 +39,7 @@ def two_product(a: Quad, a_low: Quad, b: Quad, b_low: Quad) -> tuple[Quad, Quad]
 def add_sources_precisely(w: Walk, layer: LayerForms, count: int, before: Floats, after: Floats) -> None:
     """Lemma: that of `layers.add_sources`, for the two parts' sums and the error that is kept with the low part."""
     size, low, sums = w.size, layer.precise, registers(w)
+    start, stop = 0, count
     for lane in range(0, layer.width, 4):
         group, place = lane >> 3, (lane >> 3) * 8 * (size + 1) + (lane & 4)
         weights = layer.weights + (8 * (group * (layer.first - layer.first_source) - layer.first_source) + (lane & 4))
@@ -46,7 +47,9 @@ def add_sources_precisely(w: Walk, layer: LayerForms, count: int, before: Floats
             store(sums + 8 * k, load(before + (place + 8 * k)))
             store(sums + (8 * k + 4), load(before + (place + 8 * k + low)))
         error = load(before + (place + 8 * size + low))
-        for index in range(count):
+        start = place_of(w.scratch_ints, count, layer.bands[2 * group], start)
+        stop = place_of(w.scratch_ints, count, layer.bands[2 * group + 1], stop)
+        for index in range(start, stop):
             keep_loop()
             source = w.scratch_ints[index]
             form = w.layers.forms + w.places[source]

@@ -5,10 +5,11 @@ walls to combine. Floats prove that they are independent, and that the multiplie
 exist if all k + 1 integer forms have rank k, that is, if every minor of order k + 1 is zero. Elimination shows that
 these minors vanish modulo primes whose product passes Hadamard's bound on them, so they are zero.
 
-ResidueTables are whole floats of at most p / 2 + 1 in size, with p < 2 ** 23. So 256 products sum without rounding.
+On a face, the multipliers of pinned walls may have any sign. Residues are whole floats of at most p / 2 + 1 in size,
+with p < 2 ** 23. So 256 products sum without rounding.
 """
 
-from pspace.search.kernel.access import copy_floats, dot, is_on
+from pspace.search.kernel.access import copy_floats, dot, is_on, is_pinned, length_of, passes_on
 from pspace.search.kernel.jit.machine import (
     Floats,
     Ints,
@@ -46,11 +47,22 @@ def form_of(w: Walk, line: int, group: int) -> Floats:
     return w.residues.forms + (line * w.residues.groups + group) * (4 * w.size)
 
 
+@inline
+def stamp_of(w: Walk, line: int) -> int:
+    node = line - 2 * w.first_neuron
+    return 0 if node < 0 else (w.layers + w.layer_of[node]).stamp
+
+
+@inline
+def filled_groups(w: Walk, line: int) -> int:
+    return w.residues.stamps[2 * line + 1] if w.residues.stamps[2 * line] == stamp_of(w, line) else 0
+
+
 @routine
-def fill_line(w: Walk, line: int, stamp: int, groups: int) -> None:
+def fill_line(w: Walk, line: int, groups: int) -> None:
     """Lemma: if the neurons that a line reads have the residues of their integer forms, then so has the line."""
     residues, size, sums = w.residues, w.size, registers(w)
-    filled = residues.stamps[2 * line + 1] if residues.stamps[2 * line] == stamp else 0
+    filled, gap, outputs = filled_groups(w, line), line - 2 * w.first_neuron - w.neurons, (w.layers + w.depth).width
     for group in range(filled, groups):
         primes = load(residues.primes + 4 * group)
         inverses, form = splat(1.0) / primes, form_of(w, line, group)
@@ -58,13 +70,16 @@ def fill_line(w: Walk, line: int, stamp: int, groups: int) -> None:
         for k in range(size):
             store(form + 4 * k, splat(0.0))
             store(sums + 4 * k, splat(0.0))
+        if gap >= 0:
+            place = (w.function * residues.groups + group) * outputs + gap
+            copy_floats(residues.subtrahends + place * (4 * size), form, 4 * size)
         added = 0
         for term in range(residues.starts[line], residues.starts[line + 1]):
             keep_loop()
             source, weight = residues.sources[term], load(weights + 4 * term)
             if source < 0:
                 store(form + 4 * ~source, weight)
-            elif is_on(w.pattern, source) or w.slopes[source] != 0.0:
+            elif passes_on(w, source):
                 weight = reduced(weight * load(gains + 4 * (2 * source + is_on(w.pattern, source))), primes, inverses)
                 earlier = form_of(w, 2 * w.first_neuron + source, group)
                 for k in range(size):
@@ -75,7 +90,27 @@ def fill_line(w: Walk, line: int, stamp: int, groups: int) -> None:
                         store(sums + 4 * k, reduced(load(sums + 4 * k), primes, inverses))
         for k in range(size):
             store(form + 4 * k, reduced(load(sums + 4 * k) + load(form + 4 * k), primes, inverses))
-    residues.stamps[2 * line], residues.stamps[2 * line + 1] = stamp, max(filled, groups)
+    residues.stamps[2 * line], residues.stamps[2 * line + 1] = stamp_of(w, line), max(filled, groups)
+
+
+@routine
+def fill_with_sources(w: Walk, line: int, groups: int) -> None:
+    """Lemma: this gives a line the residues of its integer form. It fills only the stale lines that lead to it."""
+    residues, path, top = w.residues, w.residues.path, 0
+    path[0], path[1] = line, residues.starts[line]
+    while top >= 0:
+        line, term, earlier = path[top], path[top + 1], -1
+        while earlier < 0 and term < residues.starts[line + 1]:
+            source = residues.sources[term]
+            if source >= 0 and passes_on(w, source) and filled_groups(w, 2 * w.first_neuron + source) < groups:
+                earlier = 2 * w.first_neuron + source
+            term += 1
+        if earlier < 0:
+            fill_line(w, line, groups)
+            top -= 2
+        else:
+            path[top + 1], path[top + 2], path[top + 3] = term, earlier, residues.starts[earlier]
+            top += 2
 
 
 @routine
@@ -107,63 +142,67 @@ def last_is_dependent(w: Walk, lines: Ints, count: int, group: int) -> bool:
 
 
 @routine
-def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
-    """Lemma: if this is true, these columns' walls are independent, and any combination equal to `wall` is positive.
+def defect_of(w: Walk, cell: Cell, columns: Ints, count: int) -> float:
+    """Lemma: if this is below 1/4, these columns' true walls are that close to the identity along the `directions`.
 
-    Along the suggested `directions` the walls are within `defect` of the identity, so each value of `wall` is within
-    ``defect * M`` of its multiplier, where M is the largest multiplier in size. If the last test passes, the values
-    lie between ``2 * defect * largest`` and ``2 * (1 - defect) * largest``. Then M < ``2 * largest``,
-    and every multiplier is positive.
+    For each direction, that is, their absolute differences from it add up to no more. So the walls are independent.
     """
-    target = w.rows + wall * w.pitch
-    smallest, largest, defect = 1e300, 0.0, 0.0
+    defect = 0.0
     for index in range(count):
-        direction, length = w.directions + index * w.pitch, 0.0
-        for k in range(w.size):
-            length += abs(direction[k])
-        off = 0.0
+        direction = w.directions + index * w.pitch
+        off, length = 0.0, length_of(w, direction)
         for other in range(count):
             keep_loop()
             row = w.rows + cell.columns[columns[other]] * w.pitch
             off += abs(dot(w, row, direction) - (other == index)) - row[w.size] * length
         if not off < 0.25:
-            return False
-        estimate, error = dot(w, target, direction), -target[w.size] * length
-        smallest, largest, defect = min(smallest, estimate - error), max(largest, estimate), max(defect, off)
-    return smallest > 2.0 * defect * largest
+            return 1.0
+        defect = max(defect, off)
+    return defect
 
 
 @routine
-def is_tie(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
-    """Lemma: if this is true, `wall` is exactly a combination of these columns' walls, with positive multipliers."""
+def multipliers_are_positive(w: Walk, cell: Cell, columns: Ints, count: int, wall: int, sign: float) -> bool:
+    """Lemma: if this is true, these columns' walls are independent, and any combination equal to `wall` has `sign`.
+
+    Along each direction, the wall's value is within ``defect * M`` of a multiplier, where M is the largest multiplier
+    in size. No value is larger in size than `largest`, so M is less than twice that. Pinned walls may have any sign.
+    """
+    target, defect = w.rows + wall * w.pitch, defect_of(w, cell, columns, count)
+    smallest, largest = 1e300, 0.0
+    for index in range(count):
+        keep_loop()
+        direction = w.directions + index * w.pitch
+        estimate, error = sign * dot(w, target, direction), -target[w.size] * length_of(w, direction)
+        largest = max(largest, abs(estimate) + error)
+        smallest = smallest if is_pinned(cell, columns[index]) else min(smallest, estimate - error)
+    return defect < 0.25 and smallest > 2.0 * defect * largest
+
+
+@routine
+def is_tie(w: Walk, cell: Cell, columns: Ints, count: int, wall: int, sign: float) -> bool:
+    """Lemma: if this is true, `wall` is exactly a combination of these columns' walls, with multipliers of `sign`."""
     residues, lines = w.residues, columns + w.size
     if count == 0 and w.rows[wall * w.pitch + w.size] == 0.0:
         return True  # a zero form without error
-    if not multipliers_are_positive(w, cell, columns, count, wall):
+    if not multipliers_are_positive(w, cell, columns, count, wall, sign):
         return False
     for index in range(count):
         keep_loop()
         lines[index] = line_of(w, cell.columns[columns[index]])
     lines[count] = line_of(w, wall)
-    bits, deepest = 0.0, 0
+    bits = 0.0
     for index in range(count + 1):
         keep_loop()
         bits += residues.bits[lines[index]]
-        deepest = max(deepest, lines[index] - 2 * w.first_neuron)
     groups = int(bits / (4 * PRIME_BITS)) + 1
     if groups > residues.groups:
         residues.wanted_groups = groups
         return False
-    for neuron in range((w.layers + w.layer_of[deepest]).first):
-        keep_loop()
-        line, stamp = 2 * w.first_neuron + neuron, (w.layers + w.layer_of[neuron]).stamp
-        stale = (residues.stamps[2 * line] != stamp) | (residues.stamps[2 * line + 1] < groups)
-        if stale & ((is_on(w.pattern, neuron) == 1) | (w.slopes[neuron] != 0.0)):
-            fill_line(w, line, stamp, groups)
     for index in range(count + 1):
         keep_loop()
-        neuron = lines[index] - 2 * w.first_neuron
-        fill_line(w, lines[index], 0 if neuron < 0 else (w.layers + w.layer_of[neuron]).stamp, groups)
+        if filled_groups(w, lines[index]) < groups:
+            fill_with_sources(w, lines[index], groups)
     group = 0
     while group < groups and last_is_dependent(w, lines, count + 1, group):
         group += 1
@@ -173,10 +212,10 @@ def is_tie(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> bool:
 @inline
 def tie_finding(w: Walk, cell: Cell, columns: Ints, count: int, wall: int) -> Finding:
     """Lemma: after `is_tie`, the wall is zero just where all these are, so nowhere in the region if one is strict."""
-    touches = 1
+    touches, tie = 1, EVERYWHERE
     for index in range(count):
         keep_loop()
-        touches &= 1 - w.strict[cell.columns[columns[index]]]
-    if count == 0:
-        return OFF, EVERYWHERE, touches
-    return wall & 1, cell.columns[columns[0]] if count == 1 else NO_FACET, touches
+        if not is_pinned(cell, columns[index]):
+            touches &= 1 - w.strict[cell.columns[columns[index]]]
+            tie = cell.columns[columns[index]] if tie == EVERYWHERE else NO_FACET
+    return OFF if tie == EVERYWHERE else wall & 1, tie, touches

@@ -3,7 +3,9 @@
 Whatever its numbers become, a pivot only exchanges walls of the cell between `columns` and the rows.
 """
 
-from pspace.search.kernel.access import blocks, copy_floats, is_coordinate_wall, slot, wall_at
+import math
+
+from pspace.search.kernel.access import blocks, copy_floats, is_coordinate_wall, is_pinned, slot, wall_at
 from pspace.search.kernel.jit.machine import (
     Floats,
     Ints,
@@ -172,8 +174,14 @@ def descend(w: Walk, cell: Cell, lane: int, side: int, floor: float) -> tuple[in
         if value < floor:
             return AT_VERTEX, 0.0
         steepest = 0  # as unsigned integers, negative floats are the largest, and grow with their size
-        for j in range(1, w.size):
-            steepest = unsigned_max(steepest, (objective[4 * j] ^ flip) & ~tag_mask | j)
+        if cell.pinned:
+            for j in range(1, w.size):
+                steepest = unsigned_max(
+                    steepest, 0 if is_pinned(cell, j) else (objective[4 * j] ^ flip) & ~tag_mask | j
+                )
+        else:
+            for j in range(1, w.size):
+                steepest = unsigned_max(steepest, (objective[4 * j] ^ flip) & ~tag_mask | j)
         slope, column = float_of_bits(steepest), steepest & tag_mask
         if not slope < -FLAT:
             break
@@ -205,10 +213,30 @@ def suggest_tie(w: Walk, cell: Cell, lane: int, wall: int, columns: Ints) -> int
     objective, sign, count = cell.table + lane, 1.0 - 2.0 * (wall & 1), 0
     for j in range(1, w.size):
         columns[count] = j
-        count += (sign * objective[4 * j] > SMALLEST_MULTIPLIER) & (cell.columns[j] != w.always)
-    if count > MOST_WALLS or not abs(objective[0]) < 1e-6:
+        multiplier = abs(objective[4 * j]) if is_pinned(cell, j) else sign * objective[4 * j]
+        count += (multiplier > SMALLEST_MULTIPLIER) & (cell.columns[j] != w.always)
+    if count > MOST_WALLS or not (abs(objective[0]) < 1e-6 or is_coordinate_wall(w, wall)):
         return -1
+    suggest_directions(w, cell, columns, count)
+    return count
+
+
+@routine
+def suggest_directions(w: Walk, cell: Cell, columns: Ints, count: int) -> None:
+    """For each of some columns, a direction along which its wall rises by 1 and the other columns' stay."""
     for index in range(count):
         keep_loop()
         locate(w, cell, 0.0, columns[index], 1.0, w.directions + index * w.pitch)
-    return count
+
+
+@routine
+def suggest_inner_point(w: Walk, cell: Cell, point: Floats, edge: Floats) -> None:
+    """Go from the dictionary's vertex a part of the way along each edge. Each of the two needs a spare entry."""
+    locate(w, cell, 1.0, 0, 0.0, point)
+    for j in range(1, w.size):
+        keep_loop()
+        if not is_pinned(cell, j) and cell.columns[j] != w.always:
+            step = min(blocking_step(w, cell, j), w.reach[cell.columns[j]])
+            locate(w, cell, 0.0, j, step / (w.size + math.sqrt(j + 0.37)), edge)  # to no round place
+            for k in range(0, w.pitch, 4):
+                store(point + k, load(point + k) + load(edge + k))
