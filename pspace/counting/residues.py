@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.model.patterns import bit_rows, packed_rows
 from pspace.model.problem import Problem
-from pspace.search.modular import Block, ModularCircuit
+from pspace.search.modular import ModularCircuit
+
+ALL = np.uint64(2**64 - 1)
 
 
 class Residues:
@@ -46,20 +49,26 @@ class Residues:
         return found
 
     def _live(self, bits: Array) -> Array:
-        """The neurons that have a path of non-zero slopes to an output."""
-        sources = self._circuit.sources
-        live = np.zeros((len(bits), sources + self._circuit.neurons), bool)
-        passing = np.ones((len(bits), self._circuit.output.width), bool)
-        for stage, blocks in zip(reversed(self._circuit.stages), reversed(self._links), strict=True):
+        """The neurons that have a path of non-zero slopes to an output. Inside, a word holds 64 patterns' bits."""
+        on = packed_rows(bits.T).view(np.uint64)
+        live, passing = np.zeros_like(on), np.full((self._circuit.output.width, on.shape[1]), ALL)
+        for stage, (read, starts, readers) in zip(reversed(self._circuit.stages), reversed(self._links), strict=True):
             if stage is not self._circuit.output:
                 own = slice(stage.first, stage.first + stage.width)
-                passing = live[:, sources:][:, own] & (bits[:, own] | stage.off_gains.astype(bool))
-            for nodes, links in blocks:
-                live[:, nodes] |= passing.any(axis=1, keepdims=True) if links.all() else passing @ links
-        return live[:, sources:]
+                passing = live[own] & (on[own] | ALL * stage.off_gains.astype(bool)[:, None])
+            if len(read):
+                live[read] |= np.bitwise_or.reduceat(passing[readers], starts)
+        return bit_rows(live.view(np.uint8), len(bits)).T.view(bool)
 
     @cached_property
-    def _links(self) -> list[list[Block]]:
-        """Where each stage reads neurons."""
-        every = (self._modular.blocks(each, np.ones(len(each.weights.rows), bool)) for each in self._circuit.stages)
-        return [[block for block in blocks if block.nodes.start >= self._circuit.sources] for blocks in every]
+    def _links(self) -> list[tuple[Array, Array, Array]]:
+        """For each stage: the neurons that it reads, and where each one's readers start in a list of them all."""
+        found = []
+        for stage in self._circuit.stages:
+            order = np.argsort(stage.reads.columns)
+            read, starts = np.unique(stage.reads.columns[order], return_index=True)
+            dense = len(order) == stage.width * len(read)  # then one list serves all
+            found.append(
+                (read, starts[:1], np.arange(stage.width)) if dense else (read, starts, stage.reads.rows[order])
+            )
+        return found

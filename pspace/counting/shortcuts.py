@@ -10,7 +10,8 @@ from pspace.counting.store import mixed, sharing_a_hash
 from pspace.counting.union_find import UnionFind
 from pspace.exact.forms import hyperplane_of
 from pspace.exact.rationals import Array
-from pspace.model.patterns import pack, words_of
+from pspace.geometry.walls import across
+from pspace.model.patterns import pack, packed_of, words_of
 from pspace.model.problem import Problem
 
 LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
@@ -38,11 +39,12 @@ def may_touch(records: Array, problem: Problem, scratch: Scratch) -> Array:
 
 
 def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, scratch: Scratch) -> bool:
-    """Join regions from one side of a facet alone. Returns whether that has found every component.
+    """Join regions from one side of a facet alone, unless a sample shows that this would be slower. Says if it did.
 
-    Outside a facet's mask, a region agrees with the neighbour there and with no other. So a member that has our pattern
-    with the mask flipped is that neighbour. The facets of a sample of the `pending` members then join most of a class,
-    and the rest of its largest component needs none: any facet that leads out of it is found from the other side.
+    The facets of a sample of the `pending` members join most of a class, and the rest of its largest component needs
+    none: any facet that leads out of it is found from the other side. Outside a facet's mask, a region agrees with the
+    neighbour there and with no other. So a member that has our pattern with the mask flipped is that neighbour. Failing
+    that, a marked neuron may keep its bit, and it takes a pass through the network to tell.
     """
     hashes = mixed(list(records.T))
     order = np.argsort(hashes)
@@ -50,30 +52,34 @@ def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, s
     if (table[1:] == table[:-1]).any():
         return False
     first_layer = words_of(pack([sum(_hyperplanes(problem))], problem.neurons))
-    unsure = scratch.array("unsure", len(records), bool)  # a marked neuron may keep its bit across a facet of these
-    outside = scratch.array("outside", len(records), bool)
+    unsure, outside = scratch.array("unsure", len(records), bool), scratch.array("outside", len(records), bool)
+
+    def join_to(rows: Array, words: Array) -> Array:
+        wanted = np.column_stack([records[rows, 0], words])
+        others = order.take(np.searchsorted(table, mixed(list(wanted.T))), mode="clip")
+        found: Array = (records.take(others, axis=0) == wanted).all(axis=1)
+        sets.join(rows[found], others[found])
+        return found
 
     def join(name: str, chosen: Array) -> None:
         for part in scratch.slices(name, len(chosen), keys.rows_for_facets(scratch.resources.chunk)):
             rows, masks = keys.facets(records, chosen[part])
-            flipped = records.take(rows, axis=0)
-            flipped[:, 1:] ^= masks
-            others = order.take(np.searchsorted(table, mixed(list(flipped.T))), mode="clip")
-            found = (records.take(others, axis=0) == flipped).all(axis=1)
-            sets.join(rows[found], others[found])
+            words = records.take(rows, axis=0)[:, 1:]
             tied = (np.bitwise_count(masks).sum(axis=1) > 1) & (masks & ~first_layer).any(axis=1)
-            unsure[rows[tied & ~found]] = True
+            tied &= ~join_to(rows, words ^ masks)
+            unsure[rows[tied]] = True
+            if name == "rest":
+                join_to(rows[tied], words_of(across(problem, packed_of(words[tied]), packed_of(masks[tied]))))
 
     def sample_serves() -> bool:
         join("sample", np.flatnonzero(sample))
-        outside[:] = ~_in_largest_component(records[:, 0], sets)
+        outside[:] = pending & (unsure | ~sample) & ~_in_largest_component(records[:, 0], sets)
         return bool(4 * np.count_nonzero(unsure) <= np.count_nonzero(sample))
 
     sample = pending & (hashes >> np.uint64(61) == 0)
-    if not scratch.once("sample serves", sample_serves):
-        return False
-    join("rest", np.flatnonzero(pending & outside & ~sample))
-    return not (unsure & outside).any()
+    if serves := scratch.once("sample serves", sample_serves):
+        join("rest", np.flatnonzero(outside))
+    return bool(serves)
 
 
 def _in_largest_component(names: Array, sets: UnionFind) -> Array:

@@ -15,6 +15,7 @@ from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.fallback import EXACT_ROWS
 from pspace.geometry.region import Region
+from pspace.geometry.walls import across
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.patterns import bit_rows, packed_of, words_of
@@ -54,6 +55,10 @@ class Batch:
     def __getitem__(self, rows: Any) -> "Batch":
         """The regions that a slice, a mask or an array of indices picks."""
         return Batch(self.problem, self.packed[rows], self.dimensions[rows])
+
+    def others(self, packed: Array) -> "Batch":
+        """Other proper regions of the same network and domain, from patterns that `packed` gave."""
+        return Batch(self.problem, packed, np.full(len(packed), self.problem.dimension, np.int32))
 
     def proper(self) -> "Batch":
         """The regions of full dimension. Only they have facets, vertices and the like."""
@@ -184,11 +189,17 @@ class Facets:
         """The first neuron to change across each."""
         return np.asarray(self._columns.walls.neurons[self._walls])
 
+    @property
+    def bits(self) -> Array:
+        """Whether that neuron is on in the facet's region. If so, the neighbour comes earlier in pattern order."""
+        return np.asarray(self._columns.signs(self._columns.walls.rows[self._walls], self.neurons)[:, 0] > 0)
+
     @cached_property
     def neighbours(self) -> Batch:
         """The region across each."""
-        problem = self._columns.problem
-        return Batch(problem, self._columns.neighbours[self._walls], np.full(len(self), problem.dimension, np.int32))
+        problem, (rows, _, masks) = self._columns.problem, self._columns.walls
+        packed = across(problem, self._columns.packed[rows[self._walls]], masks[self._walls])
+        return Batch(problem, packed, np.full(len(self), problem.dimension, np.int32))
 
     def agree_with(self, others: Batch, rows: Any = 0) -> Array:
         """Whether the network equals the function of one of the `others` at some point of each closed facet.

@@ -1,7 +1,7 @@
 """The geometry of many proper regions at once."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,11 +18,10 @@ from pspace.geometry.fallback import EXACT_ROWS, proved, solved
 from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.geometry.walls import Walls, across, walls
-from pspace.model.patterns import bit_counts, bit_rows, packed_of, packed_rows, words_of
+from pspace.model.patterns import bit_rows
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine
 from pspace.search.exact_forms import exact_forms
-from pspace.search.modular import ModularCircuit
 from pspace.search.polytopes import Polytopes, items_of
 
 if TYPE_CHECKING:
@@ -158,25 +157,13 @@ class Columns:
             return np.full(len(self), not self.problem.spare_dimensions)
         if has_few_vertices(self.problem):
             return self.polytopes.bounded
-        return np.array([part.cells[row].bounded for _, part, row in self._parts(np.arange(len(self)))], bool)
+        parts = (self._part(np.arange(len(self))[k : k + EXACT_ROWS]) for k in range(0, len(self), EXACT_ROWS))
+        return np.array([cell.bounded for part in parts for cell in part.cells], bool)
 
     @cached_property
     def neighbours(self) -> Array:
         """The packed pattern across each of the `walls`."""
-        rows, _, masks = self.walls
-        found: Array = self.packed[rows] ^ masks
-        tied = np.flatnonzero(bit_counts(masks) > 1)
-        if len(tied) and self.problem.derived(Engine).uses_kernel():
-            modular = self.problem.derived(ModularCircuit)
-            words = modular.across(words_of(self.packed[rows[tied]]), words_of(masks[tied]), self.problem.axes)
-            if words is not None:
-                found[tied] = packed_of(words)
-                return found
-        for row, part, place in self._parts(np.unique(rows[tied])):
-            own = slice(*np.searchsorted(rows, [row, row + 1]))
-            pattern = tuple(bit_rows(self.packed[row], self.problem.neurons).tolist())
-            found[own] = packed_rows(across(self.problem, pattern, part.cells[place].forms, masks[own]))
-        return found
+        return across(self.problem, self.packed[self.walls.rows], self.walls.masks)
 
     def forms(self, rows: Array, nodes: Array) -> Enclosure:
         """The true forms of some neurons or outputs, as `exact_forms` numbers them."""
@@ -237,13 +224,6 @@ class Columns:
 
     def _part(self, rows: Array) -> "Columns":
         return self if len(rows) == len(self) else Columns(self.problem, self.packed[rows])
-
-    def _parts(self, rows: Array) -> Iterator[tuple[int, "Columns", int]]:
-        """Each of some rows, with columns of a few rows that hold it, and its row there."""
-        for start in range(0, len(rows), EXACT_ROWS):
-            chosen = rows[start : start + EXACT_ROWS]
-            part = self._part(chosen)
-            yield from ((row, part, place) for place, row in enumerate(chosen.tolist()))
 
     def _enclosed(
         self,

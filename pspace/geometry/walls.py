@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.model.patterns import bit_counts, bit_rows, first_bits, packed_rows
+from pspace.geometry.fallback import EXACT_ROWS
+from pspace.model.patterns import bit_counts, bit_rows, first_bits, packed_of, packed_rows, words_of
 from pspace.model.problem import Problem
+from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
-
-WAITING_BYTES = 64 << 20
+from pspace.search.modular import ModularCircuit
 
 
 class Walls(NamedTuple):
@@ -37,48 +38,37 @@ def walls(problem: Problem, packed: Array) -> Walls:
     return Walls(rows[order], neurons[order], masks[order])
 
 
-def across(problem: Problem, pattern: tuple[int, ...], forms: list[list[int]], masks: Array) -> Array:
-    """The pattern beyond each of a region's walls, given their inward `forms` in the axes, as rows of bits.
+def across(problem: Problem, packed: Array, masks: Array) -> Array:
+    """The packed pattern beyond each of some facets, given its region's pattern and its mask.
 
     A neuron that is not zero on a facet has one sign on both sides. If just one is zero there, it flips. Of several,
-    each is on if it rises along the outward normal.
+    each is on if it rises on the way out.
     """
-    marked = bit_rows(masks, problem.neurons).astype(bool)
-    found: Array = np.array(pattern, bool) ^ marked
-    if len(tied := np.flatnonzero(marked.sum(axis=1) > 1)):
-        nodes = problem.seed @ np.array([(*(-a for a in forms[k][:-1]), 0) for k in tied], object).T
+    found, tied = packed ^ masks, np.flatnonzero(bit_counts(masks) > 1)
+    if len(tied) and problem.derived(Engine).uses_kernel():
+        words = problem.derived(ModularCircuit).across(words_of(packed[tied]), words_of(masks[tied]), problem.axes)
+        if words is not None:
+            found[tied] = packed_of(words)
+            return np.asarray(found)
+    for start in range(0, len(tied), EXACT_ROWS):
+        rows = tied[start : start + EXACT_ROWS]
+        found[rows] = _across_exactly(problem, *(bit_rows(each[rows], problem.neurons) for each in (packed, masks)))
+    return np.asarray(found)
+
+
+def _across_exactly(problem: Problem, patterns: Array, masks: Array) -> Array:
+    """Marked neurons stay level along an axis that lies in the facet. Along any other, the first shows the way out."""
+    pending = np.arange(len(patterns))
+    for axis in problem.axes:
+        nodes, outwards = problem.circuit.seed([axis] * len(pending)), np.zeros(len(pending), int)
         for stage in problem.circuit.hidden:
             own, rises = slice(stage.first, stage.first + stage.width), stage.weights.numerators_times(nodes)
-            found[tied, own] = np.where(marked[tied, own], rises.T > 0, found[tied, own])
-            nodes = stage.fire(nodes, rises, found[tied, own].T)
-    return found.astype(np.uint8)
-
-
-class Matcher:
-    """A faster way to `across` for one who sees all proper regions in order: it pairs the two sides of each facet.
-
-    Where several neurons are zero on a facet, the earlier region waits in a table for the later one, if there is room.
-    """
-
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        self._waiting: dict[bytes, bytes] = {}
-
-    def earlier_neighbours(self, packed: Array, found: Walls) -> tuple[Array, Array]:
-        """Which walls have an earlier region across them, and the packed patterns of those regions."""
-        problem, own = self._problem, packed[found.rows]
-        later = own[np.arange(len(own)), found.neurons // 8] & (128 >> found.neurons % 8) != 0
-        others = own & ~found.masks
-        room = WAITING_BYTES // (200 + 3 * own.shape[1])
-        for wall in np.flatnonzero(bit_counts(found.masks) > 1).tolist():
-            key = others[wall].tobytes() + found.masks[wall].tobytes()
-            if not later[wall]:
-                if len(self._waiting) < room:
-                    self._waiting[key] = own[wall].tobytes()
-            elif key in self._waiting:
-                others[wall] = np.frombuffer(self._waiting.pop(key), np.uint8)
-            else:
-                (pattern,) = bit_rows(own[wall, None], problem.neurons).tolist()
-                form = problem.walls(pattern)[found.neurons[wall]]
-                others[wall] = packed_rows(across(problem, pattern, [form], found.masks[wall, None]))
-        return later, others[later]
+            bits, marked = patterns[pending, own], masks[pending, own]
+            signs = np.sign(rises.T).astype(int) * marked
+            leading = np.take_along_axis(np.where(bits, -signs, signs), abs(signs).argmax(axis=1)[:, None], 1)[:, 0]
+            outwards = np.where(outwards, outwards, leading)
+            patterns[pending, own] = bits = np.where(marked * outwards[:, None], signs * outwards[:, None] > 0, bits)
+            nodes = stage.fire(nodes, rises, bits.T)
+        if not len(pending := pending[outwards == 0]):
+            break
+    return packed_rows(patterns)

@@ -114,7 +114,7 @@ class ModularCircuit:
     def bits(self, words: Array) -> Array:
         return bit_rows(packed_of(words), self._circuit.neurons).view(bool)
 
-    def blocks(self, stage: Stage, entries: Array) -> list[Block]:
+    def _blocks(self, stage: Stage, entries: Array) -> list[Block]:
         """Some values in the places of a stage's weights: a block for the sources, and one for the neurons."""
         rows, columns, blocks = stage.weights.rows, stage.weights.columns, []
         for kept in (columns < self._circuit.sources, columns >= self._circuit.sources):
@@ -158,7 +158,7 @@ class ModularCircuit:
         if prime not in self._reductions:
             self._reductions[prime] = [
                 Reduced(
-                    self.blocks(stage, (stage.weights.numerators % prime).astype(np.int32)),
+                    self._blocks(stage, (stage.weights.numerators % prime).astype(np.int32)),
                     np.array([stage.off_gains % prime, [stage.on_gain % prime] * stage.width], np.int64),
                 )
                 for stage in self._circuit.stages

@@ -6,7 +6,6 @@ import numpy as np
 
 from pspace.exact.rationals import Array
 from pspace.geometry.stream import Stream
-from pspace.geometry.walls import Matcher
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.patterns import bit_rows
@@ -29,11 +28,10 @@ def adjacency(
 
 def edges(stream: Stream) -> Iterator[Array]:
     """Arrays of shape (edges, 2, neurons), which hold 0 and 1. An edge comes with the later of its regions."""
-    neurons, matcher = stream.problem.neurons, Matcher(stream.problem)
+    neurons = stream.problem.neurons
     step = 1 + CHUNK_BITS // (neurons + 1)
     for batch in filter(len, stream):
-        found = batch.enclosures.columns.walls
-        later, across = matcher.earlier_neighbours(batch.packed, found)
-        pairs = np.stack([across, batch.packed[found.rows[later]]], axis=1)
+        facets = batch.facets[batch.facets.bits]
+        pairs = np.stack([facets.neighbours.packed, batch.packed[facets.rows]], axis=1)
         for start in range(0, len(pairs), step):
             yield bit_rows(pairs[start : start + step], neurons)

@@ -10,7 +10,6 @@ from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.stream import Stream
-from pspace.geometry.walls import Matcher
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem
@@ -29,9 +28,8 @@ class Partition:
 
     def __init__(self, regions: Batch) -> None:
         self.regions, self.coordinates = regions, regions.coordinates
-        matcher = Matcher(regions.problem)
         parts = [
-            (batch.vertices, batch.vertex_counts, batch.volumes, *self._edges(batch, start, matcher))
+            (batch.vertices, batch.vertex_counts, batch.volumes, *self._edges(batch, start))
             for start, batch in self.chunks()
         ]
         self.vertices, counts, self.areas, *edges = map(np.concatenate, zip(*parts, strict=True))
@@ -73,19 +71,19 @@ class Partition:
         step = 1 + CHUNK_BYTES // (1000 + network.neurons + 100 * network.outputs)
         return ((start, self.regions[start : start + step]) for start in range(0, len(self), step))
 
-    def _edges(self, batch: Batch, start: int, matcher: Matcher) -> tuple[Array, Array, Array]:
+    def _edges(self, batch: Batch, start: int) -> tuple[Array, Array, Array]:
         """The ends, neurons and regions of the edges whose later region is in a batch."""
-        walls, width = batch.enclosures.columns.walls, f"V{batch.packed.shape[1]}"
-        later, across = matcher.earlier_neighbours(batch.packed, walls)
-        earlier = np.searchsorted(self.regions.packed.view(width)[:, 0], across.view(width)[:, 0])
+        later, width = batch.facets.bits, f"V{batch.packed.shape[1]}"
+        shared = batch.facets[later]
+        earlier = np.searchsorted(self.regions.packed.view(width)[:, 0], shared.neighbours.packed.view(width)[:, 0])
         # Each facet has as many vertices as the domain has dimensions.
         vertices, places = np.nonzero(batch.incidences)
         facets = places + np.repeat(np.cumsum(batch.facet_counts) - batch.facet_counts, batch.vertex_counts)[vertices]
         ends = vertices[np.argsort(facets, kind="stable")].reshape(-1, batch.problem.dimension)
         return (
             batch.vertices[ends[batch.facet_neurons >= 0][later]],
-            walls.neurons[later],
-            np.stack([earlier, start + walls.rows[later]], axis=1),
+            shared.neurons,
+            np.stack([earlier, start + shared.rows], axis=1),
         )
 
 

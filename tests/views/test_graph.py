@@ -9,7 +9,6 @@ from networks import KINDS, SMALL_CASES, random_network, small_case
 import pspace
 from pspace.cli.main import main
 from pspace.exact.simplex import Polyhedron
-from pspace.geometry import walls
 
 
 def touching(network, domain):
@@ -22,12 +21,12 @@ def touching(network, domain):
             yield first.pattern, second.pattern
 
 
-@pytest.mark.parametrize("room", [walls.WAITING_BYTES, 500, 0])
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+@pytest.mark.parametrize("seed", [500, 0])
 @pytest.mark.parametrize("kind", KINDS)
-def test_edges_are_the_pairs_that_share_a_facet(kind, room, monkeypatch):
-    monkeypatch.setattr(walls, "WAITING_BYTES", room)
-    network, domain = random_network((2, 4, 3, 1), room, kind), pspace.box([(-2, 2)]) if room else None
-    assert sorted(pspace.adjacency(network, domain=domain)) == list(touching(network, domain))
+def test_edges_are_the_pairs_that_share_a_facet(kind, seed, engine):
+    network, domain = random_network((2, 4, 3, 1), seed, kind), pspace.box([(-2, 2)]) if seed else None
+    assert sorted(pspace.adjacency(network, domain=domain, engine=engine)) == list(touching(network, domain))
 
 
 @pytest.mark.parametrize(

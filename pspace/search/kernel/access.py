@@ -50,6 +50,12 @@ def set_bit(pattern: Ints, neuron: int, bit: int) -> None:
 
 
 @inline
+def note_tie(w: Walk, cell: Cell, neuron: int, tie: int) -> None:
+    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = neuron, tie
+    cell.ties += 1
+
+
+@inline
 def slot(w: Walk, cell: Cell, row: int) -> Floats:
     """A row of the dictionary. Its entries are four apart."""
     return cell.table + (((row >> 2) + 1) * w.block + (row & 3))

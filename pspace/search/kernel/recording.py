@@ -65,7 +65,8 @@ def record_facets(w: Walk, cell: Cell) -> None:
     for index in range(1, w.size + cell.rows):
         wall = variable(w, cell, index)
         item = w.openers[wall >> 1] if is_coordinate_wall(w, wall) else wall >> 1
-        verdict = cuts_the_rest(w, cell, wall) if is_neuron(w, item) else wall & 1
+        may_cut = is_neuron(w, item) and not least_on_box(w, cell, w.rows + wall * w.pitch) > 0.0
+        verdict = cuts_the_rest(w, cell, wall) if may_cut else wall & 1
         if verdict == BOTH:
             mask = masks.values + append(w, masks)
             for word in range(w.words):

@@ -7,7 +7,16 @@ import math
 from collections.abc import Callable
 from functools import cache, partial
 
-from pspace.search.kernel.access import clear_floats, copy_floats, is_neuron, is_on, is_opener, is_wide, set_bit
+from pspace.search.kernel.access import (
+    clear_floats,
+    copy_floats,
+    is_neuron,
+    is_on,
+    is_opener,
+    is_wide,
+    note_tie,
+    set_bit,
+)
 from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coordinate
 from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.cache import compiled
@@ -173,19 +182,13 @@ def renew_window(w: Walk, cell: Cell) -> bool:
 
 
 @inline
-def note_tie(w: Walk, cell: Cell, item: int, tie: int) -> None:
-    w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = item - w.first_neuron, tie
-    cell.ties += 1
-
-
-@inline
 def examine(w: Walk, cell: Cell, item: int) -> tuple[Finding, int]:
     """Like `decide`, for any item that is next in the queue."""
     column = NO_DICTIONARY if is_wide(w) else AT_OPTIMUM
     if w.answer != UNKNOWN:
         verdict, w.answer, cell.grazed = w.answer, UNKNOWN, 1
         if w.lower_dimensional and verdict == ON and is_neuron(w, item):  # Python has searched any face
-            note_tie(w, cell, item, NO_FACET)
+            note_tie(w, cell, item - w.first_neuron, NO_FACET)
         return (verdict, w.answer_tie, 0), column
     if is_opener(w, cell, item):  # nothing depends on its coordinate yet, so only a far row can keep it from cutting
         has_far_rows = w.first_far_row < w.first_neuron
@@ -205,7 +208,7 @@ def settle(w: Walk, cell: Cell, item: int, side: int, tie: int) -> None:
     if is_opener(w, cell, item):
         open_chart(w, cell, side)
     if tie != NO_FACET and w.keeps_cells:
-        note_tie(w, cell, item, tie)
+        note_tie(w, cell, item - w.first_neuron, tie)
 
 
 @inline
@@ -225,7 +228,7 @@ def split_off_face(w: Walk, cell: Cell, item: int) -> int:
     if followed == UNKNOWN:
         backtrack(w)
         return WALKING
-    note_tie(w, cell, item, NO_FACET)
+    note_tie(w, cell, neuron, NO_FACET)
     if followed == BOTH:
         set_bit(w.pattern, neuron, 0)
         copy_cell(w, cell, face)

@@ -56,9 +56,9 @@ _FORMS = {
 }
 
 _BOXES = {
-    "layer-spread": ("< spread + error + margin", "< error + margin", WALK),
-    "layer-error": ("< spread + error + margin", "< spread + margin", NEAR),
-    "layer-zero-forms": ("< spread + error + margin", "< spread + error", WALK),
+    "layer-spread": ("< spread + error)", "< error)", WALK),
+    "layer-error": ("< spread + error)", "< spread)", NEAR),
+    "layer-zero-forms": ("if w.keeps_cells else 0  #", "if False else 0  #", DEEP),
     "layer-absolute-entries": ("multiply_add(abs(entries), splat(cell.r", "multiply_add(entries, splat(cell.r", WALK),
     "box-rounding": ("(high - low) / 2 + 2.0**-50", "(high - low) / 2", WALK),
     "box-size": ("bound if bound > -1.0 else -1.0", "bound", WALK),

@@ -1,6 +1,6 @@
 """Entering a layer: its neurons' forms on a cell, and the bounding box that settles most of them."""
 
-from pspace.search.kernel.access import is_on, place_of, set_bit
+from pspace.search.kernel.access import is_on, note_tie, place_of, set_bit
 from pspace.search.kernel.jit.machine import (
     Floats,
     Quad,
@@ -15,7 +15,7 @@ from pspace.search.kernel.jit.machine import (
     where,
 )
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import Cell, LayerForms, Walk
+from pspace.search.kernel.layout import EVERYWHERE, Cell, LayerForms, Walk
 from pspace.search.kernel.prove.bounds import least_on_box
 from pspace.search.kernel.prove.precise import add_sources_precisely
 
@@ -162,9 +162,8 @@ def enter_layer(w: Walk, cell: Cell) -> None:
     w.stamp += 1
     layer.stamp, layer.queue_start = w.stamp, cell.end
     cell.next, cell.window_end = cell.end, 0
-    margin = splat(LEAST_ERROR if w.keeps_cells else 0.0)  # facets must know which neurons are zero throughout
     for start in range(0, layer.width, 32):
-        on = unsure = 0
+        on = unsure = signed = 0
         width = min(32, layer.width - start)
         for lane in range(0, width, 4):
             keep_loop()
@@ -182,11 +181,16 @@ def enter_layer(w: Walk, cell: Cell) -> None:
             error = with_slack(inherited, norm, w.slack)
             store(forms + 8 * size, error)
             on |= lanes(value > zero) << lane
-            unsure |= lanes(abs(value) < spread + error + margin) << lane
+            unsure |= lanes(abs(value) < spread + error) << lane
+            signed |= lanes(error > zero) << lane
         neuron = layer.first + start
         word, shift = w.pattern + (neuron >> 6), neuron & 63
         word[0], word[1] = word[0] & ((1 << shift) - 1) | on << shift, (on >> 1) >> (63 - shift)
         unsure &= (1 << width) - 1
+        zeros = ~signed & ((1 << width) - 1) if w.keeps_cells else 0  # facets must know which are zero throughout
+        while zeros:
+            note_tie(w, cell, neuron + trailing_zeros(zeros), EVERYWHERE)
+            zeros &= zeros - 1
         while unsure:
             enqueue(w, cell, neuron + trailing_zeros(unsure))
             unsure &= unsure - 1
