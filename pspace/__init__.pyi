@@ -17,6 +17,7 @@ from .definitions import Maximum as Maximum
 from .definitions import Minimum as Minimum
 from .definitions import Sum as Sum
 from .definitions.hookspecs import hookimpl as hookimpl
+from .definitions.shapes import Shape as Shape
 from .exact.enclosure import Enclosure as Enclosure
 from .exact.roots import SquareRoot as SquareRoot
 from .formats import load as load

@@ -1,16 +1,22 @@
-"""Definition 3: a cell of a smallest polyhedral complex on whose cells the network is affine."""
+"""Definition 3: a cell of a smallest polyhedral complex on whose cells the network is affine.
 
-import random
+No algorithm is known, so this proves bounds. Each cell lies in one open connected region, or *component*, and each
+component of several proper regions adds to some of these totals:
+
+- `needed`: the cells that it is proved to need, less one;
+- `merged`: the cells saved by a complex whose cells are unions of proper regions;
+- `cut`: the cells that cuts in the plane give it, less one. They are a complex only if all components have them, so
+  `outlined` counts the regions of those that do, less one for each.
+"""
+
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from fractions import Fraction
+from typing import Any
 
 import pspace
 from pspace_plugins.closed_connected import require_whole_functions
-
-# Each region costs exact linear programs. The limit is on the whole problem, so that no budget changes a bound.
-MOST_WORK = 8_000
-
-Form: TypeAlias = tuple[Any, ...]  # exact weights, and then a bias
+from pspace_plugins.complexes.examination import Examination
+from pspace_plugins.complexes.structure import structure_of
 
 
 class Convex(pspace.Components):
@@ -24,61 +30,59 @@ class Convex(pspace.Components):
         require_whole_functions(cls)
 
     def select_groups(self, groups: pspace.Groups) -> Any:
-        census = groups.census
-        affordable = census.regions * max(2, census.dimensions) ** 2 <= MOST_WORK
-        return (groups.sizes > 1) & affordable & (not is_arrangement(census))
+        several = (groups.sizes > 1) & (groups.sizes < groups.census.regions)
+        return several & bool(several.any() and not components_are_cells(groups.census))
 
-    def consume_component(self, group: pspace.Group) -> int:
-        """A cell lies in one open connected region, and one that is not convex takes a second."""
-        return 0 if is_convex(group) else 1
+    def consume_component(self, group: pspace.Group) -> dict[str, int] | None:
+        return Examination(group).totals() or None
+
+    def restore(self, saved: Any) -> Any:
+        """An older checkpoint has only the number of components that need a second cell."""
+        return {"needed": saved} if isinstance(saved, int) else super().restore(saved)
 
     def count(self, state: pspace.Census) -> int | tuple[int, int]:
-        # Failing that, the proper regions are such a complex. No algorithm is known that finds a smallest.
-        return state.components if components_are_cells(state) else (self.lower_bound(state), state.regions)
+        return self.lower_bound(state), min(upper_bounds(state).values())
 
     def lower_bound(self, state: pspace.Census) -> int:
-        return state.components + (state.total or 0)
+        return state.components + int((state.total or {}).get("needed", 0))
 
     def partition(self, group: pspace.Group) -> Iterator[int]:
-        return super().partition(group) if components_are_cells(group.census) else iter(range(len(group)))
+        if best_complex(group.census) != "merged":
+            return super().partition(group)
+        # A cell's number is one of its component's alone.
+        examination, numbers = Examination(group), dict[tuple[int, int], int]()
+        cells = ((component, examination.cell_of(region.position)) for region, component in group.members())
+        return (numbers.setdefault(cell, len(numbers)) for cell in cells)
+
+    def cuts(self, group: pspace.Group) -> Iterator[Any]:
+        if diagonals := best_complex(group.census) == "cut" and Examination(group).diagonals():
+            for cut in diagonals.cuts or ():
+                yield tuple((Fraction(x, scale), Fraction(y, scale)) for x, y, scale in cut)
 
 
-def is_arrangement(census: pspace.Census) -> bool:
-    """Whether the network can only bend along whole hyperplanes, as with one hidden layer or on a line."""
-    return len(census.network.hidden) <= 1 or census.dimensions <= 1
+def components_are_cells(census: pspace.Census) -> bool:
+    """Whether the components are known to be a complex.
+
+    With one hidden layer or on a line, the network bends only along whole hyperplanes.
+    """
+    network = census.network
+    return len(network.hidden) <= 1 or census.dimensions <= 1 or structure_of(network).has_convex_outputs
 
 
-def components_are_cells(finished: pspace.Census) -> bool:
-    """Whether the open connected regions are known to be a complex already. A single one is the whole domain."""
-    return is_arrangement(finished) or finished.components == 1
+def upper_bounds(finished: pspace.Census) -> dict[str, int]:
+    """The number of cells of each complex that was found."""
+    components, total = finished.components, finished.total or {}
+    if components in (1, finished.regions) or components_are_cells(finished):
+        return {"components": components}
+    found = {"merged": finished.regions - total.get("merged", 0)}
+    if total.get("outlined", 0) == finished.regions - components:
+        found["cut"] = components + total.get("cut", 0)
+    return found
 
 
-def is_convex(component: pspace.Group) -> bool:
-    """Regions that are joined across facets make a convex set just when none reaches beyond an outer facet of it."""
-    database, positions = component.database, {region.position for region in component}
-    database.execute("CREATE TABLE IF NOT EXISTS progress AS SELECT 0 AS tested")
-    (tested,) = database.execute("SELECT tested FROM progress").fetchone()
-    seen: list[tuple[pspace.Region, set[Form]]] = []
-    outer: set[Form] = set()
-    # Regions that lie far apart tend to show a dent soonest.
-    for region in map(component.region, random.Random(0).sample(sorted(positions), len(positions))):
-        own = {beyond(facet) for facet in region.facets if facet.neighbour.position not in positions}
-        if len(seen) >= tested:
-            trials = [(region, outer - own), *((earlier, own - outer - theirs) for earlier, theirs in seen)]
-            if any(each.reaches(form[:-1], form[-1]) for each, forms in trials for form in forms):
-                return False
-            database.execute("UPDATE progress SET tested = tested + 1")
-            component.pause()
-        seen.append((region, own))
-        outer |= own
-    return True
-
-
-def beyond(facet: pspace.Facet) -> Form:
-    """The form that is positive on the far side of a facet, scaled alike for all facets in one hyperplane."""
-    weights, bias, *_ = facet.inequality
-    largest = max(map(abs, weights))
-    return tuple(-a / largest for a in (*weights, bias))
+def best_complex(finished: pspace.Census) -> str:
+    bounds = upper_bounds(finished)
+    return min(bounds, key=bounds.__getitem__)
 
 
 @pspace.hookimpl

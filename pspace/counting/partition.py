@@ -1,5 +1,10 @@
 """Which regions a definition counts as one, for a problem whose regions are all in memory."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
 import numpy as np
 
 from pspace.counting.keys import KeyWindow, keys_of
@@ -8,42 +13,70 @@ from pspace.counting.scratch import Resources, Scratch
 from pspace.counting.spill import Disk
 from pspace.counting.store import END
 from pspace.definitions.definition import Components, Count, Definition, Keyed, blamed
-from pspace.definitions.groups import Census
-from pspace.exact.rationals import Array
+from pspace.definitions.groups import Census, Group, Groups
+from pspace.exact.rationals import Array, Vector
 from pspace.geometry.batch import Batch
 
 MEMORY = 1 << 30
 
 
-def leaders(definition: Definition, batch: Batch) -> Array | None:
-    """For each of a problem's regions, the first row that is counted as one with it, or -1 if it is not counted.
+def partitioned(definition: Definition, batch: Batch) -> tuple[Array, list[tuple[Vector, Vector]]]:
+    """For each of a problem's regions, the first row that is counted as one with it, or -1; and the definition's cuts.
 
-    It is None for a definition that does not sort regions into sets.
+    A definition that does not sort regions into sets has each that it sees on its own.
     """
-    if not isinstance(definition, Count | Keyed):
-        return None
     rows = np.flatnonzero(definition.lower_dimensional | (batch.dimensions == batch.problem.dimension))
-    if len(rows):
-        with blamed(definition):
+    with blamed(definition):
+        if len(rows) and isinstance(definition, Count | Keyed):
             rows = rows[definition._mask(batch[rows])]
-    found = np.full(len(batch), -1)
-    found[rows] = rows[_leaders(definition, batch[rows])] if isinstance(definition, Keyed) else rows
-    return found
+    firsts = np.full(len(batch), -1)
+    firsts[rows] = rows
+    if not isinstance(definition, Keyed):
+        return firsts, []
+    groups = _Sorted(definition, batch[rows])
+    with blamed(definition):
+        cuts = groups.cuts()
+        firsts[rows] = rows[groups.leaders()]
+    return firsts, cuts
 
 
-def _leaders(definition: Keyed, batch: Batch) -> Array:
-    problem, joins = batch.problem, isinstance(definition, Components)
-    keys, scratch = keys_of(definition, problem), Scratch(Resources(MEMORY, MEMORY, Disk(0, None), lambda: None))
-    lot = ManyClasses(keys.records(batch, KeyWindow((), 0, END)), keys, scratch, joins=joins)
-    found = (lot.component_of if joins else lot.class_of).copy()
-    if type(definition).partition is not Keyed.partition:
-        (classes,), order = lot.listings(of_components=False), np.argsort(lot.class_of, kind="stable")
-        census = Census(problem.network, len(problem.axes), len(batch), lot.classes, lot.components or None, None)
-        ends, region = np.cumsum(classes.sizes), recent_regions(problem, MEMORY // 16)
-        for index in np.flatnonzero(classes.sizes > 1).tolist():
-            rows = order[ends[index] - classes.sizes[index] : ends[index]]
-            with scratch.step("group") as step, blamed(definition):
-                sets = list(definition.partition(ListedGroup(classes, index, census, keys, region, step)))
+class _Sorted:
+    """The classes and components of all the regions that a definition accepts."""
+
+    def __init__(self, definition: Keyed, batch: Batch) -> None:
+        problem, self._definition, self._joins = batch.problem, definition, isinstance(definition, Components)
+        self._keys, self._region = keys_of(definition, problem), recent_regions(problem, MEMORY // 16)
+        self._scratch = Scratch(Resources(MEMORY, MEMORY, Disk(0, None), lambda: None))
+        records = self._keys.records(batch, KeyWindow((), 0, END))
+        self._lot = lot = ManyClasses(records, self._keys, self._scratch, joins=self._joins)
+        self._census = Census(problem.network, len(problem.axes), len(batch), lot.classes, lot.components or None, None)
+
+    def cuts(self) -> list[tuple[Vector, Vector]]:
+        """It also leaves the hooks' total in the census: whether a group is cut may depend on all the others."""
+        definition = self._definition
+        if not isinstance(definition, Components) or type(definition).cuts is Components.cuts:
+            return []
+        states = (hook(group) for hook, kind in definition._hooks() for group in self._groups(kind, definition._chosen))
+        if found := [state for state in states if state is not None]:
+            self._census = replace(self._census, total=reduce(definition.merge, found))
+        groups = self._groups(True, definition._chosen) if self._keys.problem.dimension == 2 else ()
+        return [cut for group in groups for cut in definition.cuts(group)]
+
+    def leaders(self) -> Array:
+        lot = self._lot
+        found = (lot.component_of if self._joins else lot.class_of).copy()
+        if type(self._definition).partition is not Keyed.partition:
+            order = np.argsort(lot.class_of, kind="stable")
+            shared, start = order[np.bincount(lot.class_of)[lot.class_of[order]] > 1], 0
+            for group in self._groups(False, lambda groups: np.flatnonzero(groups.sizes > 1)):
+                rows, start = shared[start : start + len(group)], start + len(group)
+                sets = list(self._definition.partition(group))
                 _, firsts, places = np.unique(sets, return_index=True, return_inverse=True)
                 found[rows] = rows[firsts[places]]
-    return found
+        return found
+
+    def _groups(self, of_components: bool, choose: Callable[[Groups], Any]) -> Iterator[Group]:
+        (listing,) = self._lot.listings(of_components)
+        for index in choose(Groups(self._census, listing.sizes, listing.components)).tolist():
+            with self._scratch.step("group") as step:
+                yield ListedGroup(listing, index, self._census, self._keys, self._region, step)

@@ -1,6 +1,6 @@
 """The classes that a definition extends."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -10,7 +10,7 @@ import numpy as np
 from pspace.definitions import plain
 from pspace.definitions.groups import Census, Group, Groups
 from pspace.definitions.source import imported_code, source_digest
-from pspace.exact.rationals import Array
+from pspace.exact.rationals import Array, Vector
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
 from pspace.model.patterns import pack
@@ -206,6 +206,10 @@ class Components(Keyed):
 
     def consume_component(self, group: Group) -> Any:
         """A hook that sees one component. Its states are merged with those of `consume_class`."""
+
+    def cuts(self, group: Group) -> Iterable[tuple[Vector, Vector]]:
+        """For pictures of a plane: the ends, in the domain's coordinates, of segments that divide a component."""
+        return ()
 
     def count(self, state: Census) -> int | tuple[int, int]:
         return state.components

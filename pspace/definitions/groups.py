@@ -2,10 +2,11 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from pspace.definitions.shapes import Shape, shapes_at
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
@@ -72,6 +73,10 @@ class Group(ABC):
     @abstractmethod
     def region(self, position: int) -> Region:
         """The proper region with that `Region.position`, inside this group or not."""
+
+    def shapes(self, positions: Collection[int]) -> Iterator[Shape]:
+        """The same for many positions, in rising order, as integer forms."""
+        return shapes_at(self.region(min(positions)).problem, positions) if positions else iter(())
 
     @property
     @abstractmethod

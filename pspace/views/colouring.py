@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 
 from pspace.counting.collector import Collector
-from pspace.counting.partition import leaders
+from pspace.counting.partition import partitioned
 from pspace.counting.tally import Finding, Tally
 from pspace.definitions import Definition
 from pspace.exact.rationals import Array
@@ -18,7 +18,7 @@ def colourings(definitions: Mapping[str, Definition], regions: Batch) -> list[tu
 
     A class takes the shade of its first region, so one that two definitions share looks the same under both.
     """
-    firsts_by_panel = [_leaders(definition, regions) for definition in definitions.values()]
+    firsts_by_panel = [partitioned(definition, regions)[0] for definition in definitions.values()]
     # Early shades differ most, so they go to the definitions with the fewest classes.
     wanted = np.concatenate(sorted((np.unique(own[own >= 0]) for own in firsts_by_panel), key=len))
     rows, firsts = np.unique(wanted, return_index=True)
@@ -29,14 +29,6 @@ def colourings(definitions: Mapping[str, Definition], regions: Batch) -> list[tu
         for label, (lower, upper, *_) in _findings(definitions, regions).items()
     ]
     return [(title, shades[own]) for title, own in zip(titles, firsts_by_panel, strict=True)]
-
-
-def _leaders(definition: Definition, regions: Batch) -> Array:
-    """The first row of each region's class, or -1. A definition that has no classes gets one for each region."""
-    if (found := leaders(definition, regions)) is not None:
-        return found
-    seen = (regions.dimensions == regions.problem.dimension) | definition.lower_dimensional
-    return np.where(seen, np.arange(len(regions)), -1)
 
 
 def _findings(definitions: Mapping[str, Definition], regions: Batch) -> dict[str, Finding]:

@@ -39,18 +39,26 @@ def test_json_says_what_was_counted(capsys):
     found = json.loads(
         printed(capsys, "count", PAPER, "-d", "all", "--engine", "reference", "--box", "-1:1,-inf:1/3", "--json").out
     )
-    assert found["counts"] == {"activation": 7, "proper": 5, "open-connected": 3, "closed-connected": 3, "affine": 3}
-    assert (found["bounds"], found["complete"]) == ({"convex": {"lower": 4, "upper": 5}}, True)
+    assert list(found["counts"].values()) == [7, 5, 4, 3, 3, 3]
+    assert (found["bounds"], found["complete"]) == ({}, True)
     assert found["details"] == {"activation": {"by_dimension": {"2": 5, "1": 2}}}
     assert found["sha256"] == hashlib.sha256(Path(PAPER).read_bytes()).hexdigest()
     assert (found["shape"], found["version"]) == ([2, 3, 2, 1], pspace.__version__)
     assert found["domain"] == {"box": [["-1", "1"], ["-inf", "1/3"]]}
 
 
+def test_bounds_are_not_shown_as_a_count(capsys, tmp_path):
+    pspace.save(pspace.build.random("3-4-3-1", seed=4, decimals=1), path := str(tmp_path / "deep.json"))
+    arguments = ["count", path, "-d", "convex", "--engine", "reference"]
+    found = json.loads(printed(capsys, *arguments, "--json").out)
+    assert (found["counts"], found["bounds"], found["complete"]) == ({}, {"convex": {"lower": 33, "upper": 37}}, True)
+    assert " 33 to 37  " in printed(capsys, *arguments).out
+
+
 def test_a_log_gets_plain_lines(capsys):
     out, err = printed(capsys, "count", PAPER, "-d", "all", "--engine", "reference")
     rows = {line.split()[0]: line for line in out.splitlines()[1:7]}
-    assert " 4 to 5  " in rows["convex"]
+    assert " 4  " in rows["convex"]
     assert rows["affine"].endswith("3  Distinct affine functions")
     assert (out.isascii(), "\x1b" in out, err) == (True, False, "")
 

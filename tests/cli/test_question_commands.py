@@ -28,6 +28,7 @@ def run(tmp_path, monkeypatch, capsys):
     pspace.save(Network.from_layers([([[1]], [0]), ([[1]], [0])]), "relu.json")
     pspace.save(Network.from_layers([([[1]], [0])]), "identity.json")
     pspace.save(build.sawtooth(60), "deep.json")
+    pspace.save(build.random("3-4-3-1", seed=4, decimals=1), "open.json")
     Path("two.vnnlib").write_text(TWO_BOXES)
     Path("lines.txt").write_text("1 0 0\n0 1 0\n1 1 -1\n")
     return lambda line: (main(line.split()), *capsys.readouterr())
@@ -116,7 +117,8 @@ def test_equivalent_gives_an_exact_witness(run):
         ("equivalent paper.json paper.json --time-limit 0", 75, [None]),
         ("more-than 4 paper.json", 0, [True]),
         ("more-than 5 paper.json", 1, [False]),
-        ("more-than 4 paper.json -d convex", 3, [None]),
+        ("more-than 4 paper.json -d convex", 1, [False]),
+        ("more-than 35 open.json -d convex", 3, [None]),
         ("more-than 1 relu.json --domain two.vnnlib", 1, [False, True]),
         ("more-than 999999999999999 deep.json --time-limit 0.05 --jobs 1 --engine reference", 75, [None]),
     ],

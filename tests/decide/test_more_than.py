@@ -80,13 +80,13 @@ def test_slopes_on_a_segment_spare_a_wide_network_its_search():
 
 
 def test_bounds_leave_the_question_open():
-    network = build.example("max-min")
-    found = pspace.more_than(network, 4, "convex")
-    assert (found.answer, found.stopped, found.lower, found.upper) == (None, False, 4, 5)
+    network = build.random("3-4-3-1", seed=4, decimals=1)
+    found = pspace.more_than(network, 35, "convex")
+    assert (found.answer, found.stopped, found.lower, found.upper) == (None, False, 33, 37)
     with pytest.raises(OpenQuestionError, match="only bounds"):
         bool(found)
-    assert pspace.more_than(network, 3, "convex")
-    assert not pspace.more_than(network, 5, "convex")
+    assert pspace.more_than(network, 32, "convex")
+    assert not pspace.more_than(network, 37, "convex")
 
 
 def test_a_time_limit_leaves_the_question_open():

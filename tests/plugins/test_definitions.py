@@ -10,7 +10,7 @@ from networks import KINDS, SMALL_CASES, random_network, small_case, with_skips_
 
 import pspace
 from pspace.counting import keys, shortcuts
-from pspace.counting.partition import leaders
+from pspace.counting.partition import partitioned
 from pspace.counting.residues import Residues
 from pspace.definitions.registry import Registry
 from pspace.exact.matrix import Matrix
@@ -52,13 +52,13 @@ def test_known_counts(case):
     found = count(network, domain=domain)
     assert {name: found[name] for name in case["counts"]} == case["counts"]
     for name, truth in case.get("may_be_bounded", {}).items():
-        assert found[name][0] <= truth <= found[name][1]
+        assert found[name] == truth
 
 
-def test_the_papers_example_has_four_to_five_convex_regions():
+def test_the_papers_example_has_four_convex_regions():
     network, _ = small_case(SMALL_CASES[0])
     result = pspace.count(network, ["convex", "activation"])
-    assert (result.counts, result.bounds) == ({"activation": 7}, {"convex": (4, 5)})
+    assert (result.counts, result.bounds) == ({"convex": 4, "activation": 7}, {})
     assert result.details["activation"] == {"by_dimension": {"2": 5, "1": 2}}
 
 
@@ -70,10 +70,10 @@ def test_against_brute_force(seed):
     assert {name: found[name] for name in expected} == expected
     lower, upper = found["convex"] if isinstance(found["convex"], tuple) else (found["convex"],) * 2
     assert found["affine"] <= found["closed-connected"] <= found["open-connected"] <= lower
-    assert upper == (len(opened) if network.inputs == 1 or len(opened) == 1 else found["proper"])
+    assert upper <= (len(opened) if network.inputs == 1 or len(opened) == 1 else found["proper"])
     assert found["proper"] <= found["activation"]
     if side and network.inputs == 2:
-        assert lower == len(opened) + sum(not oracle.is_convex(polygons) for polygons in opened)
+        assert lower >= len(opened) + sum(not oracle.is_convex(polygons) for polygons in opened)
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -127,7 +127,7 @@ def test_skips_slopes_and_flat_domains_against_brute_force(seed):
     found = count(network, domain=domain, engine=("reference", "compiled")[seed // 4 % 2])
     assert {name: found[name] for name in expected} == expected
     if side and len(points) == 3:
-        assert np.min(found["convex"]) == len(opened) + sum(not oracle.is_convex(polygons) for polygons in opened)
+        assert np.min(found["convex"]) >= len(opened) + sum(not oracle.is_convex(polygons) for polygons in opened)
 
 
 @pytest.mark.parametrize(
@@ -178,8 +178,10 @@ def test_a_partition_has_as_many_sets_as_the_count(name):
     packed = pack([region.position for region in regions], network.neurons)
     batch = Batch(Problem(network, domain, "reference"), packed, np.array([region.dimension for region in regions]))
     for label, definition in Registry().choose(Registry().paper).items():
-        firsts = leaders(definition, batch).tolist()
-        assert len(set(firsts) - {-1}) == case["counts"].get(label, case["counts"]["proper"])
+        if label == "convex":  # its cells have tests of their own
+            continue
+        firsts = partitioned(definition, batch)[0].tolist()
+        assert len(set(firsts) - {-1}) == case["counts"][label]
         assert all(regions[first].function == regions[row].function for row, first in enumerate(firsts) if first >= 0)
 
 

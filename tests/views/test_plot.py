@@ -162,9 +162,15 @@ def test_bounds_are_titled_as_bounds_and_uncounted_regions_are_grey():
         def accepts(self, region):
             return region.pattern[0]
 
-    figure = pspace.plot(small_case(CASES["max(-y,min(0,-x))"])[0], ["convex", Right], domain=SQUARE)
+    class Vague(pspace.Components):
+        name = "vague"
+
+        def count(self, state):
+            return state.components, state.regions
+
+    figure = pspace.plot(small_case(CASES["max(-y,min(0,-x))"])[0], [Vague, Right], domain=SQUARE)
     colours = colours_by_panel(figure, [(-1, 1), (-1, -1), (1, -1)])
-    assert list(colours) == ["convex: 4 to 5", "right: 3"]
+    assert list(colours) == ["vague: 3 to 5", "right: 3"]
     left, other, right = colours["right: 3"]
     assert left == other == (241, 241, 241, 255) != right
 

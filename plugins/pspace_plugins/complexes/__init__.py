@@ -1,0 +1,1 @@
+"""The methods by which `convex` bounds the cells of a smallest complex."""
