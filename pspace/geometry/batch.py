@@ -31,7 +31,7 @@ class Batch:
 
     A column has a row for each region, or for each facet or vertex of one region after another. Counts are exact. The
     floats are in the domain's `coordinates`, and `enclosures` has their error bounds. `packed` holds the patterns as
-    bytes, in the layout of `pspace.model.patterns`.
+    bytes, in the layout of `pspace.model.patterns`. Under a condition, some constant bits follow each.
     """
 
     def __init__(self, problem: Problem, packed: Array, dimensions: Array) -> None:
@@ -85,7 +85,7 @@ class Batch:
     @cached_property
     def patterns(self) -> Array:
         """A uint8 array of 0 and 1, with one column for each neuron."""
-        return bit_rows(self.packed, self.problem.neurons)
+        return bit_rows(self.packed, self.network.neurons)
 
     @property
     def functions(self) -> Array:
@@ -127,25 +127,33 @@ class Batch:
 
     @cached_property
     def facet_neurons(self) -> Array:
-        """For each facet, the first neuron to change across it. A region's sides of the domain come last, as -1."""
+        """For each facet, the first neuron to change across it. It is -1 where the domain or its condition ends."""
         counts, walls = self.enclosures.columns.facets
-        return self.enclosures.by_item(np.where(walls < self.problem.neurons, walls, -1), counts)
+        return self.enclosures.by_item(np.where(self._are_shared, walls, -1), counts)
 
     @cached_property
     def neighbours(self) -> Array:
         """For each facet, the packed pattern of the region across it, or on a side of the domain the region's own."""
         columns = self.enclosures.columns
-        counts, walls = columns.facets
-        found = np.repeat(columns.packed, counts, axis=0)
-        found[walls < self.problem.neurons] = columns.neighbours
+        found = np.repeat(columns.packed, counts := columns.facets[0], axis=0)
+        found[self._are_shared] = columns.neighbours[columns.shared]
         return self.enclosures.by_item(found, counts)
+
+    @property
+    def _are_shared(self) -> Array:
+        """For each facet of the `columns`."""
+        columns = self.enclosures.columns
+        found: Array = columns.facets[1] < self.problem.neurons
+        if self.problem.required:
+            found[np.delete(np.flatnonzero(found), columns.shared)] = False
+        return found
 
     @cached_property
     def facets(self) -> "Facets":
         """Those that the regions share with others. They take less time than the columns that have all facets."""
         columns = self.enclosures.columns
-        counts = np.bincount(columns.walls.rows, minlength=len(columns))
-        walls = self.enclosures.by_item(np.arange(counts.sum()), counts)
+        counts = np.bincount(columns.walls.rows[columns.shared], minlength=len(columns))
+        walls = self.enclosures.by_item(columns.shared, counts)
         return Facets(columns, walls, np.repeat(np.arange(len(self)), self.enclosures.by_region(counts)))
 
     @cached_property

@@ -18,7 +18,7 @@ from pspace.geometry.fallback import EXACT_ROWS, proved, solved
 from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.geometry.walls import Walls, across, walls
-from pspace.model.patterns import bit_rows
+from pspace.model.patterns import bit_rows, pack
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine
 from pspace.search.exact_forms import exact_forms
@@ -57,6 +57,18 @@ class Columns:
     @cached_property
     def walls(self) -> Walls:
         return _metered(self.problem, walls(self.problem, self.packed))
+
+    @cached_property
+    def shared(self) -> Array:
+        """The numbers of the `walls` that have a region beyond them. At the others, the domain's condition ends."""
+        problem, (rows, _, masks) = self.problem, self.walls
+        kept = np.ones(len(rows), bool)
+        if problem.required:
+            compared = pack([(1 << len(problem.required)) - 1], problem.neurons)
+            touched = np.flatnonzero((masks & compared).any(axis=1))
+            own = self.packed[rows[touched]]
+            kept[touched] = ~((across(problem, own, masks[touched]) ^ own) & compared).any(axis=1)
+        return np.flatnonzero(kept)
 
     @cached_property
     def cells(self) -> list[ExactCell]:

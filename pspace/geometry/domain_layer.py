@@ -32,13 +32,16 @@ class DomainLayer:
                 for (lo, hi), margin in zip(hull.sides, margins, strict=True)
             )
             larger = Domain(wider, origin=origin, directions=tuple(directions))
-            network = _with_first_layer(problem.network, hull.lift_forms(self.sides))
+            network = _with_first_layer(problem.searched, hull.lift_forms(self.sides))
             self._problem = Problem(network, larger, problem.engine)
 
     def around(self, problem: Problem, patterns: Array) -> tuple[Problem, Array]:
         """The layered problem, and in it the packed patterns of some of the old one's regions."""
         ones = np.ones((len(patterns), len(self.sides)), np.uint8)
-        return self._problem or problem, packed_rows(np.hstack([ones, patterns]))
+        required = np.tile(np.array(problem.required, np.uint8), (len(patterns), 1))
+        return self._problem or problem, packed_rows(
+            np.hstack([ones, patterns[:, : problem.network.neurons], required])
+        )
 
 
 def domain_walls(hull: Hull) -> Array:

@@ -17,7 +17,7 @@ from pspace.search.facets import facet_masks
 
 
 class Inequality(NamedTuple):
-    """``weights . x + bias > 0`` if strict, else ``>= 0``. `neuron` is None for a side of the domain."""
+    """``weights . x + bias > 0`` if strict, else ``>= 0``. `neuron` is None for a side or a condition."""
 
     weights: Vector
     bias: mpq
@@ -39,7 +39,7 @@ def inequalities(
         sums = (exact_forms(problem, packed, 0 * nodes, nodes) * signs).tolist()
     for k, row in zip(neurons, sums or (), strict=True):
         (form,) = problem.hull.lift_sums(np.array([row], object), problem.circuit.inverse_scales[k].denominator)
-        lifted.append(Inequality(form[:-1], form[-1], bool(pattern[k]), k))
+        lifted.append(Inequality(form[:-1], form[-1], bool(pattern[k]), k if k < problem.network.neurons else None))
     return (*lifted, *(problem.derived(_sides)[k - problem.neurons] for k in numbers[len(neurons) :]))
 
 

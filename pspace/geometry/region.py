@@ -49,7 +49,8 @@ class Region:
     ) -> None:
         """`place` is this region's row among others, with which it can share work."""
         self.problem = problem
-        self.pattern = pattern
+        self.pattern = pattern[: problem.network.neurons] if problem.required else pattern
+        self._bits = self.pattern + problem.required
         self.dimension = dimension
         self._shared = place
 
@@ -103,7 +104,7 @@ class Region:
     @cached_property
     def cell(self) -> Polyhedron:
         """The region in the problem's axes, with its strict inequalities."""
-        cell = cell_of(self.problem, self.pattern)
+        cell = cell_of(self.problem, self._bits)
         assert cell is not None
         return cell
 
@@ -112,14 +113,14 @@ class Region:
         """Inequalities that cut exactly this set from the domain's affine hull. None follows from the others."""
         if self._outline and not self._place[0].grazed[self._place[1]]:
             sides = self._outline.walls[self._outline.walls >= self.problem.neurons].tolist()
-            return (*self._inner_inequalities, *inequalities(self.problem, self.pattern, sides))
-        return inequalities(self.problem, self.pattern, needed_walls(self.problem, self.pattern, proper=self.proper))
+            return (*self._inner_inequalities, *inequalities(self.problem, self._bits, sides))
+        return inequalities(self.problem, self._bits, needed_walls(self.problem, self._bits, proper=self.proper))
 
     @cached_property
     def bounded(self) -> bool:
         if self.problem.spare_dimensions or self.problem.hull.is_box:
             return not self.problem.spare_dimensions
-        return self._cell.bounded if self.proper else self.problem.search_hull.bounds(self.problem.walls(self.pattern))
+        return self._cell.bounded if self.proper else self.problem.search_hull.bounds(self.problem.walls(self._bits))
 
     @cached_property
     def vertices(self) -> tuple[Vector, ...]:
@@ -161,6 +162,10 @@ class Region:
         patterns = bit_rows(self._place[0].neighbours[self._wall_rows], self.problem.neurons)
         return tuple(Region(self.problem, tuple(row.tobytes()), self.dimension) for row in patterns)
 
+    @property
+    def _packed(self) -> Array:
+        return pack([position_of(self._bits)], self.problem.neurons)
+
     @cached_property
     def _place(self) -> tuple[Columns, int]:
         """Work is shared only where the kernel does it. Exact steps for other regions might all be in vain."""
@@ -168,7 +173,7 @@ class Region:
             raise InputError(f"{self} is not proper, and only a proper region has this")
         if self._shared and self.problem.derived(Engine).uses_kernel():
             return self._shared
-        return Columns(self.problem, pack([self.position], self.problem.neurons)), 0
+        return Columns(self.problem, self._packed), 0
 
     @cached_property
     def _outline(self) -> Outline | None:
@@ -185,19 +190,24 @@ class Region:
 
     @cached_property
     def _wall_rows(self) -> Array:
+        columns = self._place[0]
+        return columns.shared[slice(*np.searchsorted(columns.shared, self._walls_span))]
+
+    @cached_property
+    def _walls_span(self) -> Array:
         columns, row = self._place
-        return np.arange(*np.searchsorted(columns.walls.rows, [row, row + 1]))
+        return np.searchsorted(columns.walls.rows, [row, row + 1])
 
     @cached_property
     def _output_sums(self) -> Array:
         if not self.proper:
-            return np.asarray(output_sums(self.problem, pack([self.position], self.problem.neurons))[0])
+            return np.asarray(output_sums(self.problem, self._packed)[0])
         return np.asarray(self._place[0].output_sums[self._place[1]])
 
     @cached_property
     def _inner_inequalities(self) -> tuple[Inequality, ...]:
         known = None if self.problem.spare_dimensions else self._cell.forms
-        return inequalities(self.problem, self.pattern, self._cell.neurons, known)
+        return inequalities(self.problem, self._bits, self._cell.neurons, known)
 
     def _lifted(self, point: Vector) -> Vector:
         return self.problem.hull.lift_point(self.problem.hull_point(point))
@@ -216,7 +226,8 @@ class Facet:
     @property
     def inequality(self) -> Inequality:
         """That of the first neuron to change across it."""
-        return self._region._inner_inequalities[self._index]
+        region = self._region
+        return region._inner_inequalities[int(region._wall_rows[self._index] - region._walls_span[0])]
 
     @property
     def neurons(self) -> tuple[int, ...]:
@@ -227,5 +238,5 @@ class Facet:
 
     def agrees_with(self, other: Region) -> bool:
         """Whether the network equals another region's function at some point of this facet."""
-        region, others = self._region, pack([other.position], other.problem.neurons)
+        region, others = self._region, other._packed
         return bool(agreements(region._place[0], region._wall_rows[[self._index]], others, np.zeros(1, int))[0])

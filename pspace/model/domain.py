@@ -12,6 +12,7 @@ from pspace.exact.integers import ScaledVector, stacked
 from pspace.exact.matrix import independent_rows
 from pspace.exact.rationals import Array, Vector, exact_entries, rational, vector
 from pspace.exact.simplex import Side
+from pspace.model.condition import Condition
 from pspace.support.errors import DomainError, InputError
 
 
@@ -22,6 +23,8 @@ class Domain:
     The parameters are the network's inputs, unless there is an `origin`: then the input is
     ``origin + sum(u[i] * directions[i])``, and the directions are independent. A single side serves all parameters,
     unless the sides were `declared` one by one, as in a property.
+
+    A condition `where` cuts regions down further, but has no say in what full dimension is.
     """
 
     sides: tuple[Side, ...] = ((None, None),)
@@ -29,6 +32,7 @@ class Domain:
     origin: Sequence[mpq] | None = None
     directions: tuple[Sequence[mpq], ...] = ()
     declared: bool = field(default=False, compare=False, repr=False)
+    where: Condition = field(default=(), repr=False)
 
     def fitted(self, inputs: int) -> "Domain":
         """This domain with one side for each parameter, checked against a network's number of inputs."""

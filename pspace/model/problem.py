@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from operator import eq
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -13,6 +14,7 @@ from pspace.exact.matrix import Matrix, independent_rows
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron
 from pspace.model.circuit import Circuit
+from pspace.model.condition import required_bits, with_condition
 from pspace.model.domain import Domain
 from pspace.model.hull import Hull
 from pspace.model.network import Network, checked_network
@@ -29,6 +31,9 @@ class Problem:
 
     The search uses only the hull coordinates in `axes`, and holds the others at zero. Each of those is unbounded,
     and can be traded for the axes without changing any neuron or side. So it adds one to every region's dimension.
+
+    The `neurons` are the network's, and then one for each comparison of the domain's condition. Every pattern ends in
+    the bits that are `required` of those, which the public names `pattern`, `patterns` and `position` leave out.
     """
 
     def __init__(self, network: Network, domain: Domain | None = None, engine: str = "auto") -> None:
@@ -42,7 +47,8 @@ class Problem:
         self.network = network
         self.domain = (domain or Domain()).fitted(network.inputs)
         self.hull = Hull.of(self.domain, network.inputs)
-        self.neurons = network.neurons
+        self.required = required_bits(self.domain.where)
+        self.neurons = network.neurons + len(self.required)
         self.dimension = self.hull.dimension
         self.engine = engine
         self._derived: dict[Callable[[Problem], Any], Any] = {}
@@ -56,9 +62,14 @@ class Problem:
             self._derived.setdefault(make, make(self))
         return cast(T, self._derived[make])
 
+    @property
+    def searched(self) -> Network:
+        """The network with all the `neurons`."""
+        return with_condition(self.network, self.domain.where)
+
     @cached_property
     def circuit(self) -> Circuit:
-        return Circuit(self.network, self.hull.embedding)
+        return Circuit(self.searched, self.hull.embedding)
 
     @property
     def unbounded_coordinates(self) -> list[int]:
@@ -101,6 +112,10 @@ class Problem:
     @property
     def spare_dimensions(self) -> int:
         return self.dimension - len(self.axes)
+
+    def admits(self, prefix: Sequence[int]) -> bool:
+        """Whether the start of a pattern has the `required` bits, as far as it goes."""
+        return all(map(eq, prefix[self.network.neurons :], self.required))
 
     def neuron_forms(self, pattern: Sequence[int]) -> Iterator[list[int]]:
         """A positive multiple of each neuron's pre-activation under a pattern, as a form in the axes."""

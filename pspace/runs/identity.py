@@ -51,7 +51,7 @@ class Identity:
         if stored["networks"] != self.data["networks"]:
             return "another network"
         if stored["domains"] != self.data["domains"]:
-            return "another domain"
+            return "another domain or condition"
         if ours.keys() != theirs.keys():
             return f"another set of definitions ({', '.join(theirs)})"
         for label in ours:
@@ -90,6 +90,16 @@ def domain_data(domain: Domain) -> dict[str, Any]:
     if domain.origin is not None:
         data["origin"] = _spelled(domain.origin)
         data["directions"] = list(map(_spelled, domain.directions))
+    if domain.where:
+        data["where"] = [
+            {
+                "outputs": _spelled(each.outputs),
+                "inputs": _spelled(each.inputs),
+                "bias": str(each.bias),
+                "strict": each.strict,
+            }
+            for each in domain.where
+        ]
     return data
 
 

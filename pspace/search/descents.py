@@ -24,7 +24,8 @@ def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]
     """Independent random probes of the tree, for about `seconds`: for each, a proper region, packed, and a weight.
 
     The mean of the weights, counting those outside a range as zero, is an unbiased estimate of the proper regions in
-    that range. The time that loading the kernel takes is not counted.
+    that range. Under a condition, a probe may find no region, and then weighs nothing. The time that loading the kernel
+    takes is not counted.
     """
     generator, probes, spent = random.Random(seed), list[tuple[int, float]](), 0.0
 
@@ -32,9 +33,9 @@ def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]
         nonlocal spent
         began, search = time.monotonic(), Search(problem, 0, 1 << problem.neurons, lower_dimensional=False)
         node, weight = search.stack[0], 1.0
-        while len(node.bits) < problem.neurons:
+        while weight and len(node.bits) < problem.neurons:
             children = search.children(node)
-            node, weight = generator.choice(children), weight * len(children)
+            node, weight = generator.choice(children or [node]), weight * len(children)
         spent += time.monotonic() - began
         return node.position, weight
 

@@ -109,5 +109,7 @@ class Search:
         return [
             child
             for child in children
-            if child.cell.dimension >= self._least_dimension and child.position + (1 << free) > self.start
+            if child.cell.dimension >= self._least_dimension
+            and child.position + (1 << free) > self.start
+            and self.problem.admits(child.bits)
         ]

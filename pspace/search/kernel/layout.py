@@ -123,11 +123,15 @@ class Walk(Space):
     fixed: Floats  # its other entries
     negated: Floats  # turns a row into that of the opposite form, error and all
     reach: Floats  # for each wall, the upper bound of its slack: 2 for a box's own, else infinite
+    allowed: (
+        Ints  # for each item, the sides that the walk may follow: BOTH, but for a row of the domain or a comparison
+    )
     strict: Ints  # for each wall, whether the region leaves out its hyperplane
     openers: Ints  # the item that each coordinate of a chart is, then -1
     first_far_row: int  # the domain's rows from this item on are far away: cells ignore them, but witnesses do not
     first_neuron: int
     neurons: int
+    comparisons: int  # how many of the neurons, at the end, are those of a condition
     depth: int
     layers: LayerForms  # one more follows them: the *readout*, whose nodes are outputs or an objective
     readout_slack: float  # the multiple of `slack` that its longer sums need, and at least 1

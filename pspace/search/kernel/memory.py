@@ -97,6 +97,9 @@ class WalkMemory:
         strict[self.first_neuron :, 0] = 1
         strict[:size, 0] = openers[:size] >= self.first_neuron
         strict[0, 0] |= not (coordinates.is_box or coordinates.conic)  # no input lies at infinity
+        allowed, required = np.full(self.first_neuron + self.neurons, layout.BOTH), self.rounded.required
+        allowed[: self.first_neuron] = layout.ON
+        allowed[len(allowed) - len(required) :] = [layout.ON if bit else layout.OFF for bit in required]
         free, fixed, negated = aligned_zeros(3, self.pitch)
         free[coordinates.is_box : size], negated[:size] = 1, -1
         fixed[0], fixed[size], negated[size] = coordinates.is_box, 1, 1
@@ -105,6 +108,8 @@ class WalkMemory:
             offset=coordinates.is_box,
             rows=rows,
             strict=strict,
+            allowed=allowed,
+            comparisons=len(required),
             reach=np.where(np.arange(2 * items) < 2 * size * coordinates.is_box, 2.0, np.inf),
             openers=openers,
             free=free,

@@ -72,7 +72,7 @@ class CompiledSearch:
         bits = (node := self.driver.exact_node()).bits
         rim = node.cell.cut(opposite(self.driver.prefix.form(len(bits))))
         end = min(position_of((*bits, 1)) << (self.problem.neurons - len(bits) - 1), self.stop)
-        if rim and self.position < end:
+        if rim and self.position < end and self.problem.admits((*bits, 0)):
             root = node._replace(bits=(*bits, 0), cell=rim)
             yield Search(self.problem, self.position, end, lower_dimensional=True, root=root)
             self.position = min(end, self.stop)
@@ -166,4 +166,5 @@ class Kernel(Driver):
             keep_both, state = float(np.clip(keep_both + (-0.02 if slow else 0.02), 0, 1)), generator.getrandbits(63)
             tuned = tuned or slow or keep_both == 1
             if tuned:
-                yield unpack(packed[np.searchsorted(sums, generator.random() * sums[-1])], problem.neurons), sums[-1]
+                drawn = packed[np.searchsorted(sums, generator.random() * sums[-1])] if len(sums) else origin[0]
+                yield unpack(drawn, problem.neurons), float(weights.sum())

@@ -53,6 +53,7 @@ class RoundedProblem:
     other_rows: Array  # those of `coordinates`, with their error bounds
     gains: Array  # what each neuron's integer sum is multiplied by when it is on
     outputs: int
+    required: tuple[int, ...]  # the problem's
     likely_error: float  # of the last layer's forms, relative to their norms
 
 
@@ -118,6 +119,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         np.column_stack([others, -errors]),
         gains,
         circuit.output.width,
+        problem.required,
         errors_at_the_end[precise_layers:].max(initial=0),
     )
 

@@ -21,7 +21,7 @@ from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coor
 from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.debug import DEBUG, address_of
-from pspace.search.kernel.jit.machine import Ints, pointer_cast, trailing_zeros
+from pspace.search.kernel.jit.machine import Ints, keep_loop, pointer_cast, trailing_zeros
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import (
     BATCH_FULL,
@@ -69,10 +69,19 @@ def is_before_start(w: Walk, length: int) -> bool:
     return w.seeking != 0 and precedes(w, w.pattern, w.start, length)
 
 
+@inline
+def meets_condition(w: Walk) -> bool:
+    for neuron in range(w.neurons - w.comparisons, w.neurons):
+        keep_loop()
+        if w.allowed[w.first_neuron + neuron] == is_on(w.pattern, neuron):  # side ON is 0
+            return False
+    return True
+
+
 @routine
 def finish_region(w: Walk, cell: Cell) -> None:
     """Visit a region if it is one of those asked for, and end the walk if no more are."""
-    if w.top < 0 or is_before_start(w, w.neurons):
+    if w.top < 0 or is_before_start(w, w.neurons) or not meets_condition(w):
         return
     if precedes(w, w.start if w.targets else w.last, w.pattern, w.neurons):
         w.top = -1
@@ -90,8 +99,8 @@ def finish_region(w: Walk, cell: Cell) -> None:
 @inline
 def sides_to_follow(w: Walk, cell: Cell, neuron: int) -> int:
     """BOTH, ON or OFF for a neuron that cuts the cell, or UNKNOWN for neither."""
-    if neuron < 0:  # a row of the domain
-        return ON
+    if w.allowed[w.first_neuron + neuron] != BOTH:
+        return w.allowed[w.first_neuron + neuron]
     if w.seeking:
         set_bit(w.pattern, neuron, 1)
         if precedes(w, w.pattern, w.start, neuron + 1):
@@ -229,7 +238,7 @@ def split_off_face(w: Walk, cell: Cell, item: int) -> int:
         backtrack(w)
         return WALKING
     note_tie(w, cell, neuron, NO_FACET)
-    if followed == BOTH:
+    if followed != ON:
         set_bit(w.pattern, neuron, 0)
         copy_cell(w, cell, face)
         outcome = pin_item(w, face, item)
