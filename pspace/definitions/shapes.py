@@ -33,8 +33,13 @@ class Shape:
     def neighbours(self) -> list[int]:
         """The position of the region across each facet that is not on a side of the domain."""
         columns = self._columns
-        first, last = np.searchsorted(columns.walls.rows, [self._row, self._row + 1])
-        return [unpack(row, columns.problem.neurons) for row in columns.neighbours[first:last]]
+        return [unpack(row, columns.problem.neurons) for row in columns.neighbours[self._walls]]
+
+    @property
+    def facet_names(self) -> list[bytes]:
+        """For each of those facets, a name that only the region across it shares. They cost less than `neighbours`."""
+        masks = self._columns.walls.masks[self._walls]
+        return [row.tobytes() for row in np.hstack([masks, self._columns.packed[self._row] & ~masks])]
 
     @cached_property
     def forms(self) -> list[tuple[int, ...]]:
@@ -54,6 +59,10 @@ class Shape:
         """A point in the relative interior of the facet with that form. It depends on the region alone."""
         facet = self._columns.cells[self._row].closure.within([opposite(form)])
         return lowest_terms(common_denominator(np.array([*facet.point(), 1], object))[0].tolist())
+
+    @property
+    def _walls(self) -> slice:
+        return slice(*np.searchsorted(self._columns.walls.rows, [self._row, self._row + 1]))
 
 
 def shapes_at(problem: Problem, positions: Iterable[int]) -> Iterator[Shape]:

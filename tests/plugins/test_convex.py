@@ -1,5 +1,6 @@
 """The bounds on `convex`. An independent checker sees each complex, and brute force stands above each lower bound."""
 
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise, product
@@ -8,7 +9,7 @@ import complex_checker as checker
 import numpy as np
 import oracle
 import pytest
-from networks import SMALL_CASES, random_network, small_case, with_skips_and_slopes
+from networks import SMALL_CASES, random_layers, random_network, small_case, with_skips_and_slopes
 from pspace_plugins import convex
 from pspace_plugins.complexes import examination, work
 from pspace_plugins.complexes.structure import structure_of
@@ -188,6 +189,56 @@ def test_bounds_depend_on_the_problem_alone(network, share, monkeypatch):
     monkeypatch.setattr(work, "FEW_MEMBERS", 2)
     monkeypatch.setattr(work, "STEPS_PER_PAUSE", 50)
     assert bounds(network, memory="1M", disk=0) == expected
+
+
+class StoppedError(Exception):
+    pass
+
+
+class Restless(convex.Convex):
+    """Each call of its hook ends at the first pause, and the next finds the database as it was then."""
+
+    def consume_component(self, group):
+        def stop():
+            group.database.commit()
+            raise StoppedError
+
+        group.pause = stop
+        for stops in range(1000):
+            with suppress(StoppedError):
+                return (super().consume_component(group) or {}) | {"stops": stops}
+        raise AssertionError("it makes no progress")
+
+    def details(self, state):
+        return {"stops": state.total["stops"]}
+
+
+@pytest.mark.parametrize("network", [pspace.build.bumps(2), random_network((3, 5, 4, 1), 1, "ternary")])
+def test_a_stop_at_every_pause_changes_no_bound(network, monkeypatch):
+    expected = bounds(network)
+    monkeypatch.setattr(work, "FEW_MEMBERS", 2)
+    monkeypatch.setattr(work, "STEPS_PER_PAUSE", 300)
+    result = pspace.count(network, Restless, jobs=1, engine="reference")
+    assert (result.bounds.get("convex") or (result.counts["convex"],) * 2) == expected
+    assert result.details["convex"]["stops"] > 10
+
+
+def test_a_large_problem_gets_both_bounds_from_a_sample_and_from_pruning():
+    layers = random_layers((3, 24, 20, 1), 0)
+    layers[-1][0][0, :5] = 0
+    network = pspace.Network.from_layers(layers).with_output_relu()
+    counts = pspace.count(network, ["proper", "open-connected"], jobs=1).counts
+    (weights, biases), (last, offset) = layers[1:]
+    pruned = pspace.Network.from_layers([layers[0], (weights[5:], biases[5:]), (last[:, 5:], offset)])
+    lower, upper = bounds(network, engine="auto")
+    assert counts["proper"] > 8000
+    assert counts["open-connected"] < lower < upper == pspace.count(pruned.with_output_relu(), jobs=1).counts["proper"]
+
+
+def test_a_border_that_is_too_long_leaves_no_cuts_in_the_upper_bound(monkeypatch):
+    monkeypatch.setattr(examination, "is_merged", lambda census: False)
+    monkeypatch.setattr(examination, "MOST_BORDER", 15)
+    assert checked_bounds(layers_of("bumps-2"), None)[1] == 32
 
 
 def test_many_inputs_change_nothing():

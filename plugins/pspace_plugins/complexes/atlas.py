@@ -29,8 +29,9 @@ _recent: WeakKeyDictionary[pspace.Region, _Known] = WeakKeyDictionary()
 class Atlas:
     """`component_of` holds the components that this atlas was asked for, whatever others have found before."""
 
-    def __init__(self, work: Work) -> None:
-        self.work = work
+    def __init__(self, work: Work, *, shared: bool) -> None:
+        """To be `shared` with other atlases pays if they explore the same components."""
+        self.work, self._shared = work, shared
         self.component_of: dict[int, Component] = {}
         self._known: dict[int, _Known] = {}
 
@@ -41,14 +42,12 @@ class Atlas:
 
     def load(self, positions: Collection[int]) -> None:
         """Shapes that are loaded together share their work."""
-        group, missing = self.work.group, {}
-        for position in set(positions) - self._known.keys():
-            if known := _recent.get(region := group.region(position)):
-                self._known[position] = known
-            else:
-                missing[position] = region
-        for shape in group.shapes(missing):
-            self._known[shape.position] = _recent[missing[shape.position]] = _Known(shape)
+        group, missing = self.work.group, set(positions).difference(self._known)
+        regions = {position: group.region(position) for position in missing if self._shared}
+        self._known |= {position: known for position, region in regions.items() if (known := _recent.get(region))}
+        for shape in group.shapes(missing.difference(self._known)):
+            self._known[shape.position] = _Known(shape)
+        _recent.update((region, self._known[position]) for position, region in regions.items())
 
     def facets(self, positions: Collection[int]) -> Iterator[tuple[pspace.Shape, Form, pspace.Shape]]:
         """Each facet of some regions, in order: the region, its form there, and the region across."""

@@ -1,6 +1,5 @@
 """How much work a component gets, and on what. That depends on the problem and the component alone."""
 
-from collections.abc import Collection
 from itertools import islice
 
 import pspace
@@ -42,7 +41,8 @@ def share_of(census: pspace.Census) -> float:
 class Examination:
     def __init__(self, group: pspace.Group) -> None:
         self._group, self._work = group, Work(group)
-        self._atlas, self._live = Atlas(self._work), structure_of(group.census.network).live
+        self._atlas = Atlas(self._work, shared=is_merged(group.census))
+        self._live = structure_of(group.census.network).live
 
     def totals(self) -> dict[str, int]:
         """What a component adds to those of `Convex`."""
@@ -61,13 +61,8 @@ class Examination:
         return {name: number for name, number in found.items() if number}
 
     def diagonals(self) -> Diagonals | None:
-        def on_border(positions: list[int]) -> list[int]:
-            shapes = self._group.shapes(positions)
-            return [shape.position for shape in shapes if not all(far in members for far in shape.neighbours)]
-
-        members = self._work.gathered("members", list)
-        border = self._work.gathered("border", on_border)
-        return Diagonals(self._work, Outline(self._atlas, list(border))) if len(border) <= MOST_BORDER else None
+        border = self._work.border(MOST_BORDER + 1)
+        return Diagonals(self._work, Outline(self._atlas, border)) if len(border) <= MOST_BORDER else None
 
     def cell_of(self, position: int) -> int:
         """A number for a region's cell, in the complex that the total `merged` describes."""
@@ -85,13 +80,13 @@ class Examination:
     def _pruned_cells(self) -> int:
         if self._live.bit_count() == self._group.census.network.neurons:
             return len(self._group)
-        return len(self._work.gathered("pruned", lambda positions: (each & self._live for each in positions)))
+        return self._work.distinct(self._live)
 
-    def _sample(self) -> Collection[int]:
+    def _sample(self) -> list[int]:
         """A few regions of a component show little, so a small one is examined either whole or not at all."""
         size, share = len(self._group), share_of(self._group.census)
         part = min(1, max(share, LEAST_SAMPLE / size), MOST_WITNESSES / size)
-        sample = list(self._work.gathered("sample", lambda positions: (p for p in positions if lot(p) < part)))
+        sample = self._work.sample(part)
         return sample if sample and lot(~min(sample)) * part < share else []
 
     def _led_cluster(self) -> list[Component]:

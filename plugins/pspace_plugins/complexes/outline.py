@@ -74,7 +74,7 @@ class Outline:
         first, last = arriving[0].far, leaving[0].far
         shape, behind = first, _opposite(arriving[0].form)
         while shape.function == first.function == last.function:
-            if shape.position == last.position or last.position in shape.neighbours:
+            if shape.position == last.position or not set(shape.facet_names).isdisjoint(last.facet_names):
                 return True
             ((form, far),) = (
                 (form, far)

@@ -1,8 +1,8 @@
 """How work on one component stays within memory, and gets further at each attempt however often it is stopped."""
 
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 
 import pspace
 
@@ -31,15 +31,47 @@ class Work:
                 self.group.pause()
             self._due = self.steps + STEPS_PER_PAUSE
 
-    def gathered(self, name: str, pick: Callable[[list[int]], Iterable[int]]) -> Collection[int]:
-        """The set of patterns that `pick` makes of the members' positions, which it gets a few at a time."""
+    def sample(self, part: float) -> list[int]:
+        """The members with a lot below `part`, which must be few."""
+        chosen = partial(filter, lambda position: lot(position) < part)
         if len(self.group) <= FEW_MEMBERS:
-            return set(pick(self._few))
-        table = Table(self.group, name, self._neurons // 8 + 1)
-        for positions in self._positions(table.members_seen):
-            table.add(pick(positions), len(positions))
+            return list(chosen(self._few))
+        self._gather("sample", chosen)
+        return self._numbers("SELECT * FROM sample")
+
+    def distinct(self, mask: int) -> int:
+        """How many of the members differ in some bits."""
+        masked = partial(map, mask.__and__)
+        if len(self.group) <= FEW_MEMBERS:
+            return len(set(masked(self._few)))
+        self._gather("masked", masked)
+        return int(self.group.database.execute("SELECT count(*) FROM masked").fetchone()[0])
+
+    def border(self, most: int) -> list[int]:
+        """So many of the members with a neighbour that is not one. Each other facet is met twice, and cancels."""
+        execute = self.group.database.execute
+        execute("CREATE TABLE IF NOT EXISTS unpaired (facet BLOB PRIMARY KEY, position)")
+        for positions in self._unseen("unpaired"):
+            for shape in self.group.shapes(positions):
+                for facet in shape.facet_names:
+                    if not execute("DELETE FROM unpaired WHERE facet = ?", [facet]).rowcount:
+                        execute("INSERT INTO unpaired VALUES (?, ?)", [facet, self._bytes(shape.position)])
+        return self._numbers(f"SELECT DISTINCT position FROM unpaired LIMIT {most}")
+
+    def _gather(self, table: str, pick: Callable[[list[int]], Iterable[int]]) -> None:
+        database = self.group.database
+        database.execute(f"CREATE TABLE IF NOT EXISTS {table} (number BLOB PRIMARY KEY) WITHOUT ROWID")
+        for positions in self._unseen(table):
+            database.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?)", zip(map(self._bytes, pick(positions))))
+
+    def _unseen(self, table: str) -> Iterator[list[int]]:
+        """The members that have yet to go into a table."""
+        execute = self.group.database.execute
+        execute(f"CREATE TABLE IF NOT EXISTS {table}_progress AS SELECT 0 AS members")
+        for positions in self._positions(*execute(f"SELECT members FROM {table}_progress").fetchone()):
+            yield positions
+            execute(f"UPDATE {table}_progress SET members = members + ?", [len(positions)])
             self.group.pause()
-        return table
 
     @cached_property
     def _few(self) -> list[int]:
@@ -51,33 +83,8 @@ class Work:
             for first in range(0, len(batch), FEW_MEMBERS):
                 yield [int.from_bytes(row.tobytes()) >> padding for row in batch.packed[first : first + FEW_MEMBERS]]
 
+    def _bytes(self, position: int) -> bytes:
+        return position.to_bytes(self._neurons // 8 + 1)
 
-class Table(Collection[int]):
-    """A set of numbers of `width` bytes in a group's database, with how many members have gone into it."""
-
-    def __init__(self, group: pspace.Group, name: str, width: int) -> None:
-        self._database, self._name, self._width = group.database, name, width
-        self._database.execute(f"CREATE TABLE IF NOT EXISTS {name} (number BLOB PRIMARY KEY) WITHOUT ROWID")
-        self._database.execute(f"CREATE TABLE IF NOT EXISTS {name}_seen AS SELECT 0 AS members")
-
-    @property
-    def members_seen(self) -> int:
-        return self._value(f"SELECT members FROM {self._name}_seen")
-
-    def add(self, numbers: Iterable[int], members: int) -> None:
-        rows = [(number.to_bytes(self._width),) for number in numbers]
-        self._database.executemany(f"INSERT OR IGNORE INTO {self._name} VALUES (?)", rows)
-        self._database.execute(f"UPDATE {self._name}_seen SET members = members + ?", [members])
-
-    def __len__(self) -> int:
-        return self._value(f"SELECT count(*) FROM {self._name}")
-
-    def __iter__(self) -> Iterator[int]:
-        return (int.from_bytes(number) for (number,) in self._database.execute(f"SELECT * FROM {self._name}"))
-
-    def __contains__(self, number: object) -> bool:
-        query = f"SELECT count(*) FROM {self._name} WHERE number = ?"
-        return isinstance(number, int) and bool(self._value(query, number.to_bytes(self._width)))
-
-    def _value(self, query: str, *values: bytes) -> int:
-        return int(self._database.execute(query, values).fetchone()[0])
+    def _numbers(self, query: str) -> list[int]:
+        return [int.from_bytes(number) for (number,) in self.group.database.execute(query)]
