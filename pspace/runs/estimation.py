@@ -13,8 +13,8 @@ from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.runs.passes import storage
 from pspace.runs.sample import Sampler
-from pspace.runs.trial import Later, Trial, teams
-from pspace.search.descents import HEAVIEST
+from pspace.runs.trial import Trial, teams
+from pspace.search.descents import HEAVIEST, unconditioned
 from pspace.support.arguments import whole
 from pspace.support.errors import InputError
 from pspace.support.settings import check_jobs, check_seconds, check_size
@@ -77,18 +77,20 @@ def estimate(
     needs = storage([trial.record_bytes for trial in comparing.values()], memory, disk)
 
     first, proper = sampler.sample_for(chosen), sampler.proper
-    work = defaultdict(float, {"searching": first.seconds})
+    # The regions that meet a condition lie in clumps, so their stretches miss the search between those.
+    searcher = sampler if proper.whole or not problem.required else Sampler(unconditioned(problem), seconds, seed)
+    work = {"searching": searcher.sample_for(chosen).seconds}
     work |= {f"running {names}": trial.seconds for names, trial in trials.items()}
     rate = proper.total / max(sum(work.values()), 1e-9)
     if needs.passes > 1:
-        again = sampler.sample_for(keyed).seconds + sum(trial.seconds for trial in comparing.values())
+        again = searcher.sample_for(keyed).seconds + sum(trial.seconds for trial in comparing.values())
         work["further passes"] = min((needs.passes - 1) * again, HEAVIEST)
-    phases, unknown = defaultdict(float, {phase: spent / workers for phase, spent in work.items()}), []
-    for names, trial in comparing.items():
-        later = trial.later()
-        for phase, spent in later.seconds.items() if later else ():
+    phases = defaultdict(float, {phase: spent / workers for phase, spent in work.items()})
+    unknown = [] if first.size or first.whole else ["No region of the sample meets the condition, but others may."]
+    for later in map(Trial.later, comparing.values()):
+        for phase, spent in later.seconds.items():
             phases[phase] += spent
-        unknown += _doubts(names, later)
+        unknown += later.doubts
     if needs.passes > 1:
         unknown += _doubts_on_passes(keyed.values())
     return Estimate(
@@ -103,18 +105,8 @@ def estimate(
         None if first is proper else round(first.total - proper.total),
         dict(phases),
         *needs,
-        unknown,
+        [*dict.fromkeys(unknown)],
     )
-
-
-def _doubts(names: str, later: Later | None) -> list[str]:
-    if not later:
-        return [f"The time leaves out the phases after the search for {names}, since a hook failed on the sample."]
-    if not later.ended:
-        return [f"The sample was still {[*later.seconds][-1]} when its time ran out, so the count may take far longer."]
-    if later.whole:
-        return []
-    return [f"A sample has only parts of classes, so the phases after the search for {names} are a rough guess."]
 
 
 def _doubts_on_passes(keyed: Iterable[Keyed]) -> list[str]:

@@ -13,10 +13,11 @@ import numpy as np
 
 from pspace.exact.rationals import Array
 from pspace.model.patterns import unpack
+from pspace.model.problem import Problem
 from pspace.runs.local_workers import THREAD_NAME
 from pspace.runs.ranges import Range
 from pspace.runs.work import Job
-from pspace.search.descents import HEAVIEST, descents, likely_factors
+from pspace.search.descents import HEAVIEST, descents, likely_factors, unconditioned
 
 FIRST_SAMPLE_AFTER = 2.0
 SHORTEST_SAMPLING, LONGEST_SAMPLING = 0.08, 1.0
@@ -67,7 +68,8 @@ class Forecast:
     """Samples the search tree in the background, more as the run grows longer. A short run pays nothing."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._began = job, time.monotonic()
+        self._problem, self._began = job.problem, time.monotonic()
+        self._tree: Problem | None = None
         self._sampler: threading.Thread | None = None
         self._sampled = 0.0  # seconds
         self._descents: _Descents | None = None
@@ -100,11 +102,14 @@ class Forecast:
         age = now.time - self._pass_began
         self._remember(now, age)
 
+        conditioned = bool(self._problem.required)
+        total = sample.regions if sample and (first_pass or conditioned) else regions
+
         def done(moment: _Moment) -> float:
-            """A later pass counts no regions, so the sample must say where it was."""
-            if first_pass:
+            """The regions searched. Where those are not counted, the sample must say how many they were."""
+            if first_pass and not conditioned:
                 return moment.regions
-            return regions * (1 - sample.share_in(moment.remaining)[0]) if sample else 0.0
+            return total * (1 - sample.share_in(moment.remaining)[0]) if sample else 0.0
 
         def rate(early: _Moment, late: _Moment) -> float:
             return max(0.0, done(late) - done(early)) / (late.time - early.time) if late.time > early.time else 0.0
@@ -113,7 +118,7 @@ class Forecast:
         if not sample or not now.remaining:
             return Outlook(lately)
         part, error = sample.share_in(now.remaining)
-        ahead = part * (sample.regions if first_pass else regions)
+        ahead = part * total
         share = done(now) / (done(now) + ahead)
         marks = [*(self._moment(now.time - age / 2 * k / PERIODS) for k in range(PERIODS, 0, -1)), now]
         if not (usual := rate(marks[0], now)):
@@ -145,7 +150,8 @@ class Forecast:
         return left
 
     def _take_sample(self, seconds: float) -> None:
-        problem = self._job.problem
-        packed, weights = descents(problem, seconds, time.monotonic_ns() % 2**32)
-        found = zip((unpack(row, problem.neurons) for row in packed), weights.tolist(), strict=True)
+        tree = self._tree = self._tree or unconditioned(self._problem)
+        packed, weights = descents(tree, seconds, time.monotonic_ns() % 2**32)
+        positions = (unpack(row, tree.neurons) << len(self._problem.required) for row in packed)
+        found = zip(positions, weights.tolist(), strict=True)
         self._descents = _Descents([*(self._descents.found if self._descents else ()), *found])

@@ -12,7 +12,7 @@ from pspace.definitions import Definition
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.stream import Stream
-from pspace.model.patterns import packed_width, unpack
+from pspace.model.patterns import pack, packed_width, unpack
 from pspace.model.problem import Problem
 from pspace.search.descents import HEAVIEST, descents, faces_per_region, likely_factors
 from pspace.search.engines import expect_much_work
@@ -48,7 +48,8 @@ class Sampler:
 
     def __init__(self, problem: Problem, seconds: float, seed: int) -> None:
         self._problem, self._seconds, self._seed = problem, seconds, seed
-        self.descents = 0
+        self.descents, self._starts = 0, list[int]()
+        self._none = Batch(problem, pack([], problem.neurons), np.zeros(0, np.int32))
         self.proper = self._whole(0.0, lower_dimensional=False) or self._descend()
         if self.proper.whole:
             self.low, self.high = self.proper.size, self.proper.size
@@ -63,20 +64,24 @@ class Sampler:
             return whole
         stretches, cost = self._stretches(lower_dimensional=True)
         if (faces := faces_per_region(self._problem, self._seconds / 2, self._seed)) is None:
-            faces = sum(map(len, stretches)) / sum(len(stretch.proper()) for stretch in stretches) - 1
+            proper = sum(len(stretch.proper()) for stretch in stretches)
+            faces = (sum(map(len, stretches)) - proper) / max(proper, 1)
         total = min(self.proper.total * (1 + faces), HEAVIEST)
         return Sample(stretches, total, total * cost, False)
 
     def _descend(self) -> Sample:
         expect_much_work(problem := self._problem)
         packed, weights = descents(problem, self._seconds * (1 - STRETCHES_SHARE), self._seed)
+        self.descents = len(weights)
+        if not weights.any():  # under a condition
+            self.low, self.high = 0, None
+            return self._whole(self._seconds, lower_dimensional=False) or Sample([self._none], 0, 0.0, False)
         self._draw_starts(packed, scaled := weights / weights.max())
         stretches, cost = self._stretches(lower_dimensional=False)
         mean, seen = float(scaled.mean() * weights.max()), sum(map(len, stretches))
         factors = likely_factors(float(scaled.std() / scaled.mean()) / math.sqrt(len(scaled)))
         total, self.low, high = (min(max(round(mean * factor), seen), 2**problem.neurons) for factor in (1, *factors))
         self.high = None if len(weights) < 2 or weights.max() == HEAVIEST else high
-        self.descents = len(weights)
         # Only the whole stream has whole classes, so it is worth a little more time.
         whole = total * cost < self._seconds / 2 and self._whole(self._seconds, lower_dimensional=False)
         return whole or Sample(stretches, total, total * cost, False)
@@ -95,7 +100,7 @@ class Sampler:
         if stream.position < stream.stop:
             return None
         seconds, found = time.monotonic() - began, _joined(batches)
-        if not lower_dimensional:
+        if len(found) and not lower_dimensional:
             self._draw_starts(found.packed, np.ones(len(found)))
         stretches = [found[rows] for rows in np.array_split(np.arange(len(found)), STRETCHES)]
         return Sample(stretches, len(found), seconds, True)
@@ -103,6 +108,8 @@ class Sampler:
     def _stretches(self, *, lower_dimensional: bool) -> tuple[list[Batch], float]:
         """They begin at regions that were drawn evenly, so the mean of their seconds for a region is the stream's."""
         seconds, ends = self._seconds * STRETCHES_SHARE, [*sorted(self._starts), 1 << self._problem.neurons]
+        if not self._starts:
+            return [self._none], 0.0
         found: dict[int, tuple[Batch, float]] = {}
         spent = 0.0
         for start in self._starts:
@@ -118,14 +125,14 @@ class Sampler:
 
     def _stretch(self, stream: Stream, seconds: float) -> tuple[Batch, float]:
         """Some regions, and the seconds for each. The first batch, which has the way down, counts only if it is all."""
-        batches, times = [], [time.monotonic()]
+        batches, times = list[Batch](), [time.monotonic()]
         for batch in stream:
-            if len(batch):
+            if batches or len(batch):
                 batches.append(batch)
                 times.append(time.monotonic())
                 if len(batches) > 1 and (times[-1] > times[0] + seconds or self._too_many(batches, STRETCHES)):
                     break
-        skipped = int(len(batches) > 1)
+        skipped = int(any(map(len, batches[1:])))
         return _joined(batches), (times[-1] - times[skipped]) / sum(map(len, batches[skipped:]))
 
     def _too_many(self, batches: list[Batch], stretches: int) -> bool:

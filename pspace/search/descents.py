@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,6 +52,11 @@ def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]
         probes.append(probe)
     positions, weights = zip(*probes, strict=True)
     return pack(positions, problem.neurons), np.minimum(weights, HEAVIEST)
+
+
+def unconditioned(problem: Problem) -> Problem:
+    """The problem whose tree is searched, whichever of its leaves then meet the condition."""
+    return Problem(problem.network, replace(problem.domain, where=()), problem.engine) if problem.required else problem
 
 
 def likely_factors(error: float) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from gmpy2 import mpq
 from networks import random_network
 from places import TESTS
 
@@ -17,6 +18,7 @@ from pspace.cli.main import main
 from pspace.cli.results import print_result
 from pspace.cli.wording import progress_text, share_done, span
 from pspace.definitions.registry import Registry
+from pspace.model.condition import Comparison
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
 from pspace.runs import Progress, Result, forecast
@@ -42,7 +44,7 @@ def simulated(monkeypatch, seed, regions, rate_at, seconds, spread=0.0, first_pa
     monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: clock[0], monotonic_ns=int))
     monkeypatch.setattr(forecast, "threading", SimpleNamespace(Thread=thread))
     monkeypatch.setattr(forecast, "descents", descents)
-    seer, done, seen = forecast.Forecast(Job(SimpleNamespace(neurons=30), {})), 0, []
+    seer, done, seen = forecast.Forecast(Job(SimpleNamespace(neurons=30, required=()), {})), 0, []
     while done < regions and clock[0] < seconds:
         seer.prepare()
         outlook = seer.outlook([(END * done // regions, END)], done if first_pass else regions, first_pass)
@@ -138,3 +140,12 @@ def test_status_has_the_range_of_the_time_left(capsys, monkeypatch, tmp_path):
     found = json.loads(data)
     assert 0 < found["seconds_left_low"] < found["seconds_left"] < found["seconds_left_high"]
     assert f"with {span(found['seconds_left_low'], found['seconds_left_high'])} left" in text
+
+
+def test_a_run_under_a_condition_has_a_share_though_it_finds_nothing():
+    never = pspace.Domain(where=(Comparison((mpq(0),), mpq(-1)),))
+    seer = forecast.Forecast(Job(Problem(random_network((2, 6, 1), 0), never, "reference"), {}))
+    seer._take_sample(0.1)
+    shares = [seer.outlook([(start, 128)], 0, True).share for start in (0, 64, 127)]
+    assert shares[0] == pytest.approx(0, abs=1e-9)
+    assert shares[0] < shares[1] < shares[2] < 1

@@ -5,11 +5,13 @@ import time
 from math import comb
 
 import pytest
+from gmpy2 import mpq
 from networks import random_network
 from places import TESTS
 
 import pspace
 from pspace.cli.main import main
+from pspace.model.condition import Comparison
 from pspace.model.problem import Problem
 from pspace.runs.passes import size_text
 from pspace.search.descents import faces_per_region
@@ -86,8 +88,31 @@ def test_a_slow_hook_shows_as_slow_and_is_called_a_guess():
 
 
 def test_a_hook_that_outlasts_the_sample_or_fails_on_it_is_reported():
-    assert "may take far longer" in pspace.estimate(SMALL, Hooked(0.1), seconds=0).unknown[0]
-    assert "a hook failed" in pspace.estimate(SMALL, Hooked(fails=True), seconds=0).unknown[0]
+    assert "cut off while working out hooked" in pspace.estimate(SMALL, Hooked(0.1), seconds=0).unknown[-1]
+    assert "leaves out the hooks of hooked" in pspace.estimate(SMALL, Hooked(fails=True), seconds=0).unknown[-1]
+
+
+def test_a_slow_hook_does_not_hide_the_next():
+    phases = pspace.estimate(SMALL, [Hooked(0.1), Hooked(0.11)], seconds=0, jobs=1).phases
+    assert sum(seconds > 2 for seconds in phases.values()) == 2
+
+
+@pytest.mark.parametrize("engine", ["reference", "compiled"])
+@pytest.mark.parametrize("network", [SMALL, LARGE])
+def test_a_condition_that_nothing_meets_still_takes_its_search(network, engine):
+    never = pspace.Domain(where=(Comparison((mpq(0),), mpq(-1)),))
+    found = pspace.estimate(network, "all", domain=never, seconds=0, engine=engine)
+    assert (found.regions, found.faces, found.passes) == (0, 0, 1)
+    assert found.phases["searching"] > 0
+    assert found.exact or (found.high is None and "meets the condition" in found.unknown[0])
+
+
+def test_a_condition_leaves_fewer_regions():
+    half = pspace.Domain(where=(Comparison((mpq(0),), mpq(0), inputs=(mpq(1), mpq(0), mpq(0))),))
+    truth = pspace.count(LARGE, domain=half, jobs=1, engine="compiled").counts["proper"]
+    found = pspace.estimate(LARGE, "affine", domain=half, seconds=0.3, engine="compiled")
+    assert truth < 0.7 * REGIONS
+    assert found.regions == pytest.approx(truth, rel=0.4)
 
 
 def test_faces_are_counted_outright_or_estimated():
