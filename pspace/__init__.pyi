@@ -28,12 +28,12 @@ from .geometry.coordinates import Coordinates as Coordinates
 from .geometry.data_points import boundary_distances as boundary_distances
 from .geometry.data_points import patterns_at as patterns_at
 from .geometry.inequalities import Inequality as Inequality
+from .geometry.listing import batches as batches
+from .geometry.listing import regions as regions
 from .geometry.region import Facet as Facet
 from .geometry.region import Function as Function
 from .geometry.region import Optimum as Optimum
 from .geometry.region import Region as Region
-from .geometry.stream import batches as batches
-from .geometry.stream import regions as regions
 from .model.domain import Domain as Domain
 from .model.domain import ball as ball
 from .model.domain import box as box

@@ -1,6 +1,5 @@
 """Ranges of patterns as streams of batches, from either engine."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -10,15 +9,11 @@ import numpy as np
 
 from pspace.geometry.batch import Batch
 from pspace.geometry.columns import Meter
-from pspace.geometry.region import Region
-from pspace.model.domain import Domain
-from pspace.model.network import Network
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered
 from pspace.search.reference import Search
 from pspace.support.pace import Pace
-from pspace.support.settings import check_size
 
 if TYPE_CHECKING:
     from pspace.search.engines import CompiledSearch, Kernel
@@ -134,37 +129,3 @@ class Stream:
                     search.stop = min(search.stop, position)
                 return given
         return None
-
-
-def _first_portion(problem: Problem, memory: int) -> int:
-    """Each column has a fixed cost. In few dimensions their size is known well enough to begin with many regions."""
-    generous = 8192 + 64 * problem.network.outputs + 4 * problem.neurons  # bytes for a region
-    return max(16, memory // (WORKING_COPIES * generous)) if problem.dimension <= 3 else 16
-
-
-def batches(
-    network: Network,
-    *,
-    domain: Domain | None = None,
-    lower_dimensional: bool = False,
-    engine: str = "auto",
-    memory: int | str = 512 << 20,
-) -> Iterator[Batch]:
-    """The regions as `regions` gives them, many at a time. A batch is kept so small that its columns fit in `memory`.
-
-    >>> absolute = Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
-    >>> [size for batch in batches(absolute, domain=Domain(((-1, 2),))) for size in batch.volumes.tolist()]
-    [1.0, 2.0]
-    """
-    stream = Stream(Problem(network, domain, engine), lower_dimensional=lower_dimensional)
-    budget = check_size(memory, "the memory budget")
-    portions = Portions(budget, Pace(seconds=math.inf, first=_first_portion(stream.problem, budget)))
-    return (part for batch in stream for part in portions.of(batch))
-
-
-def regions(
-    network: Network, *, domain: Domain | None = None, lower_dimensional: bool = False, engine: str = "auto"
-) -> Iterator[Region]:
-    """The proper regions, or with `lower_dimensional` all activation regions, lazily and in pattern order."""
-    stream = Stream(Problem(network, domain, engine), lower_dimensional=lower_dimensional)
-    return (region for batch in stream for region in batch)

@@ -13,6 +13,7 @@ from pspace.exact.matrix import independent_rows
 from pspace.exact.rationals import Array, Vector, exact_entries, rational, vector
 from pspace.exact.simplex import Side
 from pspace.model.condition import Condition
+from pspace.model.network import Network, checked_network
 from pspace.support.errors import DomainError, InputError
 
 
@@ -24,7 +25,8 @@ class Domain:
     ``origin + sum(u[i] * directions[i])``, and the directions are independent. A single side serves all parameters,
     unless the sides were `declared` one by one, as in a property.
 
-    A condition `where` cuts regions down further, but has no say in what full dimension is.
+    A condition `where` cuts regions down further, but has no say in what full dimension is. It is empty if there is
+    none, and `condition` is the text that it was read from.
     """
 
     sides: tuple[Side, ...] = ((None, None),)
@@ -33,6 +35,7 @@ class Domain:
     directions: tuple[Sequence[mpq], ...] = ()
     declared: bool = field(default=False, compare=False, repr=False)
     where: Condition = field(default=(), repr=False)
+    condition: str = field(default="", compare=False, repr=False)
 
     def fitted(self, inputs: int) -> "Domain":
         """This domain with one side for each parameter, checked against a network's number of inputs."""
@@ -50,6 +53,23 @@ class Domain:
             if len(row) != parameters + 1:
                 raise DomainError(f"an inequality has {len(row) - 1} coefficients, but there are {parameters} inputs")
         return replace(self, sides=self.sides * parameters if len(self.sides) == 1 else self.sides)
+
+
+def restricted(network: Network, domain: Domain | None, where: str | None = None) -> Domain:
+    """The domain, or the network's default, cut down to the inputs at which the outputs meet any condition."""
+    checked_network(network)
+    if not isinstance(domain, Domain | None):
+        raise DomainError(f"expected a Domain, not {type(domain).__name__}; get one from pspace.box")
+    domain = domain or (network.input_ranges.admit(None) if network.input_ranges else Domain())
+    if where is None:
+        return domain
+    if not isinstance(where, str):
+        raise DomainError(f'a condition must be text, such as where="y0 >= y1", not {type(where).__name__}')
+    from pspace.model.condition_text import parsed
+
+    added = parsed(where, network)
+    text = " and ".join(filter(None, [domain.condition, " ".join(where.split())]))
+    return replace(domain, where=domain.where + added, condition=text)
 
 
 def box(sides: Iterable[Sequence[object]]) -> Domain:

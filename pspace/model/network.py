@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
@@ -31,6 +31,15 @@ class Layer:
         return self.weights.shape[0]
 
 
+class Squash(NamedTuple):
+    """A model's output is ``scale * name(z) + shift``, where z is the network's. An empty name leaves z as it is."""
+
+    name: str = ""
+    scale: mpq = mpq(1)
+    shift: mpq = mpq(0)
+    group: tuple[int, ...] = ()  # the outputs that a Softmax or LogSoftmax takes together
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
     """Hidden layers of neurons, and an affine output. `notes` say what a reader assumed, rounded or set aside."""
@@ -41,6 +50,8 @@ class Network:
     notes: tuple[str, ...] = ()
     set_aside: str | None = None  # the name of a last Softmax, Sigmoid or Tanh that is not part of this model
     input_ranges: "InputRanges | None" = None  # inputs are clamped to these, so a domain must lie within them
+    squashes: tuple[Squash, ...] = ()  # what is `set_aside`, for each output
+    gives_only_a_label: bool = False  # the model does not give the outputs themselves, but says which one wins
 
     def __post_init__(self) -> None:
         nodes = self.inputs

@@ -15,10 +15,10 @@ from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron
 from pspace.model.circuit import Circuit
 from pspace.model.condition import required_bits, with_condition
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, restricted
 from pspace.model.hull import Hull
-from pspace.model.network import Network, checked_network
-from pspace.support.errors import DomainError, InputError
+from pspace.model.network import Network
+from pspace.support.errors import InputError
 
 T = TypeVar("T")
 
@@ -39,13 +39,11 @@ class Problem:
     def __init__(self, network: Network, domain: Domain | None = None, engine: str = "auto") -> None:
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")
-        checked_network(network)
-        if not isinstance(domain, Domain | None):
-            raise DomainError(f"expected a Domain, not {type(domain).__name__}; get one from pspace.box")
+        domain = restricted(network, domain)
         if network.input_ranges:
-            domain = network.input_ranges.admit(domain)
+            network.input_ranges.admit(domain)
         self.network = network
-        self.domain = (domain or Domain()).fitted(network.inputs)
+        self.domain = domain.fitted(network.inputs)
         self.hull = Hull.of(self.domain, network.inputs)
         self.required = required_bits(self.domain.where)
         self.neurons = network.neurons + len(self.required)

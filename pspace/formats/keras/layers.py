@@ -239,7 +239,7 @@ _LAYERS: dict[str, Callable[..., Value]] = {
     "ReLU": _relu,
     "Rescaling": _rescaling,
     "Reshape": lambda x, _, *, target_shape: ops.reshape(x, [1, *target_shape]),
-    "Softmax": lambda x, _, *, axis: ops.squash(x, "Softmax"),
+    "Softmax": lambda x, _, *, axis: ops.squash(x, "Softmax", axis),
     "Subtract": partial(_merging, ops.subtract),
 }
 # Options that bear only on training or bookkeeping.

@@ -69,7 +69,7 @@ _SPELLINGS: dict[str, Callable[..., Value]] = {
     "Reshape": lambda x, *, newshape: ops.reshape(x, newshape),
     "reshape": ops.reshape,
     "Sigmoid math.sigmoid": ACTIVATIONS["sigmoid"],
-    "Softmax nn.softmax": lambda x, axis=-1: ops.squash(x, "Softmax"),
+    "Softmax nn.softmax": lambda x, axis=-1: ops.squash(x, "Softmax", axis),
     "Subtract math.subtract": partial(_binary, ops.subtract),
     "Sum math.reduce_sum": partial(_reduction, ops.total),
     "Tanh math.tanh": ACTIVATIONS["tanh"],

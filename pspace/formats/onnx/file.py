@@ -16,7 +16,7 @@ from pspace.formats.onnx.options import attribute_value
 from pspace.formats.onnx.tensors import REAL_TYPES, to_array
 from pspace.formats.tracing.operations import Value
 from pspace.formats.tracing.tracer import Tensor, Tracer
-from pspace.model.network import Network
+from pspace.model.network import Network, Squash
 from pspace.support.errors import InputError, failing_as, reading, shown
 
 _OWN_DOMAINS = ("", "ai.onnx")
@@ -96,9 +96,14 @@ def _network(tracer: Tracer, outputs: list[str], values: dict[str, Value], label
     kept = [name for name in outputs if name not in labels] or [*{node.input[0]: 0 for node in decisions.values()}]
     _note_order(tracer, "outputs", kept)
     network = tracer.network([_named(values, name) for name in kept])
-    if decisions and not network.set_aside:
-        return replace(network, set_aside=" and ".join(sorted({node.op_type for node in decisions.values()})))
-    return network
+    if not decisions:
+        return network
+    return replace(
+        network,
+        set_aside=network.set_aside or " and ".join(sorted({node.op_type for node in decisions.values()})),
+        squashes=network.squashes or (Squash(),) * network.outputs,
+        gives_only_a_label=all(name in labels for name in outputs),
+    )
 
 
 def _note_order(tracer: Tracer, role: str, names: list[str]) -> None:

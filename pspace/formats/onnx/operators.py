@@ -104,6 +104,11 @@ def _pad(x: Value, pads: Any, value: Value | None = None, axes: Any = None, *, m
     return ops.pad(x, ends, ops.ZERO if value is None else value, mode)
 
 
+def _softmax_of_rows(name: str, x: Value, *, axis: int = 1) -> Value:
+    """Before opset 13, a Softmax takes all axes from `axis` on together."""
+    return ops.squash(x, name, range(axis % max(x.ndim, 1), x.ndim))
+
+
 def _flatten(x: Value, *, axis: int = 1) -> Value:
     return ops.reshape(x, (math.prod(x.shape[:axis]), math.prod(x.shape[axis:])))
 
@@ -237,7 +242,7 @@ OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     "HardSigmoid": lambda x, *, alpha=_DEFAULT_HARD_SLOPE, beta=ops.HALF: ops.hard_sigmoid(x, alpha, beta),
     "Identity": lambda x: x,
     "LeakyRelu": lambda x, *, alpha=_DEFAULT_SLOPE: ops.rectify(x, alpha),
-    "LogSoftmax": lambda x, *, axis=None: ops.squash(x, "LogSoftmax"),
+    "LogSoftmax": lambda x, *, axis=-1: ops.squash(x, "LogSoftmax", axis),
     "MatMul": ops.matmul,
     "Max": ops.maximum,
     "Mean": lambda *values: ops.divide(ops.add(*values), np.array(len(values))),
@@ -259,7 +264,7 @@ OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     "Sigmoid": lambda x: ops.squash(x, "Sigmoid"),
     "Size": lambda x: np.array(x.size, np.int64),
     "Slice": _slice,
-    "Softmax": lambda x, *, axis=None: ops.squash(x, "Softmax"),
+    "Softmax": lambda x, *, axis=-1: ops.squash(x, "Softmax", axis),
     "Split": _split,
     "Squeeze": lambda x, axes=None: moved(lambda entries: entries.squeeze(tuple(integers(axes)) or None), x),
     "Sub": partial(_binary, ops.subtract),
@@ -275,6 +280,8 @@ OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
 def operators_of(opset: int) -> dict[str, Callable[..., Value | list[Value]]]:
     """With what differs in old opsets, beyond attributes."""
     operators = dict(OPERATORS)
+    if opset < 13:
+        operators |= {name: partial(_softmax_of_rows, name) for name in ("Softmax", "LogSoftmax")}
     if opset < 11:
         operators["Resize"] = upsample
     if opset < 7:

@@ -224,5 +224,5 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "_upsample_bicubic2d_aa": partial(_interpolation, "cubic", antialias=True),
     "_upsample_bilinear2d_aa": partial(_interpolation, "linear", antialias=True),
     **{f"upsample_{kind}": partial(_interpolation, "linear") for kind in ("linear1d", "bilinear2d", "trilinear3d")},
-    **{name: lambda x, *_, title=title: ops.squash(x, title) for name, title in SQUASHES.items()},
+    **{name: lambda x, axis=-1, *_, title=title: ops.squash(x, title, axis) for name, title in SQUASHES.items()},
 }

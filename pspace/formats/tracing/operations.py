@@ -212,9 +212,10 @@ def knockout(tracer: Tracer, taps: Array) -> Tensor:
     return Tensor(tracer, taps[..., 0])
 
 
-def squash(x: Value, name: str) -> Value:
-    """A Softmax, Sigmoid or Tanh, which is set aside if nothing reads it."""
-    return traced(x).tracer.squashed(traced(x), name)
+def squash(x: Value, name: str, axis: int | Sequence[int] | None = -1) -> Value:
+    """A Sigmoid, a Tanh, or a Softmax along some axes or all. It is set aside if nothing reads it."""
+    axes = range(x.ndim) if axis is None or not x.ndim else {int(each) % x.ndim for each in np.ravel(axis)}
+    return traced(x).tracer.squashed(traced(x), name, tuple(axes))
 
 
 def batch_normalization(

@@ -19,7 +19,7 @@ from pspace.exact.matrix import Matrix, common_denominator
 from pspace.exact.rationals import Array, rational, vector
 from pspace.formats.limits import check_weights
 from pspace.formats.tracing.sums import Forms
-from pspace.model.network import Layer, Network
+from pspace.model.network import Layer, Network, Squash
 from pspace.support.errors import InputError
 
 ONE = 0  # the id of the constant 1. The inputs follow it, and a negative id stands for no number.
@@ -61,6 +61,7 @@ class _Squashed(NamedTuple):
 
     name: str
     origin: int
+    group: int | None = None  # the first id among those that a Softmax takes together
     scale: mpq = mpq(1)
     shift: mpq = mpq(0)
 
@@ -116,10 +117,12 @@ class Tracer:
             return before
         return self._record(self._unsquashed(before), slopes=np.broadcast_to(finite(slopes), before.shape))
 
-    def squashed(self, before: Tensor, name: str) -> Tensor:
+    def squashed(self, before: Tensor, name: str, axes: tuple[int, ...]) -> Tensor:
         """The result of a function that is not piecewise linear. It may be an output, but feeds no neuron."""
         result = self._record(self._unsquashed(before))
-        self._squashed.update({origin: _Squashed(name, origin) for origin in result.ids.ravel().tolist()})
+        firsts = np.broadcast_to(result.ids.min(axes, keepdims=True, initial=self._starts[-1]), result.shape)
+        for origin, first in zip(result.ids.ravel().tolist(), firsts.ravel().tolist(), strict=True):
+            self._squashed[origin] = _Squashed(name, origin, first if "Softmax" in name else None)
         return result
 
     def network(self, outputs: Sequence[Tensor | Array]) -> Network:
@@ -150,7 +153,7 @@ class Tracer:
                 if last_reader[read] == number:
                     del forms[read]
         output = self._folded(last, forms).layer(nodes, ())
-        return Network(inputs, tuple(hidden), output, tuple(self._notes), set_aside)
+        return Network(inputs, tuple(hidden), output, tuple(self._notes), set_aside, squashes=_squashes(ends, len(ids)))
 
     def _record(self, taps: Array, weights: Array = _UNIT, slopes: Array | None = None) -> Tensor:
         shape = np.broadcast_shapes(taps.shape, weights.shape)
@@ -228,6 +231,21 @@ class Tracer:
             weights = Matrix.summing((count, stop - start), rows, columns, numerators[places[kept]], denominator)
             terms.append((weights, forms[read]))
         return Forms.sum_of_products(count, terms)
+
+
+def _squashes(ends: dict[int, _Squashed], outputs: int) -> tuple[Squash, ...]:
+    members: dict[int, dict[int, int]] = {}
+    for place, end in ends.items():
+        if end.group is not None:
+            members.setdefault(end.group, {}).setdefault(end.origin, place)
+    groups: dict[int | None, tuple[int, ...]] = {group: tuple(places.values()) for group, places in members.items()}
+    found = {
+        place: Squash(end.name)
+        if end.is_complement
+        else Squash(end.name, end.scale, end.shift, groups.get(end.group, ()))
+        for place, end in ends.items()
+    }
+    return tuple(found.get(place, Squash()) for place in range(outputs)) if ends else ()
 
 
 def finite(values: Array) -> Array:
