@@ -46,7 +46,7 @@ def pin_tie(w: Walk, cell: Cell, wall: int, sign: float) -> int:
         return UNKNOWN
     for index in range(count):
         keep_loop()
-        if is_left_out(w, cell.columns[columns[index]]):
+        if is_left_out(w, cell.columns[columns[index]]) and not is_pinned(cell, columns[index]):  # see `pin_item`
             return EMPTY
         cell.pinned |= 1 << columns[index]
     return FOUND
@@ -66,7 +66,7 @@ def pin_item(w: Walk, cell: Cell, item: int) -> int:
     column = add_wall(w, cell, 0, 2 * item, AT_OPTIMUM)
     if column <= 0:
         return UNKNOWN
-    cell.pinned |= 1 << column
+    cell.pinned |= 1 << column  # this wall may be a strict one, but it now stands for an equation
     return FOUND
 
 
