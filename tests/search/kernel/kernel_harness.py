@@ -11,9 +11,10 @@ from gmpy2 import mpq
 
 from pspace.exact.simplex import Polyhedron
 from pspace.model.patterns import pack
-from pspace.search.kernel import layout, memory, walk
+from pspace.search.kernel import layout, memory, modular, walk
 from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.driver import Driver
+from pspace.search.kernel.geometry import Geometry
 from pspace.search.kernel.residues import IntegerForms
 from pspace.search.kernel.rounding import round_problem
 
@@ -41,6 +42,15 @@ class Kernel:
         self.routines = routines = Emulator(walk.advance, fused=fused)
         deserves_box = routines.deserves_box
         routines.deserves_box = lambda w, cell, questions: deserves_box(w, cell, 10**4 * questions)  # small cells too
+        last_is_dependent = routines.last_is_dependent
+
+        def with_filled_lines(w, lines, count, group):
+            for line in lines.read(count):
+                stamp, groups = (w.residues.stamps + 2 * line).read(2)
+                assert (stamp, True) == (routines.stamp_of(w, line), group < groups)
+            return last_is_dependent(w, lines, count, group)
+
+        routines.last_is_dependent = with_filled_lines
         if not compiled:
             as_walk = pointer_to(layout.Walk)
             for module in (walk, memory):
@@ -57,11 +67,12 @@ class Kernel:
         driver.begin(("patterns",), pack([0], problem.neurons))
         return State(self.routines, driver)
 
-    def states(self, problem, *, zero_forms=False):
+    def states(self, problem, *, zero_forms=False, faces=False):
         """The states of a whole walk, after each decision."""
         driver = self.start(problem).driver
         if zero_forms:  # only a walk for facets asks about them
             driver.walk.set(keeps_cells=1)
+        driver.walk.set(lower_dimensional=faces)
         while True:
             driver.effort = 1
             status = driver.advance()
@@ -97,6 +108,34 @@ class Kernel:
             explore.__code__, explore.__globals__ | {"store": misled_store}
         )(*given)
 
+    def see_every_tie_as_a_cut(self):
+        """As a dictionary does that has gathered much rounding."""
+        self.routines.NOISE = -1e-9
+
+    def see_no_wall_as_thin(self):
+        self.routines.THIN = -np.inf
+
+    def offer_every_face(self, witness):
+        accept_witness = self.routines.accept_witness
+
+        def offered(w, cell, point):
+            point.write(witness)
+            return accept_witness(w, cell, point)
+
+        self.routines.accept_witness = offered
+
+    def abstain_at_random(self, generator):
+        """Leave some verdicts and some faces to the exact simplex."""
+        routines = self.routines
+        decided, pin_item = routines.decide, routines.pin_item
+
+        def decide(w, cell, lane, item):
+            finding, column = decided(w, cell, lane, item)
+            return finding if finding[0] == BOTH or generator.random() < 0.6 else routines.untied(UNKNOWN), column
+
+        routines.decide = decide
+        routines.pin_item = lambda *given: pin_item(*given) if generator.random() < 0.7 else UNKNOWN
+
     def prove_no_ties(self):
         self.routines.is_tie = lambda w, cell, columns, count, wall, sign: False
 
@@ -105,6 +144,14 @@ class Kernel:
 
     def with_slack(self, error, size, slack):
         return self.routines.with_slack(np.full(4, error), np.full(4, size), slack)[0]
+
+
+def emulate_crossing(monkeypatch):
+    """An `Evaluator` then compiles nothing, and has only its `across`."""
+    cross = Emulator(modular._cross.py_func, fused=False)
+    cross.leading_zeros = lambda word: 64 - int(word).bit_length()
+    monkeypatch.setattr(modular, "_cross", cross._cross)
+    monkeypatch.setattr(modular, "_evaluate", lambda *given: None)
 
 
 class State:
@@ -148,6 +195,19 @@ class State:
         if not self.coordinates.is_box:
             own = [2 * k + int(self.cell.orthant[k] < 0) for k in range(self.cell.opened)]
         return [*own, *(wall for wall in self.listed_walls if wall != self.always)]
+
+    @property
+    def pinned_walls(self):
+        return [self.cell.columns[j] for j in range(1, self.size) if self.cell.pinned >> j & 1]
+
+    @property
+    def flat_walls(self):
+        """Those of a face that are marked as constant, with the other side for a box's."""
+        indices = range(1, self.size + self.cell.rows)
+        walls = [
+            self.routines.variable(self.w, self.cell, k) for k in indices if self.routines.is_flat(self.w, self.cell, k)
+        ]
+        return walls + [wall ^ 1 for wall in walls if self.coordinates.is_box and wall < self.always]
 
     @property
     def far_rows(self):
@@ -226,11 +286,9 @@ class State:
             return truth * abs(row[k] / truth[k])
         return (-1) ** wall * self.true_form(neuron) * abs(row[k] / self.form(neuron)[0][0][k])
 
-    def cone(self, walls):
-        cone = Polyhedron([(None, None)] * self.size)
-        for wall in walls:
-            cone = cone.cut([*self.truth(wall), 0])
-        return cone
+    def cone(self, walls, *, pinned=True):
+        forms = [*map(self.truth, walls), *(-self.truth(wall) for wall in self.pinned_walls if pinned)]
+        return Polyhedron([(None, None)] * self.size).within([*form, 0] for form in forms)
 
     @cached_property
     def closure(self):
@@ -292,6 +350,23 @@ class State:
         place.write([*point, -1e6, 0, 0, 0])
         return self.routines.is_inside(self.w, self.cell, place, wall), place.read(self.size)
 
+    def distance_to_flat(self, point):
+        self.w.newton.write([*point, 1, 0, 0, 0])
+        return self.routines.distance_to_flat(self.w, self.cell, self.w.newton)
+
+    def pins(self, wall, *, room):
+        """Whether a copy of the cell gets the wall pinned, if the stack has `room` for so many more rows."""
+        copy = self._suggesting(wall, lambda suggested: suggested)
+        self.w.row_capacity = copy.rows + room
+        return self.routines.pin_item(self.w, copy, wall // 2) == layout.FOUND
+
+    def slopes_of_flat_rows(self):
+        """Along the columns that a pivot may take."""
+        w, cell = self.w, self.cell
+        rows = [row for row in range(cell.rows) if self.routines.is_flat(w, cell, self.size + row)]
+        free = [j for j in range(1, self.size) if not cell.pinned >> j & 1]
+        return [self.routines.slot(w, cell, row)[4 * j] for row in rows for j in free]
+
     def decide_widely(self, wall, rows):
         """The verdict in the cell with its first wall repeated, to so many rows."""
         copy = self._suggesting(wall, lambda suggested: suggested)
@@ -299,16 +374,28 @@ class State:
             self.routines.new_row(self.w, copy, self.listed_walls[0], self.listed_walls[0])
         return self.routines.decide_widely(self.w, copy, wall // 2)
 
-    def multipliers_are_positive(self, walls, target, directions):
-        """For made-up rows, each a form and its error bound, and made-up directions."""
-        w, count = self.w, len(walls)
+    def _make_up(self, walls, target, directions, pinned):
+        """Rows, each a form and its error bound, for the first columns and one more wall."""
+        w, count, self.cell.pinned = self.w, len(walls), (2 << pinned) - 2
         for wall, (form, error) in enumerate([*walls, target]):
             (w.rows + wall * w.pitch).write([*form, -error])
         self.cell.columns.write([0, *range(count)])
         w.scratch_ints.write(range(1, count + 1))
         for index, direction in enumerate(directions):
             (w.directions + index * w.pitch).write([*direction, 0])
-        return self.routines.multipliers_are_positive(w, self.cell, w.scratch_ints, count, count, 1.0)
+
+    def multipliers_are_positive(self, walls, target, directions, *, pinned=0, sign=1.0):
+        """For made-up rows, of which the first few are `pinned`, and made-up directions."""
+        self._make_up(walls, target, directions, pinned)
+        count = len(walls)
+        return self.routines.multipliers_are_positive(self.w, self.cell, self.w.scratch_ints, count, count, sign)
+
+    def near_flat(self, walls, target, directions, point):
+        """How far a point is from the flat of made-up rows, and whether the target holds that near to it."""
+        self._make_up(walls, target, directions, len(walls))
+        self.cell.leverage = self.routines.leverage_of(self.w, self.cell, self.w.scratch_ints, len(walls))
+        distance = self.distance_to_flat(point)
+        return distance, self.routines.holds_near(self.w, len(walls), self.w.newton, distance)
 
     # Ties.
 
@@ -345,6 +432,29 @@ class State:
         for line in range(2 * self.w.first_neuron + len(self.entered)):
             self.routines.fill_line(self.w, line, self.w.residues.groups)
 
+    def fill_last_line(self, groups):
+        self.routines.fill_with_sources(self.w, 2 * self.w.first_neuron + self.entered[-1], groups)
+
+    def gaps(self, bits, function):
+        """Each output's gap from a function's integer forms, under a whole pattern.
+
+        It comes as the float form with its error bound, the true form, the integer form with the number of bits that
+        the kernel allows it, and its residues modulo the first group of primes.
+        """
+        w, routines, circuit, geometry = self.w, self.routines, self.problem.circuit, Geometry(self.driver)
+        for neuron, bit in enumerate(bits):
+            routines.set_bit(w.pattern, neuron, bit)
+        geometry._column = lambda packed, name, prepare: prepare(0) or np.zeros(0)  # in place of a walk
+        geometry.agreements(None, np.array([[0, 0, 1]]), np.array([0 * function, function]))
+        routines.pin_item = lambda w, cell, item: UNKNOWN
+        routines.record_agreements(w, self.cell)
+        *_, outputs = circuit.sums(np.identity(circuit.sources, object), bits)
+        for k, (gap, exponent) in enumerate(zip(outputs - function, geometry._gaps[1].tolist(), strict=True)):
+            routines.fill_with_sources(w, line := 2 * w.first_neuron + w.neurons + k, 1)
+            residues = np.reshape(routines.form_of(w, line, 0).read(4 * self.size), (-1, 4)).astype(int)
+            truth, integers = gap @ self.coordinates.change.dense() / mpq(2) ** exponent, gap[self.coordinates.columns]
+            yield self.form(w.neurons + k)[0], truth, (integers, int(w.residues.bits[line])), residues
+
     def _stamp(self, line):
         neuron = line - 2 * self.w.first_neuron
         return (self.w.layers + self.w.layer_of[neuron]).stamp if neuron >= 0 else 0
@@ -360,5 +470,6 @@ class State:
         """For made-up integer forms, modulo the first group of primes."""
         for line, row in enumerate(rows):
             self.routines.form_of(self.w, line, 0).write([(a + p // 2) % p - p // 2 for a in row for p in primes[:4]])
+            (self.w.residues.stamps + 2 * line).write([self._stamp(line), 1])
         self.w.scratch_ints.write(range(len(rows)))
         return self.routines.last_is_dependent(self.w, self.w.scratch_ints, len(rows), 0)

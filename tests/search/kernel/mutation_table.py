@@ -1,4 +1,4 @@
-"""A mutation for each term of each proof: its text, what replaces it, and the tests of test_proofs.py that notice."""
+"""A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
 FORMS, RANGE, DECLINES = "any_pattern and unfused", "ends_of_the_range", "declines and unfused"
 BOUNDS, WITNESS, POSITIVE = "lower_bounds", "a_witness and unfused", "proved_positive and unfused"
@@ -212,7 +212,7 @@ _TIES = {
     "stale-source": ("w.first_neuron + source) < groups:", "w.first_neuron + source) < 0:", DEEP),
     "short-source": ("w.first_neuron + source) < groups:", "w.first_neuron + source) < 1:", DEEP),
     "stale-leak": ("source >= 0 and passes_on(w, source)", "source >= 0 and is_on(w.pattern, source)", TERNARY),
-    "short-line": ("if filled_groups(w, lines[index]) < groups:", "if filled_groups(w, lines[index]) < 1:", DEEP),
+    "short-line": ("if filled_groups(w, lines[index]) < groups:", "if filled_groups(w, lines[index]) < 1:", HADAMARD),
     "zero-is-off": ("return OFF if tie == EVERYWHERE else wall & 1", "return wall & 1", DEEP),
 }
 
@@ -255,6 +255,159 @@ _COORDINATES = {
     "far-rows-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
 }
 
+FACE, FLAT, NEXT_TO = "every_face and none", "flat_is_near and unfused", "next_to_a_face"
+ANY_SIGN, ON_A_FACE, ASKED = "any_sign and unfused", "bounds_on_a_face", "asked_on_them"
+AGREES, GAP, ACROSS = "an_agreement and none", "a_gap and unfused", "across_a_tied"
+
+_FLATS = {
+    "leverage": ("return 2.0 * longest if", "return longest if", FLAT),
+    "leverage-of-every-direction": ("max(longest, length_of(w, direction))", "length_of(w, direction)", FLAT),
+    "pinned-walls-are-independent": ("if defect_of(w, cell, pinned, count) < 0.25 else", "if True else", FLAT),
+    "directions-keep-the-constant": ("load(direction + k) * load(w.free + k)", "load(direction + k)", FLAT),
+    "residual-errors": ("point)) - 2.0 * row[w.size]", "point)) - row[w.size]", FLAT),
+    "absolute-residuals": ("residuals += abs(dot(w, row, point))", "residuals += dot(w, row, point)", FLAT),
+    "every-residual": ("residuals += abs(", "residuals = abs(", FLAT),
+    "wall-holds-nearby": ("> distance * length_of(w, row)", "> 0.0", FLAT),
+    "wall-length": ("> distance * length_of(w, row)", "> distance", FLAT),
+    "face-point-size": ("smaller(larger(load(point + k), splat(-1.0)), splat(1.0))", "load(point + k)", NEXT_TO),
+    "face-point-fixed-entries": ("multiply_add(within, load(w.free + k), load(w.fixed + k))", "within", NEXT_TO),
+    "face-point-side": ("inside = holds_near(w, wall, point, distance)", "inside = True", NEXT_TO),
+    "face-point-walls": ("inside &= holds_near(w, own, point, distance)", "pass", NEXT_TO),
+    "face-point-opposite-sides": (
+        "not is_side_of_box(w, own) or holds_near(w, own ^ 1, point, distance)",
+        "True",
+        NEXT_TO,
+    ),
+    "face-point-far-rows": ("inside &= holds_near(w, 2 * far_row, point, distance)", "pass", NEXT_TO),
+    "face-witness-is-proved": ("return FOUND if inside else UNKNOWN", "return FOUND", "every_face and thin"),
+    "face-witness-ties": (
+        "inside &= holds_near(w, strict_tie(w, index), point, distance)",
+        "pass",
+        "every_face and thin",
+    ),
+    "face-witness-sign": ("(cell.pinned == 0 or is_inside_face(w, cell, cell.witness, wall))", "True", "off_its_face"),
+    "face-parent-witness": (" and (cell.pinned == 0 or is_witnessed(w, cell, 2 * item + side))", "", "off_its_face"),
+    "leverage-is-copied": ("cell.grazed, cell.pinned, cell.leverage", "cell.grazed, cell.pinned, 0.0", FACE),
+}
+
+_PINS = {
+    "equation-errors": ("load(row + k) * load(w.negated + k) if suggested", "-load(row + k) if suggested", ON_A_FACE),
+    "equation-size": (
+        "splat(abs(suggested)), splat(LARGEST_MULTIPLIER))",
+        "splat(abs(suggested)), splat(1e999))",
+        ON_A_FACE,
+    ),
+    "only-pins-are-equations": (
+        "if is_pinned(cell, j):\n            add_equation",
+        "if cell.pinned:\n            add_equation",
+        "every_face and misled",
+    ),
+    "only-pins-have-any-sign": (
+        "smallest if is_pinned(cell, columns[index]) else",
+        "smallest if cell.pinned else",
+        ANY_SIGN,
+    ),
+    "pinned-estimates-count": ("max(largest, abs(estimate) + error)", "max(largest, estimate + error)", ANY_SIGN),
+    "pins-are-independent": ("return defect < 0.25 and smallest >", "return smallest >", ANY_SIGN),
+    "sign-of-a-tie": ("sign * dot(w, target, direction)", "dot(w, target, direction)", ANY_SIGN),
+    "zero-on-a-face": (
+        "if not is_pinned(cell, columns[index]):\n            touches",
+        "if True:\n            touches",
+        FACE,
+    ),
+    "pins-stay": ("0 if is_pinned(cell, j) else (objective", "0 if False else (objective", FACE),
+    "flat-rows-stay": ("entries[4 * j] if is_pinned(cell, j) else 0.0", "entries[4 * j]", FACE),
+    "pinned-tie-is-proved": (" or not is_tie(w, cell, columns, count, wall, sign):", ":", FACE),
+    "empty-face-is-proved": (
+        "EMPTY if least_on_cell(w, cell, 0, wall) > 0.0",
+        "EMPTY if least_on_cell(w, cell, 0, wall) > -1e-9",
+        FACE,
+    ),
+    "strict-pins-leave-nothing": (
+        "            return EMPTY\n        cell.pinned |=",
+        "            pass\n        cell.pinned |=",
+        f"{FACE} or {AGREES}",
+    ),
+    "a-pin-is-not-strict": (" and not is_pinned(cell, columns[index]):", ":", "every_face and noisy"),
+    "strict-flat-wall": ("if is_left_out(w, wall):", "if False:", f"{FACE} or {AGREES}"),
+    "closed-sets-keep-strict-walls": (" and (w.lower_dimensional == 1 or wall == 0)", "", AGREES),
+    "nothing-lies-at-infinity": ("(w.lower_dimensional == 1 or wall == 0)", "w.lower_dimensional == 1", AGREES),
+    "pin-needs-a-column": (
+        "    if column <= 0:\n        return UNKNOWN\n    cell.pinned |= 1 << column",
+        "    cell.pinned |= 1 << max(column, 0)",
+        "noisy or misled_walk",
+    ),
+    "pins-fit-a-word": ("if w.size >= WIDE or cell.rows", "if cell.rows", "no_room"),
+    "pin-has-room": (
+        " or cell.rows + 2 >= w.row_capacity:\n        return UNKNOWN",
+        ":\n        return UNKNOWN",
+        "no_room",
+    ),
+    "fresh-copy-has-no-pins": ("if cell.missing >= 0 or cell.pinned:", "if cell.missing >= 0:", "every_face"),
+    "ties-shape-faces": (
+        "note_tie(w, cell, neuron, NO_FACET)",
+        "pass",
+        f"{FACE} or {ASKED}",
+    ),
+    "judged-ties-shape-faces": ("if w.lower_dimensional and verdict == ON and is_neuron(w, item):", "if False:", ASKED),
+    "unproved-tie-is-kept": ("cell.ties -= outcome == EMPTY", "cell.ties -= outcome != FOUND", ASKED),
+    "skipped-tie-is-kept": ("cell.ties -= outcome == EMPTY", "cell.ties -= outcome != UNKNOWN", "begin_at_each"),
+    "unproved-face-is-searched": ("return TOUCHED if outcome == UNKNOWN else WALKING", "return WALKING", FACE),
+    "face-beyond-the-chart": (
+        "if w.conic and cell.opened < w.size and outcome == EMPTY",
+        "if False and outcome == EMPTY",
+        FACE,
+    ),
+    "exact-cell-has-ties": (
+        "walls |= {neuron for neuron in self.memory.tied_neurons() if neuron < len(bits)}",
+        "pass",
+        ASKED,
+    ),
+    "exact-cone-lacks-its-origin": ("{bits.index(1)} if 1 in bits else set()", "set()", ASKED),
+    "codimension": ("pins & (pins - 1), count + 1", "0, count + 1", FACE),
+}
+
+_AGREEMENTS = {
+    "every-gap": ("gap < w.neurons + readout.width:", "gap < w.neurons + 1:", AGREES),
+    "agreement-has-a-witness": ("find_interior(w, part) if outcome == FOUND else outcome", "outcome", AGREES),
+    "gaps-of-each-function": ("if w.asked[2] != w.function:", "if w.function < 0:", AGREES),
+    "gaps-of-each-region": ("    w.function = -1\n", "", AGREES),
+    "stale-gap-base": ("readout.stamp, readout.base_stamp = w.stamp, -1", "readout.stamp = w.stamp", AGREES),
+    "stale-gap-residues": (
+        "readout.stamp, readout.base_stamp = w.stamp, -1",
+        "readout.stamp, readout.base_stamp = 1, -1",
+        GAP,
+    ),
+    "function-errors": ("rounded.slack * np.abs(parts).sum(axis=2)", "2.0**-100 * np.abs(parts).sum(axis=2)", GAP),
+    "smallest-coefficient": (
+        "np.maximum(powers - exponents[forms.rows % len(exponents)], SMALLEST_POWER)",
+        "powers - exponents[forms.rows % len(exponents)]",
+        GAP,
+    ),
+    "gap-norm": ("self.bits[-circuit.output.width :] += 1", "pass", GAP),
+    "gap-residues": ("        if gap >= 0:", "        if False:", GAP),
+    "gap-residues-of-each-function": ("(w.function * residues.groups + group)", "group", GAP),
+    "band-start": ("first, end = read.argmax(axis=1),", "first, end = read.argmax(axis=1) + 1,", "bands"),
+    "band-end": (
+        "read.shape[1] - read[:, ::-1].argmax(axis=1)",
+        "read.shape[1] - 1 - read[:, ::-1].argmax(axis=1)",
+        "bands",
+    ),
+    "band-of-every-lane": ("self.weights[0].any(axis=2)", "self.weights[0][:, :, :7].any(axis=2)", "bands"),
+    "bands-may-fall": ("while place > 0 and sources[place - 1] >= neuron:", "while False:", "bands"),
+    "last-digit": ("np.sign(digits[p]) if digits[p] else sign", "sign or np.sign(digits[p])", ACROSS),
+    "last-digit-that-is-not-zero": ("np.sign(digits[p]) if digits[p] else sign", "np.sign(digits[p])", ACROSS),
+    "mixed-radix": ("for earlier in range(p):", "for earlier in range(0):", ACROSS),
+    "way-out": ("(-sign if words[row, word] & place else sign)", "sign", ACROSS),
+    "level-is-off": ("sign * outwards > 0", "sign * outwards >= 0", ACROSS),
+    "axis-leaves-the-facet": ("            if outwards:\n                break", "            break", ACROSS),
+    "slopes-beyond-the-facet": (
+        "bit = np.int64(words[row, word] & place != 0)",
+        "bit = np.int64(words[row, word] & ~masks[row, word] & place != 0)",
+        ACROSS,
+    ),
+}
+
 ANY_ROWS, SURVEY, MAXIMA = "any_rows_within", "misled_survey", "forms_and_maxima"
 
 _GEOMETRY = {
@@ -276,4 +429,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-)
+) | (_FLATS | _PINS | _AGREEMENTS)

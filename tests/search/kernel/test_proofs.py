@@ -2,7 +2,6 @@
 
 import math
 import random
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise, product
 
@@ -17,6 +16,7 @@ from test_kernel import CUBE, DOMAINS, facet_list, listed
 
 import pspace
 from pspace.exact.matrix import Matrix
+from pspace.exact.simplex import Polyhedron
 from pspace.geometry.stream import Stream
 from pspace.model.network import Layer
 from pspace.model.problem import Problem
@@ -112,18 +112,6 @@ TINY_WALKS = {
 }
 
 
-@pytest.fixture(params=["unfused", "fused", "flushing"])
-def kernel(request, monkeypatch):
-    """The emulated kernel, in each arithmetic that the proofs must allow."""
-    with subnormals_flushed() if request.param == "flushing" else nullcontext():
-        yield Kernel(monkeypatch, fused=request.param == "fused")
-
-
-@pytest.fixture
-def plain_kernel(monkeypatch):
-    return Kernel(monkeypatch)
-
-
 def assert_error_bounds_hold(state):
     """The invariant of docs/filter.md, for every form and row."""
     stages = state.problem.circuit.hidden
@@ -139,10 +127,23 @@ def assert_error_bounds_hold(state):
         assert norm(row - state.true_row(wall)) + gamma * norm(row) <= error
 
 
+def meets_flat(forms, point, radii):
+    """Whether some forms are all zero at a point whose entries are within `radii` of the given one's."""
+    steps = Polyhedron([(mpq(-1), mpq(1))] * len(point))
+    for form in [*forms, *(-form for form in forms)]:
+        steps = steps and steps.cut([*(form * radii), form @ point])
+    return steps is not None
+
+
 def assert_strictly_inside(state, point, walls):
-    point = exact(point)
+    """On a face, that goes for a box around the point, which must meet the flat."""
+    (distance,) = exact([state.distance_to_flat(point) if state.pinned_walls else 0])
+    point, radii = exact(point), distance * (np.arange(state.size) >= state.coordinates.is_box).astype(object)
     assert max(abs(point)) <= 1
-    assert all(state.truth(wall) @ point > 0 for wall in [*state.kept_walls, *state.far_rows, *walls])
+    assert point[0] == 1 or not state.coordinates.is_box
+    assert meets_flat([*map(state.truth, state.pinned_walls)], point, radii)
+    for wall in [*{*state.kept_walls} - {*state.flat_walls}, *state.far_rows, *walls]:
+        assert state.truth(wall) @ point > abs(state.truth(wall)) @ radii
 
 
 def assert_residues_are_right(state):
@@ -162,7 +163,7 @@ def assert_state_is_right(state):
         assert state.is_at_least(axis, low)
         assert state.is_at_least(-axis, -high)
     whole = state.cone([*state.kept_walls, *state.far_rows])
-    assert whole.dimension == state.size
+    assert whole.dimension == state.size - len(state.pinned_walls)
     for wall in state.decided_walls:  # whether it was kept, retired, or settled by a box, multipliers or a tie
         assert whole.cut([*-state.truth(wall), 0], strict=True) is None
 
@@ -230,6 +231,20 @@ def suggestions(generator):
         yield lambda best, only=only: [(k == only) * 2.0**-1020 for k in range(len(best))]
 
 
+def signs_of_true_bounds(states):
+    generator, signs = random.Random(0), set()
+    for state in states:
+        for wall in state.open_walls[:4]:
+            bounds = [state.least_on_box(wall)]
+            for change in suggestions(generator):
+                bounds.append(state.least_on_cell(wall, change))
+                if state.coordinates.is_box:
+                    bounds.append(state.least_by_multipliers(wall, change))
+            assert state.is_at_least(state.true_row(wall), max(exact(bounds)))
+            signs.add(max(bounds) > 0)
+    return signs
+
+
 LOWER_BOUNDS = {
     "wedges": [(wedge(seed), CUBE) for seed in range(3)] + [WALKS["fractions"]],
     "charts": [
@@ -243,18 +258,8 @@ LOWER_BOUNDS = {
 
 @pytest.mark.parametrize("name", LOWER_BOUNDS)
 def test_lower_bounds_hold_for_any_multipliers(kernel, name):
-    generator, signs = random.Random(0), set()
-    for net, domain in LOWER_BOUNDS[name]:
-        for state in kernel.states(Problem(net, domain), zero_forms=True):
-            for wall in state.open_walls[:4]:
-                bounds = [state.least_on_box(wall)]
-                for change in suggestions(generator):
-                    bounds.append(state.least_on_cell(wall, change))
-                    if state.coordinates.is_box:
-                        bounds.append(state.least_by_multipliers(wall, change))
-                assert state.is_at_least(state.true_row(wall), max(exact(bounds)))
-                signs.add(max(bounds) > 0)
-    assert signs == {False, True} or name == "zero forms"
+    states = (state for case in LOWER_BOUNDS[name] for state in kernel.states(Problem(*case), zero_forms=True))
+    assert signs_of_true_bounds(states) == {False, True} or name == "zero forms"
 
 
 @pytest.mark.parametrize("name", ["fractions", "chart"])
