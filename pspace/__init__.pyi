@@ -24,6 +24,7 @@ from .formats import load as load
 from .formats import load_domains as load_domains
 from .formats.writers import save as save
 from .geometry.batch import Batch as Batch
+from .geometry.batch import Facets as Facets
 from .geometry.coordinates import Coordinates as Coordinates
 from .geometry.data_points import boundary_distances as boundary_distances
 from .geometry.data_points import patterns_at as patterns_at
