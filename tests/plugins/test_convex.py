@@ -11,7 +11,7 @@ import oracle
 import pytest
 from networks import SMALL_CASES, random_layers, random_network, small_case, with_skips_and_slopes
 from pspace_plugins import convex
-from pspace_plugins.complexes import examination, work
+from pspace_plugins.complexes import diagonals, examination, work
 from pspace_plugins.complexes.structure import structure_of
 
 import pspace
@@ -123,6 +123,15 @@ def test_the_complexes_of_large_problems(seed, rule, monkeypatch):
     monkeypatch.setattr(work, "FEW_MEMBERS", 2)
     lower, upper = checked_bounds(layers, side)
     assert lower <= least <= most <= upper
+
+
+@pytest.mark.parametrize("name", ["bumps-2", "sat-one-model", "random-12", "random-78"])
+def test_the_cuts_of_long_borders(name, monkeypatch):
+    monkeypatch.setattr(examination, "is_merged", lambda census: False)
+    least, most = bounds(*small_case(CASES[name]))
+    monkeypatch.setattr(diagonals, "NEAREST", 2)
+    lower, upper = checked_bounds(layers_of(name), None)
+    assert max(lower, least) <= min(upper, most) <= upper < CASES[name]["counts"]["proper"]
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])
