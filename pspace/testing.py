@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
-from pspace.counting.collector import Collector
+from pspace.counting.collector import Collector, Flush
 from pspace.counting.tally import Finding, Tally
 from pspace.definitions import Definition
 from pspace.definitions.definition import blamed, check_problem
@@ -219,7 +219,7 @@ def _run(
 
 def _flushes(
     definitions: Mapping[str, Definition], problem: Problem, tally: Tally, size: int, split: bool
-) -> Iterator[bytes]:
+) -> Iterator[Flush]:
     plan = tally.plan()
     copies = [cloudpickle.loads(cloudpickle.dumps(definitions)) for _ in range(2)] if split else [definitions]
     collectors = itertools.cycle([Collector(each, problem, plan) for each in copies])

@@ -1,23 +1,22 @@
-"""Sort records into classes and components, and count those, one window of fingerprints in each pass."""
+"""Keep some definitions' records within their budgets, and count them, one window of fingerprints in each pass."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from pspace.counting.collector import Wanted
+from pspace.counting.counts import Counts
 from pspace.counting.keys import KeyWindow, keys_of
-from pspace.counting.lots import ListedGroup, Lot, ManyClasses, OneClass, recent_regions
 from pspace.counting.scratch import Resources, Scratch, too_small
-from pspace.counting.spill import Disk, SpillBuffer
-from pspace.counting.states import States
-from pspace.counting.store import CHUNK_BYTES, END, Budget, Store
-from pspace.definitions.definition import Components, Keyed, blamed
-from pspace.definitions.groups import Census, Groups
-from pspace.exact.rationals import Array
+from pspace.counting.settlement import COMPARING, Settlement, stages_of
+from pspace.counting.spill import Piece, SpillBuffer
+from pspace.counting.spread import spread
+from pspace.counting.store import END, Budget, Store
+from pspace.definitions.definition import Components, Keyed
+from pspace.definitions.groups import Census
 from pspace.model.problem import Problem
-from pspace.support.pace import Poll
 
 
 class Classifier:
@@ -27,166 +26,116 @@ class Classifier:
     """
 
     def __init__(
-        self, definitions: Mapping[str, Keyed], problem: Problem, memory: int, disk: Disk, share: float, poll: Poll
+        self, definitions: Mapping[str, Keyed], problem: Problem, memory: int, share: float, resources: Resources
     ) -> None:
-        self.definitions, self.activity, self.regions = definitions, "", 0
+        self.definitions, self.regions = definitions, 0
         self._keys, self._share = keys_of(next(iter(definitions.values())), problem), share
-        self._joins = any(isinstance(each, Components) for each in definitions.values())
-        self.needs_whole_classes = self._joins or any(each._hooks() for each in definitions.values())
-        self._budget = Budget(int(memory * share / 2), int(disk.budget * share / 2), min(memory // 32, CHUNK_BYTES))
-        self.scratch = Scratch(Resources(memory // 8, self._budget.chunk, disk, poll))
-        # What is known of the keys before the window: their number, their components, and what the hooks made of them.
-        self._settled, self._totals = Counter[str](), States(definitions)
+        self._stages = {label: stages_of(label, each) for label, each in definitions.items()}
+        self._whole_classes = any(stages[-1] != COMPARING for stages in self._stages.values())
+        self._budget = Budget(int(memory * share / 2), int(resources.disk.budget * share / 2), resources.chunk)
+        self.scratch, self._counts = Scratch(resources), Counts(definitions)
         self._most_keys = 0
         self._begin((), 0)
 
     @property
-    def finished(self) -> bool:
-        return self._store.low == END and not self._path
+    def unfinished(self) -> Mapping[str, Keyed]:
+        return self._counts.unfinished
 
     @property
     def buffers(self) -> list[SpillBuffer]:
-        return self._store.buffers
+        return [*self._store.buffers, *self.settlement.buffers]
 
-    def window(self) -> KeyWindow:
-        return KeyWindow(self._path, self._store.low, self._store.high, self._keys.kind)
+    def wanted(self) -> Wanted:
+        window = KeyWindow(self._path, self._store.low, self._store.high, self._keys.kind)
+        return Wanted(window, self._whole_classes, tuple(self._store.starts))
 
     def passes_left(self, share: float) -> int:
         """With this one, of which a `share` is merged. A window that has begun to narrow goes on at the same rate."""
-        if self.finished:
+        if not self.unfinished:
             return 0
         if self._store.high == END:
             return 1
         return math.ceil((END - self._first) / max(1, share * (self._store.high - self._first)))
 
-    def add(self, words: Array) -> None:
-        self._store.add(words.reshape(-1, self._keys.width))
+    def add(self, pieces: Iterable[Piece]) -> None:
+        self._store.add(pieces)
 
     def make_room(self) -> None:
-        self.activity = "making room"
-        if self._store.overfull and not self.needs_whole_classes:
+        if not self._whole_classes and self._store.overfull:
             self._thin()
         if not self._store.narrow(self.scratch):
-            buffer = self.buffers[-1]
+            buffer = self._store.buffers[-1]
             with self.scratch.step("crowded", [buffer.name, len(buffer)]) as step:
-                if self._keys.all_equal(buffer, step):
+                if spread(self._keys, step).all_equal(buffer, step):
                     raise too_small(f"a class of {len(buffer):,} regions or more", int(4 * buffer.size / self._share))
-            self._leave_to_fresh_hashes(buffer.least)
-        self.activity = ""
+            self.settlement.give_up_from(buffer.least)
 
-    def settle(self) -> None:
-        """Count the window's keys from the lowest up, a lot at a time."""
-        while self.buffers:
-            self.activity = "comparing keys"
-            buffers = self._next_lot()
-            with self.scratch.step("lot", [buffer.name for buffer in buffers]) as step:
-                if not (lot := self._sorted(buffers, step)):
-                    self._leave_to_fresh_hashes(buffers[0].least)
-                    break
-                self._totals.add_saved(self._shown_to_hooks(lot, step).save())
-            self._settled.update(keys=lot.classes, components=lot.components)
-            self._store.remove(len(buffers))
-            self.scratch.poll()
-        self.activity = ""
+    def needs(self, stage: str) -> bool:
+        return any(stage in self._stages[label] for label in self.unfinished)
+
+    def settle(self, stage: str) -> None:
+        """Take the window's records through a stage. In the last window, that finishes those who need no later one."""
+        self.settlement.run(stage)
+        if self._next_window() == ((), END):
+            for label in [label for label in self.unfinished if self._stages[label][-1] == stage]:
+                del self._counts.unfinished[label]
 
     def next_pass(self) -> None:
+        self.settlement.discard()
         self._begin(*self._next_window())
 
     def census(self, label: str) -> Census:
-        self._most_keys = max(self._most_keys, self._settled["keys"] + sum(map(self._fingerprints_in, self.buffers)))
-        components = self._settled["components"] + self._most_keys - self._settled["keys"]
+        keys = self._counts.keys[label]
+        if label in self.unfinished:
+            keys = self._most_keys = max(self._most_keys, keys + sum(map(self._fingerprints_in, self._store.buffers)))
         return Census(
             self._keys.problem.network,
             len(self._keys.problem.axes) if self.regions else 0,  # the axes may take long to find
             self.regions,
-            self._most_keys,
-            components if isinstance(self.definitions[label], Components) else None,
-            self._totals.merged.get(label),
+            keys,
+            keys + self._counts.components[label] if isinstance(self.definitions[label], Components) else None,
+            self._counts.totals.merged.get(label),
         )
 
     def save(self, keeps_pass: bool, keeps_scratch: bool) -> dict[str, Any]:
-        path, low = (self._path, self._store.low) if keeps_pass else self._next_window()
+        """Without its pass, a definition that is unfinished goes back to where it was before this window."""
+        counts = self._counts.save()
+        before = counts | {label: self._before[label] for label in self.unfinished}
+        this_pass = {"counts": counts, "store": self._store.save(), "settlement": self.settlement.save()}
         return {
             "keys": self._keys.kind,
-            "path": path,
-            "low": low,
-            "crowded": keeps_pass and self._crowded,
-            "store": self._store.save() if keeps_pass else None,
-            "scratch": self.scratch.save() if keeps_scratch else None,
-            "settled": self._settled,
-            "totals": self._totals.save(),
+            "path": self._path,
+            "low": self._first,
             "most_keys": self._most_keys,
+            "before": before,
+            "pass": this_pass if keeps_pass else None,
+            "scratch": self.scratch.save() if keeps_scratch and keeps_pass else None,
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self._keys = self._keys.as_saved(saved.get("keys"))
+        self._keys, self._most_keys = self._keys.as_saved(saved.get("keys")), saved["most_keys"]
         self._begin(tuple(saved["path"]), saved["low"])
-        self._crowded, self._settled, self._most_keys = saved["crowded"], Counter(saved["settled"]), saved["most_keys"]
-        self._totals.add_saved(saved["totals"])
-        if saved["store"]:
-            self._store.restore(saved["store"])
+        self._before = saved["before"]
+        self._counts.restore(saved["pass"]["counts"] if saved["pass"] else self._before)
+        if saved["pass"]:
+            self._store.restore(saved["pass"]["store"])
+            self.settlement.restore(saved["pass"]["settlement"])
         if saved["scratch"]:
             self.scratch.restore(saved["scratch"])
 
     def _begin(self, path: tuple[int, ...], low: int) -> None:
-        self._path, self._first, self._crowded = path, low, False
+        self._path, self._first, self._before = path, low, self._counts.save()
         self._store = Store(self._keys.width, [low], self._budget, self.scratch.resources.disk)
+        self.settlement = Settlement(self._store, self._keys, self.scratch, self._counts, self.census)
         self.scratch.clear()
 
     def _next_window(self) -> tuple[tuple[int, ...], int]:
-        path, low = self._path, self._store.low
-        if self._crowded:
+        path, low = self._path, self._store.high
+        if self.settlement.crowded:
             return (*path, low), 0
         while path and low == END:
             path, low = path[:-1], path[-1] + 1
         return path, low
-
-    def _leave_to_fresh_hashes(self, fingerprint: int) -> None:
-        """End the window before its lowest fingerprint, which too many keys share."""
-        self._store.stop_at(fingerprint)
-        self._crowded = True
-
-    def _next_lot(self) -> list[SpillBuffer]:
-        """A lot that was begun stays as it is, even if the budgets have changed."""
-        if begun := self.scratch.inner.get("lot"):
-            return self.buffers[: len(begun.subject)]
-        return self._store.lowest(self.scratch)
-
-    def _sorted(self, buffers: list[SpillBuffer], scratch: Scratch) -> Lot | None:
-        """None for a buffer that has one fingerprint but several keys, and is too large to sort."""
-        few = scratch.once("few", lambda: len(buffers[0]) <= self._store.chunk_rows)
-        if not few and not self._keys.all_equal(buffers[0], scratch):
-            return None
-        self.activity = "joining regions across facets" if self._joins else self.activity
-        if few:
-            records = np.concatenate([buffer.whole() for buffer in buffers])
-            return ManyClasses(records, self._keys, scratch, joins=self._joins)
-        return OneClass(buffers[0], self._keys, scratch, joins=self._joins)
-
-    def _shown_to_hooks(self, lot: Lot, scratch: Scratch) -> States:
-        states = States(self.definitions)
-        states.add_saved(scratch.watch("totals", states.save) or {})
-        region = recent_regions(self._keys.problem, scratch.resources.memory)
-        for label, definition in self.definitions.items():
-            for hook, of_components in definition._hooks():
-                self.activity, census = f"working out {label}", self.census(label)
-                for number, listing in enumerate(lot.listings(of_components)):
-                    listing = listing._replace(components=listing.components * isinstance(definition, Components))
-                    with blamed(definition):
-                        chosen = definition._chosen(Groups(census, listing.sizes, listing.components))
-                    cursor = f"{label} {of_components} {number}"
-                    for index in chosen[chosen >= scratch.values.get(cursor, 0)].tolist():
-                        with (
-                            scratch.step("group", [cursor, index]) as step,
-                            blamed(definition),
-                            step.explaining_a_full_database(f"the database of {label}"),
-                        ):
-                            group = ListedGroup(listing, index, census, self._keys, region, step)
-                            if (state := hook(group)) is not None:
-                                states.add(label, state)
-                        scratch.values[cursor] = index + 1
-                        scratch.poll()
-        return states
 
     def _thin(self) -> None:
         """Drop repeated keys from the buckets that have doubled since they were last thinned."""
@@ -201,7 +150,7 @@ class Classifier:
                                 start, chunk.values.setdefault("stop", min(len(buffer), start + store.chunk_rows))
                             )
                             records, checksum = buffer.read_on(part, step.values.get("checksum", 0))
-                            kept.add(self._keys.thinned(records, chunk))
+                            kept.add(Piece.of(spread(self._keys, chunk).thinned(records, chunk)))
                         step.values.update(done=part.stop, checksum=checksum)
                         store.spill(*kept.buffers)
                         step.poll()

@@ -1,12 +1,15 @@
 """A worker's half of a count: it turns regions into flushes, which the `Tally` merges."""
 
-import json
 import time
 from collections.abc import Generator, Mapping
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from pspace.counting.keys import KeyWindow, keys_of
+from pspace.counting.spill import Piece
 from pspace.counting.states import plain_states
+from pspace.counting.store import dealt
 from pspace.definitions.definition import Definition, Keyed, blamed
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
@@ -16,12 +19,29 @@ from pspace.model.problem import Problem
 from pspace.support.pace import SLICE_SECONDS, Pace
 
 
+class Wanted(NamedTuple):
+    """The records that some definitions need."""
+
+    window: KeyWindow
+    whole_classes: bool  # or else one for each key is enough
+    starts: tuple[int, ...]  # of the buckets that will hold them
+
+
+class Flush(NamedTuple):
+    sums: dict[str, Any]  # JSON data, as in a tally's saved state
+    records: dict[str, list[Piece]]
+
+    @property
+    def record_bytes(self) -> int:
+        return sum(len(piece.data) for pieces in self.records.values() for piece in pieces)
+
+
 class PassPlan(NamedTuple):
     """What one pass asks of collectors. It narrows as the pass goes on, but an older one still serves."""
 
     lower_dimensional: bool  # for the Stream
     sums: bool  # whether definitions on the plain protocol take part
-    windows: dict[str, tuple[KeyWindow, bool]]  # by label: the keys wanted, and whether all their regions are
+    windows: dict[str, Wanted]  # by label
     flush_bytes: int
 
 
@@ -33,7 +53,7 @@ class Collector:
         self._sums = plain_states(definitions if plan.sums else {})
         self._keys = {
             label: keys_of(cast(Keyed, definitions[label]), problem, window.kind)
-            for label, (window, _) in plan.windows.items()
+            for label, (window, *_) in plan.windows.items()
         }
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
@@ -74,7 +94,7 @@ class Collector:
                 continue
             with blamed(keys.definition):
                 accepted = seen[keys.definition._mask(seen)]
-            window, whole_classes = self._plan.windows[label]
+            window, whole_classes, _ = self._plan.windows[label]
             records = keys.records(accepted, window)
             if not whole_classes:
                 records = keys.thinned(records)
@@ -82,20 +102,18 @@ class Collector:
             self._records[label].append(records)
             self._bytes += records.nbytes
 
-    def flush(self) -> bytes:
+    def flush(self) -> Flush:
         """All that was consumed since the last flush."""
-        parts = [records for label in self._records for records in self._records[label]]
-        head = {
-            "regions": self._regions,
-            "faces": self._faces,
-            "sums": self._sums.save(),
-            "accepted": self._accepted,
-            "words": {label: sum(records.size for records in self._records[label]) for label in self._records},
-        }
+        flush = Flush(
+            {"regions": self._regions, "faces": self._faces, "sums": self._sums.save(), "accepted": self._accepted},
+            {
+                label: dealt(np.concatenate(parts), self._plan.windows[label].starts)
+                for label, parts in self._records.items()
+                if parts
+            },
+        )
         self._sums.forget()
         self._records = {label: [] for label in self._records}
         self._accepted = dict.fromkeys(self._accepted, 0)
         self._bytes = self._regions = self._faces = 0
-        text = json.dumps(head).encode()
-        # The padding aligns the records.
-        return b"".join([text.ljust(len(text) | 7), b"\n", *(part.data for part in parts)])
+        return flush

@@ -4,13 +4,16 @@ Two proper regions share a facet just when both list the same mask of vanishing 
 outside it. So the two sides of a facet make the same record, and sorting finds the pair.
 """
 
+from typing import Any
+
 import numpy as np
 
 from pspace.counting import shortcuts
 from pspace.counting.keys import Keys
 from pspace.counting.scratch import Scratch, too_small
-from pspace.counting.spill import WORD, SpillBuffer
-from pspace.counting.store import END, Budget, Store, mixed
+from pspace.counting.spill import WORD, Piece, SpillBuffer
+from pspace.counting.spread import spread
+from pspace.counting.store import END, Budget, Store, dealt, mixed, within
 from pspace.counting.union_find import UnionFind
 from pspace.exact.rationals import Array
 
@@ -24,43 +27,50 @@ def components_of(members: SpillBuffer, keys: Keys, scratch: Scratch) -> UnionFi
         records = members.whole()
         pending = shortcuts.may_touch(records, keys.problem, scratch)
         if int(np.count_nonzero(pending)) > shortcuts.LARGE_CLASS and scratch.once(
-            "joined by flips", lambda: shortcuts.join_by_flips(records, pending, sets, keys, scratch)
+            "joined by flips", lambda: shortcuts.join_by_flips(records, pending, sets, spread(keys, scratch), scratch)
         ):
             return sets
     while (low := scratch.values.get("facets paired", 0)) < END:
         with scratch.step("facets", low) as step:
             store = _gathered_sides(members, pending, low, keys, step)
             while store.buffers:
-                buffers = store.lowest(step)
-                sets.join(*_pairs(np.concatenate([buffer.whole() for buffer in buffers])))
-                store.remove(len(buffers))
-                step.poll()
-        scratch.values["facets paired"] = store.high
+                for pairs in store.drain(step, _pairs):
+                    sets.join(*pairs)
+                if store.buffers:
+                    sets.join(*_pairs(store.buffers[0].whole()))
+                    store.remove(1)
+        scratch.values |= {"facets paired": store.high, "joined": len(members) * store.high // END}
     return sets
 
 
 def _gathered_sides(members: SpillBuffer, pending: Array | None, low: int, keys: Keys, scratch: Scratch) -> Store:
-    """The facets with hashes from `low` on, as far as they fit.
-
-    A row has a hash, the member's number, its class, the mask, and the member's bits outside the mask.
-    """
+    """The facets with hashes from `low` on, as far as they fit."""
 
     def make_room() -> None:
         if not store.narrow(scratch):
             raise too_small("the facets of one hash", 4 * store.size)
 
-    memory, chunk, disk, _ = scratch.resources
+    def arguments(part: slice) -> list[Any]:
+        return [keys, part.start, None if pending is None else pending[part].copy(), [*store.starts], store.high]
+
+    memory, chunk, disk, *_ = scratch.resources
     store = scratch.store("sides", 2 * members.width + 1, [low], Budget(memory, 0, chunk))
     store.budget = Budget(memory, (disk.room + sum(buffer.written for buffer in store.buffers)) // 2, chunk)
-    for first, records in scratch.read("members", members, keys.rows_for_facets(chunk)):
+    for pieces in scratch.map("members", members, keys.rows_for_facets(chunk), _sides, arguments):
         make_room()
-        wanted = np.arange(len(records)) if pending is None else np.flatnonzero(pending[first : first + len(records)])
-        rows, masks = keys.facets(records, wanted)
-        owners = records.take(rows, axis=0)
-        columns = [owners[:, 0], *masks.T, *(owners[:, 1:] & ~masks).T]
-        store.add(np.column_stack([mixed(columns), (first + rows).astype(WORD), *columns]))
+        store.add(pieces)
+        scratch.values["joined"] = scratch.values.get("members", 0) * (store.high - low) // END  # for the progress
     make_room()
     return store
+
+
+def _sides(records: Array, keys: Keys, first: int, pending: Array | None, starts: list[int], high: int) -> list[Piece]:
+    """A row for each facet: a hash, the member's number, its class, the mask, and the member's bits outside that."""
+    rows, masks = keys.facets(records, np.arange(len(records)) if pending is None else np.flatnonzero(pending))
+    owners = records.take(rows, axis=0)
+    columns = [owners[:, 0], *masks.T, *(owners[:, 1:] & ~masks).T]
+    sides = np.column_stack([mixed(columns), (first + rows).astype(WORD), *columns])
+    return dealt(within(sides, starts[0], high), starts)
 
 
 def _pairs(sides: Array) -> tuple[Array, Array]:

@@ -1,11 +1,7 @@
-"""A *lot* is the records that are sorted into classes and components together, and then shown to the hooks.
-
-It is either a chunk of records in memory, or a single class that is too large for that.
-"""
+"""The classes and components of some records, and those groups as the hooks see them."""
 
 import sqlite3
 import time
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
@@ -40,85 +36,89 @@ class Listing(NamedTuple):
     read: Reader
 
 
-class Lot(ABC):
-    classes: int
-    components: int  # 0 unless they were joined
+def classes_of(records: Array, keys: Keys, scratch: Scratch) -> Array:
+    """For each record, the name of its class."""
+    class_of = np.arange(len(records))
+    shared, firsts = keys.classes(records, scratch)
+    class_of[shared] = firsts
+    return class_of
 
-    @abstractmethod
-    def listings(self, of_components: bool) -> Iterator[Listing]:
-        """All its classes, or all its components."""
+
+def joined(records: Array, class_of: Array, keys: Keys, scratch: Scratch) -> Array:
+    """For each record, the name of its component."""
+    component_of = np.arange(len(records))
+    if len(shared := np.flatnonzero(np.bincount(class_of)[class_of] > 1)):
+        shared = shared[np.lexsort(records[shared, :0:-1].T)]  # the kernel finds facets fastest in pattern order
+        members = SpillBuffer(keys.width, scratch.resources.disk)
+        members.append(np.column_stack([class_of[shared].astype(WORD), records[shared, 1:]]))
+        component_of[shared] = shared[components_of(members, keys, scratch).roots(np.arange(len(shared)))]
+    return component_of
 
 
-class ManyClasses(Lot):
-    """Records in memory. `class_of` and `component_of` give the name of each one's group."""
+def listing_of(records: Array, class_of: Array, component_of: Array | None, of_components: bool) -> Listing:
+    """All the classes, or all the components, of records in memory."""
+
+    @cache
+    def rows_by_group() -> tuple[Array, Array]:
+        return np.argsort(group_of, kind="stable"), np.cumsum(sizes)
+
+    def read(name: int, start: int) -> Iterator[tuple[Array, Array]]:
+        order, ends = rows_by_group()
+        for first in range(ends[name] - sizes[name] + start, ends[name], BATCH_ROWS):
+            rows = order[first : min(first + BATCH_ROWS, ends[name])]
+            yield records[rows], rows if component_of is None else component_of[rows]
+
+    group_of = component_of if of_components and component_of is not None else class_of
+    roots = group_of[:0] if component_of is None else group_of[component_of == np.arange(len(group_of))]
+    sizes, components = (np.bincount(each, minlength=len(group_of)) for each in (group_of, roots))
+    names = np.flatnonzero(sizes)
+    return Listing(names, sizes[names], components[names], read)
+
+
+class ManyClasses:
+    """All the stages at once, for records in memory. `class_of` and `component_of` name each one's group."""
 
     def __init__(self, records: Array, keys: Keys, scratch: Scratch, *, joins: bool) -> None:
-        self._records, self._joins = records, joins
-        shared, firsts = keys.classes(records, scratch)
-        self.class_of = np.arange(len(records))
-        self.component_of = self.class_of.copy()
-        self.class_of[shared] = firsts
-        self.classes = len(records) - int(np.count_nonzero(shared != firsts))
-        if joins and len(shared):
-            shared = shared[np.lexsort(records[shared, :0:-1].T)]  # the kernel finds facets fastest in pattern order
-            members = SpillBuffer(keys.width, scratch.resources.disk)
-            members.append(np.column_stack([self.class_of[shared].astype(WORD), records[shared, 1:]]))
-            self.component_of[shared] = shared[components_of(members, keys, scratch).roots(np.arange(len(shared)))]
-        self.components = len(records) - int(np.count_nonzero(self.component_of[shared] != shared)) if joins else 0
+        self._records, self._joins, numbers = records, joins, np.arange(len(records))
+        self.class_of = classes_of(records, keys, scratch)
+        self.component_of = joined(records, self.class_of, keys, scratch) if joins else numbers
+        self.classes = int(np.count_nonzero(self.class_of == numbers))
+        self.components = int(np.count_nonzero(self.component_of == numbers)) * joins
 
     def listings(self, of_components: bool) -> Iterator[Listing]:
-        @cache
-        def rows_by_group() -> tuple[Array, Array]:
-            return np.argsort(group_of, kind="stable"), np.cumsum(sizes)
-
-        def read(name: int, start: int) -> Iterator[tuple[Array, Array]]:
-            order, ends = rows_by_group()
-            for first in range(ends[name] - sizes[name] + start, ends[name], BATCH_ROWS):
-                rows = order[first : min(first + BATCH_ROWS, ends[name])]
-                yield self._records[rows], self.component_of[rows]
-
-        group_of = self.component_of if of_components else self.class_of
-        roots = (self.component_of == np.arange(len(group_of))) & self._joins
-        sizes, components = (np.bincount(each, minlength=len(group_of)) for each in (group_of, group_of[roots]))
-        names = np.flatnonzero(sizes)
-        yield Listing(names, sizes[names], components[names], read)
+        yield listing_of(self._records, self.class_of, self.component_of if self._joins else None, of_components)
 
 
-class OneClass(Lot):
-    """A buffer of records that are known to have one key."""
+def large_listings(
+    members: SpillBuffer, roots: SpillBuffer, components: int, scratch: Scratch, of_components: bool
+) -> Iterator[Listing]:
+    """One class that may lie on disk, or its `components`. Each member's root is the first member of its component."""
 
-    def __init__(self, buffer: SpillBuffer, keys: Keys, scratch: Scratch, *, joins: bool) -> None:
-        self._buffer, self._scratch, self.classes, self.components = buffer, scratch, 1, 0
-        self._sets = sets = components_of(buffer, keys, scratch) if joins else None
-        if sets:
-            for part in scratch.slices("roots counted", len(buffer), NUMBERS_AT_ONCE):
-                roots = int(np.count_nonzero(sets.parents[part] == np.arange(part.start, part.stop)))
-                scratch.values["components"] = scratch.values.get("components", 0) + roots
-            self.components = scratch.values["components"]
-
-    def listings(self, of_components: bool) -> Iterator[Listing]:
-        size = len(self._buffer)
-        if not (of_components and self._sets):
-            yield Listing(np.array([0]), np.array([size]), np.array([self.components]), partial(self._read, None))
-            return
-        sizes = self._scratch.array("sizes", size, self._sets.parents.dtype)
-        for part in self._scratch.slices("sizes summed", size, NUMBERS_AT_ONCE):
-            np.add.at(sizes, self._sets.roots(np.arange(part.start, part.stop)), 1)
-        for first in range(0, size, NUMBERS_AT_ONCE):
-            names = first + np.flatnonzero(sizes[first : first + NUMBERS_AT_ONCE])
-            yield Listing(names, sizes[names], np.ones(len(names), int), partial(self._read, sizes))
-
-    def _read(self, sizes: Array | None, name: int, start: int) -> Iterator[tuple[Array, Array]]:
-        """The whole class, or given the components' `sizes`, one of those. Its root is its least member."""
-        seen, size = (start, len(self._buffer)) if sizes is None else (0, sizes[name])
-        for first in range(start if sizes is None else name, len(self._buffer), BATCH_ROWS):
-            numbers = np.arange(first, min(first + BATCH_ROWS, len(self._buffer)))
-            roots = self._sets.roots(numbers) if self._sets else numbers
-            own = np.arange(len(roots)) if sizes is None else np.flatnonzero(roots == name)
+    def read(sizes: Array | None, name: int, start: int) -> Iterator[tuple[Array, Array]]:
+        """The whole class, or given the components' `sizes`, one of those."""
+        seen, wanted = (start, size) if sizes is None else (0, sizes[name])
+        for first in range(start if sizes is None else name, size, BATCH_ROWS):
+            part = slice(first, min(first + BATCH_ROWS, size))
+            found = roots.read(part)[:, 0].astype(np.int64) if components else np.arange(part.start, part.stop)
+            own = np.arange(len(found)) if sizes is None else np.flatnonzero(found == name)
             rows = own[max(0, start - seen) :]
-            yield self._buffer.read(slice(first, first + len(numbers)))[rows] if len(rows) else rows, roots[rows]
-            if (seen := seen + len(own)) >= size:
+            yield members.read(part)[rows] if len(rows) else rows, found[rows]
+            if (seen := seen + len(own)) >= wanted:
                 return
+
+    size = len(members)
+    for name, buffer in {"members checked": members, "roots checked": roots}.items():
+        for _ in scratch.read(name, buffer, NUMBERS_AT_ONCE) if buffer.written else ():
+            pass
+    if not of_components:
+        yield Listing(np.array([0]), np.array([size]), np.array([components]), partial(read, None))
+        return
+    sizes = scratch.array("sizes", size, np.int32 if size < 1 << 31 else np.int64)
+    for _, found in scratch.read("sizes summed", roots, NUMBERS_AT_ONCE):
+        np.add.at(sizes, found[:, 0].astype(np.int64), 1)
+    for first in range(0, size, NUMBERS_AT_ONCE):
+        names = first + np.flatnonzero(sizes[first : first + NUMBERS_AT_ONCE])
+        yield Listing(names, sizes[names], np.ones(len(names), int), partial(read, sizes))
 
 
 def recent_regions(problem: Problem, memory: int) -> Callable[[int], Region]:

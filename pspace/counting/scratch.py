@@ -1,8 +1,8 @@
 """The working state of a long step, which a checkpoint keeps, so that a resumed run goes on where the last one stopped.
 
 A resumed step runs its code again from the top. Each value, array and store that it asks for comes back as it was
-saved, and each loop over `slices` or `read` skips what it has done. A save can come at any poll, and a stop at any
-poll or slow exact step, so the body of such a loop must change nothing before those, or be safe to repeat.
+saved, and each loop over `slices`, `read` or `map` skips what it has done. A save can come at any poll, and a stop at
+any poll or slow exact step, so the body of such a loop must change nothing before those, or be safe to repeat.
 """
 
 import shutil
@@ -10,21 +10,23 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
+from copy import deepcopy
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from pspace.counting.spill import WORD, Disk, SpillBuffer
+from pspace.counting import checksums
+from pspace.counting.spill import BLOCK_BYTES, WORD, Disk, Piece, SpillBuffer, with_checksum
 from pspace.counting.store import Budget, Store
+from pspace.counting.workers import CALL_SECONDS, NO_WORKERS, Call, CallPace, Workers
 from pspace.exact.rationals import Array
 from pspace.support.errors import BudgetError, WriteError
-from pspace.support.pace import Pace, Poll
+from pspace.support.pace import SLICE_SECONDS, Pace, Poll
 
 T = TypeVar("T")
 
-BLOCK_BYTES = 1 << 20
 PAGE_BYTES = 4096
 LEAST_DATABASE_BYTES = 4 << 20  # small beside the interpreter
 _DATABASE = "database"
@@ -37,6 +39,23 @@ class Resources(NamedTuple):
     chunk: int
     disk: Disk
     poll: Poll
+    workers: Workers = NO_WORKERS
+    idle_poll: Poll | None = None  # in place of `poll`, where a hook has kept nothing new
+
+    @property
+    def chunks_away(self) -> int:
+        """How many chunks may be on their way to workers and back."""
+        return max(2, 2 * self.memory // max(1, self.chunk))
+
+
+class Snapshot(NamedTuple):
+    """A step's state in memory, on its way to or from a worker."""
+
+    subject: Any
+    values: dict[str, Any]
+    copies: dict[str, list[Piece]]
+    stores: dict[str, tuple[int, list[int], int, list[list[Piece]]]]
+    inner: dict[str, "Snapshot"]
 
 
 def too_small(task: str, needed: int) -> BudgetError:
@@ -57,6 +76,7 @@ class Scratch:
         self._stores: dict[str, Store] = {}
         self._database: sqlite3.Connection | None = None
         self._copies: dict[str, SpillBuffer] = {}  # of arrays and the database, as of the last save
+        self._changes = 0  # to the database, as of the last pause
 
     @contextmanager
     def step(self, name: str, subject: Any = None) -> Iterator["Scratch"]:
@@ -83,7 +103,9 @@ class Scratch:
 
     def slices(self, name: str, items: int, most: int = 1 << 20) -> Iterator[slice]:
         """Short slices of ``range(items)``, with a poll after each."""
-        for part in Pace(self.poll, most).slices(items, self.values.get(name, 0)):
+        # Workers wait for each other at the end of a slice, and the wait for them polls.
+        seconds = 4 * CALL_SECONDS if self.resources.workers.size else SLICE_SECONDS
+        for part in Pace(self.poll, most, seconds).slices(items, self.values.get(name, 0)):
             yield part
             self.values[name] = part.stop
 
@@ -93,6 +115,43 @@ class Scratch:
             rows, checksum = buffer.read_on(part, self.values.get(f"{name} checksum", 0))
             yield part.start, rows
             self.values[f"{name} checksum"] = checksum
+
+    def map(
+        self,
+        name: str,
+        buffer: SpillBuffer,
+        most: int,
+        function: Callable[..., T],
+        arguments: Callable[[slice], list[Any]],
+        *,
+        quick: bool = False,
+    ) -> Iterator[T]:
+        """``function(rows, *arguments(part))`` for short parts of a buffer in order, from the workers.
+
+        The calls for `most` rows take about a chunk of memory. If they are `quick`, even the first may have so many.
+        """
+
+        def call_for(part: slice) -> Call:
+            return Call(with_checksum, function, buffer.read(part), *arguments(part))
+
+        workers, chunks = self.resources.workers, self.resources.chunks_away
+        ahead = min(workers.places, 8 * chunks)
+        most = max(1, most * min(chunks, ahead) // ahead)
+        parts = CallPace(workers, most if quick else 1).map(
+            self.values.get(name, 0), len(buffer), most, ahead, call_for
+        )
+        for part, (checksum, value) in parts:
+            shift = checksums.shift(8 * buffer.width * (part.stop - part.start))
+            so_far = checksums.times(shift, self.values.get(f"{name} checksum", 0)) ^ checksum
+            if part.stop == len(buffer):
+                buffer.check(so_far)
+            yield value
+            self.values |= {name: part.stop, f"{name} checksum": so_far}
+            self.poll()
+
+    def total(self, *names: str) -> int:
+        """The sum of some values, here and in the steps within."""
+        return int(sum(self.values.get(name, 0) for name in names) + sum(s.total(*names) for s in self.inner.values()))
 
     def array(self, name: str, size: int, dtype: Any, *, counting: bool = False) -> Array:
         """Zeros at first, or if `counting` the indices. One that is too large for the memory lies on disk."""
@@ -145,10 +204,13 @@ class Scratch:
 
     def pause(self, *, commit: bool) -> None:
         """Poll, unless that could save half a transaction."""
-        if self._database and commit:
-            self._database.commit()
-        if not (self._database and self._database.in_transaction):
-            self.poll()
+        database, poll = self._database, self.resources.idle_poll or self.poll
+        if database and commit:
+            database.commit()
+            if database.total_changes != self._changes:
+                self._changes, poll = database.total_changes, self.poll
+        if not (database and database.in_transaction):
+            poll()
 
     @contextmanager
     def explaining_a_full_database(self, task: str) -> Iterator[None]:
@@ -173,21 +235,14 @@ class Scratch:
 
     def copy_to_buffers(self) -> list[SpillBuffer]:
         """Bring the copies up to date. Returns all the buffers that `save` will name."""
-        for name, array in self._arrays.items():
-            data = array.view(np.uint8)
-            self._copy(name, (data[k : k + BLOCK_BYTES].tobytes() for k in range(0, len(data), BLOCK_BYTES)))
-        if self._database:
-            with self._spare_file() as (file, spare):
-                spare.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-                self._database.backup(spare)
-                self._copy(_DATABASE, iter(partial(file.read, BLOCK_BYTES), b""))
-        buffers = [*self._copies.values(), *(buffer for store in self._stores.values() for buffer in store.buffers)]
-        return buffers + [buffer for inner in self.inner.values() for buffer in inner.copy_to_buffers()]
+        for name, pieces in self._working_state():
+            self._copy(name, pieces, spill=True)
+        return self._buffers() + [buffer for inner in self.inner.values() for buffer in inner.copy_to_buffers()]
 
     def save(self) -> dict[str, Any]:
         return {
             "subject": self.subject,
-            "values": self.values | {name: save() for name, save in self._savers.items()},
+            "values": self._values(),
             "copies": {name: copy.save() for name, copy in self._copies.items()},
             "stores": {name: [store.width, store.save()] for name, store in self._stores.items()},
             "inner": {name: inner.save() for name, inner in self.inner.items()},
@@ -202,6 +257,32 @@ class Scratch:
         for name, inner in saved["inner"].items():
             self.inner.setdefault(name, Scratch(self.resources)).restore(inner)
 
+    def snapshot(self) -> Snapshot:
+        copies = {name: Piece.of(copy.whole()) for name, copy in self._copies.items()}
+        copies |= {name: list(pieces) for name, pieces in self._working_state()}
+        stores = {
+            name: (store.width, [*store.starts], store.high, [Piece.of(buffer.whole()) for buffer in store.buffers])
+            for name, store in self._stores.items()
+        }
+        inner = {name: step.snapshot() for name, step in self.inner.items()}
+        return Snapshot(self.subject, deepcopy(self._values()), copies, stores, inner)
+
+    def resume(self, snapshot: Snapshot) -> None:
+        """Take a snapshot's state in place of this one. Its large parts go to disk, if there is room."""
+        self.clear()
+        self.subject, self.values = snapshot.subject, deepcopy(snapshot.values)
+        for name, pieces in snapshot.copies.items():
+            self._copy(name, pieces, spill=False)
+        for name, (width, starts, high, buckets) in snapshot.stores.items():
+            store = self.store(name, width, [*starts], Budget(0, 0, 0))
+            store.high = high
+            store.add(piece for pieces in buckets for piece in pieces)
+        for name, inner in snapshot.inner.items():
+            self.inner.setdefault(name, Scratch(self.resources)).resume(inner)
+        for buffer in self._buffers():
+            if BLOCK_BYTES < buffer.held <= self.resources.disk.room:
+                buffer.spill()
+
     def clear(self) -> None:
         for inner in self.inner.values():
             inner.clear()
@@ -212,19 +293,37 @@ class Scratch:
         if self._database:
             self._database.close()
         self.values, self.inner, self._savers, self._arrays, self._stores, self._copies = {}, {}, {}, {}, {}, {}
-        self._database = None
+        self._database, self._changes = None, 0
 
     def _roll_back(self) -> None:
         if self._database:
             self._database.rollback()
 
-    def _copy(self, name: str, blocks: Iterable[bytes]) -> None:
+    def _values(self) -> dict[str, Any]:
+        return self.values | {name: save() for name, save in self._savers.items()}
+
+    def _buffers(self) -> list[SpillBuffer]:
+        return [*self._copies.values(), *(buffer for store in self._stores.values() for buffer in store.buffers)]
+
+    def _working_state(self) -> Iterator[tuple[str, Iterator[Piece]]]:
+        """The arrays and the database as they are now."""
+        for name, array in self._arrays.items():
+            data = array.view(np.uint8)
+            yield name, _pieces(data[k : k + BLOCK_BYTES].tobytes() for k in range(0, len(data), BLOCK_BYTES))
+        if self._database:
+            with self._spare_file() as (file, spare):
+                spare.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+                self._database.backup(spare)
+                yield _DATABASE, _pieces(iter(partial(file.read, BLOCK_BYTES), b""))
+
+    def _copy(self, name: str, pieces: Iterable[Piece], *, spill: bool) -> None:
         if name in self._copies:
             self._copies[name].discard()
         self._copies[name] = copy = SpillBuffer(1, self.resources.disk)
-        for block in blocks:
-            copy.append(np.frombuffer(block + bytes(-len(block) % 8), WORD)[:, None])
-            copy.spill()
+        for piece in pieces:
+            copy.add(piece)
+            if spill:
+                copy.spill()
 
     def _copied(self, name: str) -> Iterator[Array]:
         return self._copies[name].chunks(BLOCK_BYTES // 8)
@@ -239,3 +338,8 @@ class Scratch:
             closing(sqlite3.connect(f"{Path(file.name).absolute().as_uri()}?nolock=1", uri=True)) as database,
         ):
             yield file, database
+
+
+def _pieces(blocks: Iterable[bytes]) -> Iterator[Piece]:
+    for block in blocks:
+        yield from Piece.of(np.frombuffer(block + bytes(-len(block) % 8), WORD)[:, None])

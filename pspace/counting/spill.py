@@ -11,16 +11,20 @@ import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import reduce
 from io import FileIO
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from pspace.counting import checksums
 from pspace.exact.rationals import Array
 from pspace.support.errors import CheckpointError, WriteError
 
 WORD = np.dtype("<u8")
+BLOCK_BYTES = 1 << 20
+SHORT_WRITE = 1 << 13
 
 
 class Disk:
@@ -145,6 +149,43 @@ class Disk:
         self._mapped -= size
 
 
+class Piece(NamedTuple):
+    """Some rows, with all that a buffer must know of them. So it can take them from a worker without reading them."""
+
+    data: bytes
+    least: int
+    most: int
+    checksum: int
+    shift: int
+
+    @staticmethod
+    def of(rows: Array) -> list["Piece"]:
+        """One piece, or none if there are no rows."""
+        if not len(rows):
+            return []
+        data, firsts = np.ascontiguousarray(rows, WORD).tobytes(), rows[:, 0]
+        return [Piece(data, int(firsts.min()), int(firsts.max()), zlib.crc32(data), checksums.shift(len(data)))]
+
+
+class Contents(NamedTuple):
+    """All of a buffer, on its way to a worker. If it was on disk, it has the `damage` that a wrong checksum shows."""
+
+    blocks: list[bytes]
+    checksum: int
+    damage: CheckpointError | None
+
+
+def rows_of(buffers: Sequence[Contents], width: int) -> Array:
+    for blocks, checksum, damage in buffers:
+        if damage and checksum != reduce(lambda so_far, block: zlib.crc32(block, so_far), blocks, 0):
+            raise damage
+    return np.frombuffer(b"".join(block for each in buffers for block in each.blocks), WORD).reshape(-1, width)
+
+
+def with_checksum(function: Callable[..., Any], rows: Array, *arguments: Any) -> tuple[int, Any]:
+    return zlib.crc32(rows.data), function(rows, *arguments)
+
+
 class SpillBuffer:
     """Rows of `width` words, in the order they came."""
 
@@ -166,27 +207,43 @@ class SpillBuffer:
         return self.written + self.held
 
     def append(self, rows: Array) -> None:
-        if len(rows):
-            self._tail.append(np.ascontiguousarray(rows, WORD).tobytes())
-            self.held += len(self._tail[-1])
-            self._checksum = zlib.crc32(self._tail[-1], self._checksum)
-            self.least, self.most = min(self.least, int(rows[:, 0].min())), max(self.most, int(rows[:, 0].max()))
+        for piece in Piece.of(rows):
+            self.add(piece)
+
+    def add(self, piece: Piece) -> None:
+        self._tail.append(piece.data)
+        self.held += len(piece.data)
+        self._checksum = checksums.times(piece.shift, self._checksum) ^ piece.checksum
+        self.least, self.most = min(self.least, piece.least), max(self.most, piece.most)
 
     def read(self, part: slice) -> Array:
         """Some rows, which are not checked for damage."""
-        start, stop, data = 8 * self.width * part.start, 8 * self.width * part.stop, b""
-        if self._file and start < self.written:
-            self._file.seek(start)
-            data = self._file.read(min(stop, self.written) - start)
-        data += self._joined_tail()[max(0, start - self.written) : max(0, stop - self.written)]
+        start, stop = 8 * self.width * part.start, 8 * self.width * part.stop
+        data: bytes | memoryview = self._read_file(start, stop)
+        if held := memoryview(self._joined()[0])[max(0, start - self.written) : max(0, stop - self.written)]:
+            data = b"".join([data, held]) if data else held
         return np.frombuffer(data, WORD).reshape(-1, self.width)
+
+    def contents(self) -> Contents:
+        damage = self.damaged() if self.written else None
+        return Contents([self._read_file(0, self.written), *self._tail], self._checksum, damage)
+
+    def check(self, checksum: int) -> None:
+        """Hold the checksum of all rows, as they were read, against that of the rows as they came."""
+        if checksum != self._checksum:
+            raise self.damaged()
+
+    def verify(self) -> None:
+        """Read all that is on disk, to look for damage."""
+        for _ in self.chunks(BLOCK_BYTES // 8) if self.written else ():
+            pass
 
     def read_on(self, part: slice, checksum: int) -> tuple[Array, int]:
         """Some rows, and the checksum up to them from that of the rows before. Damage is noticed at the last row."""
         rows = self.read(part)
         checksum = zlib.crc32(rows.data, checksum)
-        if part.stop >= len(self) and checksum != self._checksum:
-            raise self._damaged("their checksum is wrong")
+        if part.stop >= len(self):
+            self.check(checksum)
         return rows, checksum
 
     def chunks(self, rows: int) -> Iterator[Array]:
@@ -197,7 +254,7 @@ class SpillBuffer:
             yield chunk
 
     def whole(self) -> Array:
-        return np.concatenate([np.zeros((0, self.width), WORD), *self.chunks(len(self) or 1)])
+        return rows_of([self.contents()], self.width)
 
     def spill(self) -> None:
         if not self._tail:
@@ -207,9 +264,10 @@ class SpillBuffer:
                 self._file = self._disk.create(self.name)
                 self._disk.buffers.add(self)
             self._file.seek(self.written)
-            done, tail = 0, self._joined_tail()
-            while done < self.held:
-                done += self._file.write(tail[done : done + (1 << 20)])
+            for block in self._tail if self.held > SHORT_WRITE * len(self._tail) else self._joined():
+                done = 0
+                while done < len(block):
+                    done += self._file.write(memoryview(block)[done : done + BLOCK_BYTES])
         self.written, self._tail, self.held = self.size, [], 0
 
     def sync(self) -> None:
@@ -240,20 +298,26 @@ class SpillBuffer:
             try:
                 self._file = self._disk.reopen(self.name)
             except FileNotFoundError as error:
-                raise self._damaged(error.strerror) from error
+                raise self.damaged(error.strerror) from error
             except OSError as error:
                 raise CheckpointError(f"cannot open the records in {error.filename}: {error.strerror}") from error
             self._disk.buffers.add(self)
             if self._file.seek(0, os.SEEK_END) < self.written:
-                raise self._damaged("the file is cut short")
+                raise self.damaged("the file is cut short")
 
-    def _joined_tail(self) -> memoryview:
-        if len(self._tail) > 1:
-            self._tail = [b"".join(self._tail)]
-        return memoryview(self._tail[0] if self._tail else b"")
-
-    def _damaged(self, reason: str | None) -> CheckpointError:
+    def damaged(self, reason: str | None = "their checksum is wrong") -> CheckpointError:
         return CheckpointError(
             f"the records in {self._disk.folder() / self.name} are damaged: {reason}; "
             "put back a whole copy of that folder, or start afresh"
         )
+
+    def _read_file(self, start: int, stop: int) -> bytes:
+        if not self._file or start >= self.written:
+            return b""
+        self._file.seek(start)
+        return self._file.read(min(stop, self.written) - start)
+
+    def _joined(self) -> list[bytes]:
+        if len(self._tail) > 1:
+            self._tail = [b"".join(self._tail)]
+        return self._tail or [b""]

@@ -3,12 +3,15 @@
 Past both budgets, the range of hashes is narrowed. The caller then makes the records again for the rest of the range.
 """
 
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pspace.counting.spill import WORD, Disk, SpillBuffer
+from pspace.counting.spill import WORD, Contents, Disk, Piece, SpillBuffer, rows_of
+from pspace.counting.workers import NO_WORKERS, Call
 from pspace.exact.rationals import Array
 
 if TYPE_CHECKING:
@@ -54,9 +57,16 @@ class Store:
     def new_buffer(self) -> SpillBuffer:
         return SpillBuffer(self.width, self._disk)
 
-    def add(self, rows: Array) -> None:
-        """Keep the rows that are in range."""
-        _deal(within(rows, self.low, self.high), self.starts, self.buffers)
+    def add(self, pieces: Iterable[Piece]) -> None:
+        """Keep the rows that are in range. That is quick if they were `dealt` to the buckets as those are now."""
+        low = self.low
+        for piece in pieces:
+            bucket = bisect_right(self.starts, piece.least)
+            if low <= piece.least and piece.most < self.high and bucket == bisect_right(self.starts, piece.most):
+                self.buffers[bucket - 1].add(piece)
+            elif low <= piece.most and piece.least < self.high:
+                rows = np.frombuffer(piece.data, WORD).reshape(-1, self.width)
+                self.add(dealt(within(rows, low, self.high), self.starts))
 
     def spill(self, *extra: SpillBuffer) -> None:
         """Move to disk what is too much for the memory, with some buffers that are about to join."""
@@ -92,12 +102,29 @@ class Store:
         self.spill()
         return True
 
-    def lowest(self, scratch: "Scratch") -> list[SpillBuffer]:
-        """The first few buckets, which fit in one chunk together, or else a single one that holds a single hash."""
-        while len(first := self.buffers[0]) > self.chunk_rows and first.least < first.most:
-            self._split(0, min(BUCKETS, 2 * len(first) // self.chunk_rows + 1), scratch)
-        fitting = np.searchsorted(np.cumsum([len(buffer) for buffer in self.buffers]), self.chunk_rows, "right")
-        return self.buffers[: max(1, int(fitting))]
+    def drain(self, scratch: "Scratch", function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        """From the lowest hash up, yield the values of ``function(rows, *arguments)`` for a chunk of buckets each.
+
+        Those are then removed. It ends early at a bucket that has a single hash, and more rows than a chunk.
+        """
+
+        taken = 0  # the buckets that are in calls
+
+        def calls() -> Iterator[tuple[int, Call]]:
+            nonlocal taken
+            while taken < len(self.buffers) and (buffers := self._chunk_from(taken, scratch)):
+                taken += len(buffers)
+                yield (
+                    len(buffers),
+                    Call(_on_rows, [each.contents() for each in buffers], self.width, function, *arguments),
+                )
+
+        workers = scratch.resources.workers if self.size > self.budget.chunk else NO_WORKERS
+        for buckets, answer in workers.in_order(calls(), scratch.resources.chunks_away):
+            yield answer.value
+            self.remove(buckets)
+            taken -= buckets
+            scratch.poll()
 
     def remove(self, buckets: int) -> None:
         """Discard the first buckets, which raises `low`."""
@@ -119,12 +146,21 @@ class Store:
         for buffer, state in zip(self.buffers, saved["piles"], strict=True):
             buffer.restore(state)
 
+    def _chunk_from(self, bucket: int, scratch: "Scratch") -> list[SpillBuffer]:
+        """As many buckets as fit in a chunk together."""
+        while len(first := self.buffers[bucket]) > self.chunk_rows and first.least < first.most:
+            self._split(bucket, min(BUCKETS, 2 * len(first) // self.chunk_rows + 1), scratch)
+        fitting = np.searchsorted(
+            np.cumsum([len(buffer) for buffer in self.buffers[bucket:]]), self.chunk_rows, "right"
+        )
+        return self.buffers[bucket : bucket + int(fitting)]
+
     def _split(self, bucket: int, parts: int, scratch: "Scratch") -> None:
         buffer = self.buffers[bucket]
         with scratch.step("split", buffer.name) as step:
             smaller = step.store("parts", self.width, self._starts_within(bucket, parts), self.budget)
-            for _, rows in step.read("dealt", buffer, self.chunk_rows):
-                smaller.add(rows)
+            for pieces in step.map("dealt", buffer, self.chunk_rows, dealt, lambda _: [smaller.starts], quick=True):
+                smaller.add(pieces)
                 self.spill(*smaller.buffers)
             step.hand_over("parts")
         self.starts[bucket : bucket + 1], self.buffers[bucket : bucket + 1] = smaller.starts, smaller.buffers
@@ -176,12 +212,15 @@ def sharing_a_hash(hashes: Array) -> Array:
     return likely.compress(np.append(same, False) | np.append(False, same))
 
 
-def _deal(rows: Array, starts: list[int], buffers: list[SpillBuffer]) -> None:
-    if len(buffers) == 1:
-        buffers[0].append(rows)
-    elif len(rows):
-        buckets = np.searchsorted(np.array(starts[1:], WORD), rows[:, 0], "right").astype(np.uint16)
-        dealt = rows.take(np.argsort(buckets, kind="stable"), axis=0)
-        ends = np.cumsum(np.bincount(buckets, minlength=len(buffers))).tolist()
-        for buffer, (start, end) in zip(buffers, pairwise([0, *ends]), strict=True):
-            buffer.append(dealt[start:end])
+def dealt(rows: Array, starts: Sequence[int]) -> list[Piece]:
+    """Rows in pieces, one for each of the buckets with these `starts` that gets any."""
+    if len(starts) <= 1:
+        return Piece.of(rows)
+    buckets = np.searchsorted(np.array(starts[1:], WORD), rows[:, 0], "right").astype(np.uint16)
+    ordered = rows.take(np.argsort(buckets, kind="stable"), axis=0)
+    ends = np.cumsum(np.bincount(buckets)).tolist()
+    return [piece for start, end in pairwise([0, *ends]) for piece in Piece.of(ordered[start:end])]
+
+
+def _on_rows(buffers: list[Contents], width: int, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(rows_of(buffers, width), *arguments)

@@ -28,9 +28,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pspace.counting.classifier import Classifier
-from pspace.counting.collector import PassPlan
-from pspace.counting.spill import WORD, Disk
+from pspace.counting.collector import Flush, PassPlan
+from pspace.counting.scratch import Resources
+from pspace.counting.settlement import COMPARING, JOINING, SORTING, stages_of
+from pspace.counting.spill import Disk
 from pspace.counting.states import plain_states
+from pspace.counting.store import CHUNK_BYTES
+from pspace.counting.workers import NO_WORKERS, Workers
 from pspace.definitions.definition import Definition, Keyed, blamed
 from pspace.definitions.groups import Census
 from pspace.definitions.measure import Measure, Measurement
@@ -69,6 +73,7 @@ class Tally:
     `folder` gives the directory, this tally's alone, for files that a save refers to. It is called when the first is
     needed. Without one, files have no name and end with the process, and a pass that has records cannot be kept.
     `state` is that of an earlier `save`, with the same folder and any budgets; missing files raise CheckpointError.
+    `make_room` and `end_pass` give their heavy work to any `workers`.
 
     Methods may raise PluginError, WriteError (a full disk) and BudgetError (save, and resume with larger budgets).
     """
@@ -83,6 +88,7 @@ class Tally:
         folder: Callable[[], Path] | None = None,
         state: bytes | None = None,
         poll: Poll = lambda: None,
+        workers: Workers = NO_WORKERS,
     ) -> None:
         if memory < LEAST_MEMORY or disk < 0:
             raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
@@ -92,9 +98,12 @@ class Tally:
         self._so_far: dict[str, dict[str, Any]] = {}
         self._next_details = 0.0
         groups = _sharing_records(definitions)
+        resources = Resources(memory // 8, min(memory // 32, CHUNK_BYTES), self._disk, poll, workers)
         self._classifiers = {
-            min(group): Classifier(group, problem, memory, self._disk, 1 / len(groups), poll) for group in groups
+            min(group): Classifier(group, problem, memory, 1 / len(groups), resources) for group in groups
         }
+        self.activity = ""  # what `make_room` or `end_pass` is doing, if anything
+        self._settling: Classifier | None = None
         self.passes = 0  # that have ended
         self.regions = 0  # proper ones, merged in the first pass
         self.faces = 0  # regions of lower dimension, likewise
@@ -110,12 +119,12 @@ class Tally:
     @property
     def finished(self) -> bool:
         """Whether no more passes are needed."""
-        return self._sums_done and all(classifier.finished for classifier in self._classifiers.values())
+        return self._sums_done and not any(classifier.unfinished for classifier in self._classifiers.values())
 
     @property
-    def activity(self) -> str:
-        """What `make_room` or `end_pass` is doing, for a progress display. It is empty at other times."""
-        return next((classifier.activity for classifier in self._classifiers.values() if classifier.activity), "")
+    def activity_progress(self) -> tuple[int, int | None]:
+        """How many records the `activity` has dealt with, and of how many, if that is known."""
+        return self._settling.settlement.progress() if self._settling else (0, None)
 
     @property
     def save_due(self) -> bool:
@@ -128,40 +137,42 @@ class Tally:
         return self.passes + left if self.passes or left > 1 else None
 
     def plan(self) -> PassPlan:
-        windows = {
-            label: (classifier.window(), classifier.needs_whole_classes)
-            for label, classifier in self._classifiers.items()
-            if not classifier.finished
-        }
+        windows = {label: each.wanted() for label, each in self._classifiers.items() if each.unfinished}
         served = [*windows, *([] if self._sums_done else self._sums.definitions)]
         lower_dimensional = any(self._definitions[label].lower_dimensional for label in served)
         return PassPlan(lower_dimensional, not self._sums_done, windows, self._flush_bytes)
 
-    def merge(self, flush: bytes) -> None:
+    def merge(self, flush: Flush) -> None:
         """Take in a flush of this pass, whole or not at all. It is quick, and touches no disk: `make_room` does."""
-        offset = flush.index(b"\n") + 1
-        head = json.loads(flush[:offset])
         if not self._sums_done:
-            self._add_sums(head)
-        for label, words in head["words"].items():
-            self._classifiers[label].add(np.frombuffer(flush, WORD, words, offset))
-            offset += 8 * words
+            self._add_sums(flush.sums)
+        for label, pieces in flush.records.items():
+            self._classifiers[label].add(pieces)
 
     def make_room(self) -> None:
         """Get back within the budgets: spill, drop repeats, or leave some keys to a later pass."""
         self._sums.settle(self._problem)
+        self.activity = "making room"
         for classifier in self._classifiers.values():
             classifier.make_room()
+        self.activity = ""
 
     def end_pass(self) -> None:
         """Count what was merged, once every pattern is covered. After a stop, restore the save and call it again.
 
+        The cheapest stages come first, and each definition is finished as soon as the last that it needs has ended.
         Forget the covered ranges only after it returns. `passes` has then grown.
         """
         self._sums.settle(self._problem, finished=True)
         self._sums_done = True
-        for classifier in self._classifiers.values():
-            classifier.settle()
+        # By label, since a run may resume with its definitions in another order.
+        keyed = [(label, each) for label, each in sorted(self._definitions.items()) if isinstance(each, Keyed)]
+        for stage in dict.fromkeys([SORTING, COMPARING, JOINING, *(stages_of(*each)[-1] for each in keyed)]):
+            for classifier in self._classifiers.values():
+                if classifier.needs(stage):
+                    self.activity, self._settling = stage, classifier
+                    classifier.settle(stage)
+        self.activity, self._settling = "", None
         for classifier in self._classifiers.values():
             classifier.next_pass()
         self.passes += 1
@@ -170,7 +181,8 @@ class Tally:
         """What is proved so far, by label. Unless `fresh`, details may lag, and it is cheap after every merge."""
         states = {label: (self._sums.merged.get(label), self._sums_done) for label in self._sums.definitions}
         for classifier in self._classifiers.values():
-            states |= {label: (classifier.census(label), classifier.finished) for label in classifier.definitions}
+            for label in classifier.definitions:
+                states[label] = classifier.census(label), label not in classifier.unfinished
         found = {label: _finding(definition, *states[label]) for label, definition in self._definitions.items()}
         unfinished = {label: state for label, (state, finished) in states.items() if not finished}
         if (began := time.monotonic()) >= self._next_details or fresh:

@@ -22,7 +22,7 @@ from pspace.runs.ranges import Range
 from pspace.runs.result import Progress
 from pspace.support.errors import CheckpointError, WriteError
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION_ID = int.from_bytes(b"pspc")
 BUSY_SECONDS = 20  # `pspace status` and a save may wait for each other
 

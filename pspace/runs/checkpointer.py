@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from pspace.runs.checkpoint import Checkpoint, Entry, Header
+from pspace.runs.checkpoint import FORMAT, Checkpoint, Entry, Header
 from pspace.runs.identity import Identity
-from pspace.runs.migrations import from_format_1
+from pspace.runs.migrations import migrated
 from pspace.version import __version__
 
 USUAL_INTERVAL = 10.0
@@ -87,9 +87,10 @@ class Checkpointer:
         if not self._accept_edits and (edit := self._identity.edit(header.identity)):
             raise checkpoint.refusal(f"is of another version of {edit}; {HOW_TO_ACCEPT}. Or else give another path")
         self.entries = entries
-        for number, entry in entries.items() if header.format == 1 else ():
+        for number, entry in entries.items() if header.format < FORMAT else ():
             if entry.tally:
-                self.record(number, entry._replace(tally=from_format_1(entry.tally, self._identity.definitions)))
+                tally = migrated(entry.tally, header.format, self._identity.definitions)
+                self.record(number, entry._replace(tally=tally))
         self._header = self._header._replace(question_only=self._header.question_only and header.question_only)
         for number, entry in entries.items():
             if entry.progress.result.complete:

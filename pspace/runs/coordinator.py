@@ -8,10 +8,11 @@ from functools import partial
 from pspace.counting.tally import Tally
 from pspace.runs.checkpoint import Entry
 from pspace.runs.checkpointer import Checkpointer
+from pspace.runs.dispatcher import Dispatcher
 from pspace.runs.forecast import Forecast
 from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
-from pspace.runs.work import Job, Outcome, WorkerPool
+from pspace.runs.work import Job, Report, Task, WorkerPool
 from pspace.support.errors import PspaceError
 from pspace.support.notes import note
 from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
@@ -46,6 +47,7 @@ class Coordinator:
         self._whole: Range = (0, 1 << job.problem.neurons)
         checkpointer = context.checkpointer
         entry = checkpointer.entries.get(number)
+        self._dispatcher = Dispatcher(context.pool, job, self._wait)
         self._tally = Tally(
             job.definitions,
             job.problem,
@@ -54,11 +56,13 @@ class Coordinator:
             folder=partial(checkpointer.spill_folder, number) if checkpointer.able else None,
             state=entry.tally if entry else None,
             poll=self._poll,
+            workers=self._dispatcher,
         )
         self._waiting = list(entry.remaining) if entry else [self._whole]
         self._out: set[Range] = set()
         self._began = time.monotonic() - (entry.progress.result.seconds if entry else 0)
         self._forecast = Forecast(job)
+        self._gathered = False
         self._next_progress = time.monotonic() + PROGRESS_SECONDS
 
     def run(self, *, first: bool) -> Result:
@@ -115,30 +119,54 @@ class Coordinator:
             self._out.update(pool.take(self._job, self._tally.plan(), self._waiting))
             if self._context.stop.reason:
                 self._gather()
+                self._merge()
                 if self._waiting or self._out:
                     raise Stopped
-            elif self._settle(pool.outcome(POLL_SECONDS)):
+                return
+            self._dispatcher.receive(POLL_SECONDS)
+            while self._merge():
                 self._work(self._tally.make_room)
                 if self._waiting or self._out:
                     self._check_answer()
             self._attend()
 
-    def _gather(self) -> None:
-        self._context.pool.hurry()
-        deadline = time.monotonic() + GRACE_SECONDS
-        while self._out and (left := deadline - time.monotonic()) > 0:
-            self._settle(self._context.pool.outcome(left))
+    def _wait(self) -> None:
+        """Wait for the tally's calls. After a stop, it may still use those that come in time."""
+        if not self._context.stop.reason:
+            self._dispatcher.hand_out()
+            self._dispatcher.receive(POLL_SECONDS)
+            self._dispatcher.hand_out()
+            self._last_poll = time.monotonic()
+            self._attend()
+        elif self._gathered:
+            raise Stopped
+        else:
+            self._gather()
 
-    def _settle(self, outcome: Outcome | None) -> bool:
-        """Account for a range that came back, and say if anything was merged."""
-        if not outcome or outcome.job is not self._job:  # an earlier count may have been answered early
+    def _gather(self) -> None:
+        """Give the workers one chance to hand in what they have."""
+        if self._gathered:
+            return
+        self._gathered, dispatcher, deadline = True, self._dispatcher, time.monotonic() + GRACE_SECONDS
+        self._context.pool.hurry()
+        while (len(self._out) > len(dispatcher.ranges) or dispatcher.calls_out) and time.monotonic() < deadline:
+            dispatcher.receive(max(0, deadline - time.monotonic()))
+
+    def _merge(self) -> bool:
+        """Account for the ranges that have come back, and say if there were any."""
+        ranges = self._dispatcher.ranges
+        if not ranges:
             return False
-        if outcome.report:
-            self._tally.merge(outcome.report.flush)
-        self._out.remove(outcome.range)
-        left = outcome.report.left if outcome.report else [outcome.range]
-        self._waiting = [*left[:1], *self._waiting, *reversed(left[1:])]
-        return outcome.report is not None
+        while ranges:
+            _, task, report = ranges.popleft()
+            assert isinstance(task, Task)
+            left = [task.range]
+            if isinstance(report, Report):
+                self._tally.merge(report.flush)
+                left = report.left
+            self._out.remove(task.range)
+            self._waiting = [*left[:1], *self._waiting, *reversed(left[1:])]
+        return True
 
     def _check_answer(self) -> None:
         if self._context.until and self._context.until(self._result(fresh=False)):
@@ -147,8 +175,15 @@ class Coordinator:
     def _work(self, step: Callable[[], None]) -> None:
         """Do the tally's own work. It stops at its next poll, or in the middle of a step if that is far off."""
         self._last_poll = time.monotonic()
-        with giving_up_when(lambda: self._context.stop.reason and time.monotonic() > self._last_poll + GRACE_SECONDS):
-            step()
+        try:
+            with giving_up_when(
+                lambda: self._context.stop.reason and time.monotonic() > self._last_poll + GRACE_SECONDS
+            ):
+                step()
+        except Stopped:
+            self._gather()
+            self._merge()
+            raise
 
     def _poll(self) -> None:
         self._last_poll = time.monotonic()
@@ -185,17 +220,18 @@ class Coordinator:
     def _progress(self, *, fresh: bool = True) -> Progress:
         tally = self._tally
         outlook = self._forecast.outlook([*self._waiting, *self._out], tally.regions, not tally.passes)
-        ends: tuple[float | None, ...] = outlook[3:]
-        low, high = ends or (None, None)
         return Progress(
             self._result(fresh=fresh),
             tally.regions,
-            *outlook[:3],
+            outlook.rate,
+            outlook.share,
+            outlook.seconds_left,
             self._context.pool.size,
             tally.passes,
             tally.activity,
+            *tally.activity_progress,
             faces=tally.faces,
-            passes_expected=tally.passes_expected(outlook[1]),
-            seconds_left_low=low,
-            seconds_left_high=high,
+            passes_expected=tally.passes_expected(outlook.share),
+            seconds_left_low=outlook.low,
+            seconds_left_high=outlook.high,
         )

@@ -5,9 +5,10 @@ import time
 from functools import cached_property
 
 from pspace.counting.collector import PassPlan
+from pspace.counting.workers import Call
 from pspace.runs.local_workers import LocalWorker, ProcessWorker, Replies, ThreadWorker
 from pspace.runs.ranges import Range
-from pspace.runs.work import Failure, Job, Outcome, Task
+from pspace.runs.work import Failure, Job, Order, Outcome, Task, WarmUp, portable
 from pspace.support.errors import InputError
 from pspace.support.notes import note
 from pspace.support.settings import cores
@@ -31,7 +32,7 @@ class LocalPool:
         self._idle: list[LocalWorker] = [
             self._thread
         ]  # the last gets the first range, which goes on from its last task
-        self._busy: dict[LocalWorker, tuple[Job, Task, float]] = {}
+        self._busy: dict[LocalWorker, tuple[Job, Order, float]] = {}
         self._unhurried: set[LocalWorker] = set()
         self._worked = 0.0
         self._losses = 0
@@ -49,12 +50,12 @@ class LocalPool:
     def size(self) -> int:
         return min(self._jobs, 1 + len(self._processes)) if self._processes else 1
 
+    @property
+    def size_for_calls(self) -> int:
+        return 0 if self._jobs == 1 else self._jobs if self._wanted else self.size
+
     def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
-        if self._worked >= ALONE_SECONDS and len(self._processes) < self._wanted:
-            self._start_process(job, plan)
-        ready = sum(not task.warm_up for _, task, _ in self._busy.values()) + len(self._idle)
-        standing_down = ready > 1 and ready > self._jobs
-        free = [worker for worker in self._idle if not (standing_down and worker is self._thread)]
+        free = self._free(job, self._worked)
         taken = []
         while free and waiting:
             self._idle.remove(worker := free.pop())
@@ -64,6 +65,14 @@ class LocalPool:
         if free:
             self.hurry()
         return taken
+
+    def call(self, job: Job, waiting: list[Call]) -> None:
+        # A call may be long, so the time of the thread's own counts before it ends.
+        _, order, began = self._busy.get(self._thread, (None, None, 0.0))
+        free = self._free(job, self._worked + (time.monotonic() - began if isinstance(order, Call) else 0))
+        while free and waiting:
+            self._idle.remove(worker := free.pop())
+            self._give(worker, job, waiting.pop(0))
 
     def outcome(self, seconds: float) -> Outcome | None:
         try:
@@ -75,7 +84,7 @@ class LocalPool:
             raise answer
         if isinstance(answer, Failure):
             # The thread has run this job, so a failure to begin it is the new process's own.
-            if not (task and task.warm_up):
+            if not isinstance(task, WarmUp):
                 raise answer.exception()
             self._stop_starting(answer.message)
         elif answer is None:
@@ -83,12 +92,12 @@ class LocalPool:
         else:
             self._idle.append(worker)
             # A compilation holds up a task, but says nothing about the job's length.
-            self._worked += min(time.monotonic() - began, TASK_SECONDS)
-        if not job or not task or task.warm_up or isinstance(answer, Failure):
+            self._worked += min(time.monotonic() - began, ALONE_SECONDS if isinstance(task, Call) else TASK_SECONDS)
+        if not job or not task or isinstance(task, WarmUp) or isinstance(answer, Failure):
             return None
         if answer and worker is not self._thread:
             self._losses = 0
-        return Outcome(job, task.range, answer)
+        return Outcome(job, task, answer)
 
     def hurry(self) -> None:
         while self._unhurried:
@@ -101,12 +110,20 @@ class LocalPool:
         for worker in workers:
             worker.wait()
 
-    def _give(self, worker: LocalWorker, job: Job, task: Task) -> None:
+    def _free(self, job: Job, worked: float) -> list[LocalWorker]:
+        """The workers that could begin now. After enough work, this also starts one more."""
+        if worked >= ALONE_SECONDS and len(self._processes) < self._wanted:
+            self._start_process(job)
+        ready = sum(not isinstance(order, WarmUp) for _, order, _ in self._busy.values()) + len(self._idle)
+        standing_down = ready > 1 and ready > self._jobs
+        return [worker for worker in self._idle if not (standing_down and worker is self._thread)]
+
+    def _give(self, worker: LocalWorker, job: Job, task: Order) -> None:
         self._busy[worker] = job, task, time.monotonic()
         self._unhurried.add(worker)
-        worker.give(job, task)
+        worker.give(job, portable(task, job) if isinstance(task, Call) else task)
 
-    def _start_process(self, job: Job, plan: PassPlan) -> None:
+    def _start_process(self, job: Job) -> None:
         """Start one process. It warms up, so that it holds no range while it loads its libraries."""
         try:
             _ = job.pickled
@@ -115,7 +132,7 @@ class LocalPool:
             self._stop_starting(str(error))
             return
         self._processes.add(worker)
-        self._give(worker, job, Task(plan, (0, 1 << job.problem.neurons), 0, warm_up=True))
+        self._give(worker, job, WarmUp())
 
     def _forget(self, worker: LocalWorker) -> None:
         worker.dismiss()

@@ -7,13 +7,14 @@ from contextlib import suppress
 from types import EllipsisType
 from typing import IO, TypeAlias
 
-from pspace.runs.work import Failure, Job, PickledJob, Report, Task, TaskRunner
+from pspace.counting.workers import Answer
+from pspace.runs.work import Failure, Job, Order, PickledJob, Report, TaskRunner
 from pspace.support.stopping import giving_up_when
 
 THREAD_NAME = "pspace-stream"
 
-# A report, what went wrong, or None from a worker that died.
-Reply: TypeAlias = Report | Failure | BaseException | None
+# A result, what went wrong, or None from a worker that died.
+Reply: TypeAlias = Report | Answer | Failure | BaseException | None
 # Not a SimpleQueue, whose timeout can be lost to a signal on Python 3.11.
 Replies: TypeAlias = queue.Queue[tuple["LocalWorker", Reply]]
 
@@ -22,12 +23,12 @@ class ThreadWorker:
     """Streams in a thread, so that the coordinator can stop and save during a compilation or a slow exact step."""
 
     def __init__(self, answers: Replies) -> None:
-        self._inbox: queue.SimpleQueue[tuple[Job, Task] | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[tuple[Job, Order] | None] = queue.SimpleQueue()
         self._hurried, self._dismissed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._serve, args=(answers,), name=THREAD_NAME, daemon=True)
         self._thread.start()
 
-    def give(self, job: Job, task: Task) -> None:
+    def give(self, job: Job, task: Order) -> None:
         self._hurried.clear()
         self._inbox.put((job, task))
 
@@ -52,7 +53,7 @@ class ThreadWorker:
                         runner.close()
                     runner = TaskRunner(job)
                 with giving_up_when(self._dismissed.is_set):
-                    answers.put((self, runner.advance(task, self._hurried.is_set)))
+                    answers.put((self, runner.carry_out(task, self._hurried.is_set)))
             except BaseException as error:
                 answers.put((self, error))
 
@@ -64,13 +65,13 @@ class ProcessWorker:
         from pspace.support.subprocesses import start
 
         self._job: Job | None = None
-        self._outbox: queue.SimpleQueue[PickledJob | Task | EllipsisType | None] = queue.SimpleQueue()
+        self._outbox: queue.SimpleQueue[PickledJob | Order | EllipsisType | None] = queue.SimpleQueue()
         self._process = start("pspace.runs.worker")
         # Each pipe has a thread, so that a slow worker never blocks the coordinator.
         threading.Thread(target=self._write, args=(self._process.stdin,), daemon=True).start()
         threading.Thread(target=self._read, args=(self._process.stdout, answers), daemon=True).start()
 
-    def give(self, job: Job, task: Task) -> None:
+    def give(self, job: Job, task: Order) -> None:
         if job is not self._job:
             self._job = job
             self._outbox.put(job.pickled)

@@ -9,8 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from pspace.counting.collector import PassPlan
+from pspace.counting.workers import Answer, Call
 from pspace.runs.ranges import Range
-from pspace.runs.work import Failure, Job, Outcome, PickledJob, Receiver, Report, Task, TaskRunner
+from pspace.runs.work import Failure, Job, Outcome, PickledJob, Receiver, Report, Task, TaskRunner, portable
 from pspace.support.errors import InputError, PspaceError
 from pspace.support.stopping import STOPPED
 
@@ -30,12 +31,12 @@ class ExecutorError(PspaceError):
     exit_status = STOPPED
 
 
-def advance(pickled: PickledJob, task: Task) -> Report | Failure:
+def carry_out(pickled: PickledJob, task: Task | Call) -> Report | Answer | Failure:
     """Carry out a task in an executor's worker. It keeps no results, so it can be run twice."""
     try:
         receiver = vars(_worker).setdefault("receiver", Receiver())
         with closing(TaskRunner(receiver.open(pickled))) as runner:
-            return runner.advance(task)
+            return runner.carry_out(task)
     except (Exception, SystemExit) as error:
         return Failure.of(error)
 
@@ -46,9 +47,13 @@ class ExecutorPool:
     def __init__(self, executor: Executor, size: int) -> None:
         self.size = size
         self._executor = executor
-        self._out: dict[Future[Report | Failure], tuple[Job, Task]] = {}
-        self._done: queue.Queue[Future[Report | Failure]] = queue.Queue()
-        self._attempts: Counter[Range] = Counter()
+        self._out: dict[Future[Report | Answer | Failure], tuple[Job, Task | Call]] = {}
+        self._done: queue.Queue[Future[Report | Answer | Failure]] = queue.Queue()
+        self._attempts: Counter[Range | Call] = Counter()
+
+    @property
+    def size_for_calls(self) -> int:
+        return max(self.size, 1)
 
     def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
         places = TASKS_PER_WORKER * max(self.size, 1)
@@ -57,17 +62,14 @@ class ExecutorPool:
         splits = min(max(unfilled + self.size, 0), MOST_SPLITS)
         taken = []
         while waiting and len(self._out) < places:
-            task = Task(plan, waiting[0], SHORT_SECONDS if unfilled > 0 else LONG_SECONDS, splits)
-            try:
-                future = self._executor.submit(advance, self._shipped(job), task)
-            except InputError:
-                raise
-            except Exception as error:
-                raise ExecutorError(f"the executor takes no more work: {error}") from error
-            self._out[future] = job, task
-            future.add_done_callback(self._done.put)
+            self._submit(job, Task(plan, waiting[0], SHORT_SECONDS if unfilled > 0 else LONG_SECONDS, splits))
             taken.append(waiting.pop(0))
         return taken
+
+    def call(self, job: Job, waiting: list[Call]) -> None:
+        while waiting:
+            self._submit(job, waiting[0])
+            del waiting[0]
 
     def outcome(self, seconds: float) -> Outcome | None:
         try:
@@ -75,15 +77,16 @@ class ExecutorPool:
         except queue.Empty:
             return None
         job, task = self._out.pop(future)
+        work = task.range if isinstance(task, Task) else task
         if loss := "it was cancelled" if future.cancelled() else future.exception():
-            self._attempts[task.range] += 1
-            if self._attempts[task.range] >= MOST_ATTEMPTS:
-                raise ExecutorError(f"the executor lost one range {MOST_ATTEMPTS} times: {loss!r}")
-            return Outcome(job, task.range, None)
-        self._attempts.pop(task.range, None)
+            self._attempts[work] += 1
+            if self._attempts[work] >= MOST_ATTEMPTS:
+                raise ExecutorError(f"the executor lost one task {MOST_ATTEMPTS} times: {loss!r}")
+            return Outcome(job, task, None)
+        self._attempts.pop(work, None)
         if isinstance(answer := future.result(), Failure):
             raise answer.exception()
-        return Outcome(job, task.range, answer)
+        return Outcome(job, task, answer)
 
     def hurry(self) -> None:
         pass
@@ -91,6 +94,17 @@ class ExecutorPool:
     def close(self) -> None:
         for future in self._out:
             future.cancel()
+
+    def _submit(self, job: Job, task: Task | Call) -> None:
+        order = portable(task, job) if isinstance(task, Call) else task
+        try:
+            future = self._executor.submit(carry_out, self._shipped(job), order)
+        except InputError:
+            raise
+        except Exception as error:
+            raise ExecutorError(f"the executor takes no more work: {error}") from error
+        self._out[future] = job, task
+        future.add_done_callback(self._done.put)
 
     def _shipped(self, job: Job) -> Any:
         return job.pickled

@@ -99,13 +99,13 @@ class Trial:
 
     def _fill(self, team: Mapping[str, Definition], tally: Tally, part: Batch) -> tuple[float, int]:
         """The seconds that it takes, and the bytes of the records."""
-        collector = Collector(team, part.problem, plan := tally.plan())
-        began, empty = time.monotonic(), len(collector.flush())
+        collector = Collector(team, part.problem, tally.plan())
+        began = time.monotonic()
         for portion in Portions(DEFAULT_MEMORY // 8, Pace(first=16)).of(part):
             collector.consume(portion)
         tally.merge(flush := collector.flush())
         tally.make_room()
-        return time.monotonic() - began, len(flush) - empty if plan.windows else 0
+        return time.monotonic() - began, flush.record_bytes
 
     def _classify(
         self, team: Mapping[str, Definition], limit: float, part: Batch

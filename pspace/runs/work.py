@@ -1,4 +1,4 @@
-"""What every kind of worker does: stream the front of a range for a while, and report it with the rest."""
+"""What every kind of worker does: stream the front of a range for a while, or make one of a tally's calls."""
 
 import math
 import pickle
@@ -9,10 +9,14 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
-from pspace.counting.collector import Collector, PassPlan
+from pspace.counting.collector import Collector, Flush, PassPlan
+from pspace.counting.keys import Keys, keys_of
+from pspace.counting.stand_in import KeyKind
+from pspace.counting.workers import Answer, Call, Hurried
 from pspace.definitions import Definition
+from pspace.definitions.definition import Keyed
 from pspace.definitions.source import imported_code, module_digest
 from pspace.geometry.batch import Batch
 from pspace.geometry.stream import Stream
@@ -56,20 +60,40 @@ class Job:
 
 
 class Task(NamedTuple):
-    """Work on a range for `seconds`, then cut what is left up to `splits` times. A warm-up only loads the kernel."""
+    """Work on a range for `seconds`, then cut what is left up to `splits` times."""
 
     plan: PassPlan
     range: Range
     seconds: float
     splits: int = 0
-    warm_up: bool = False
+
+
+class WarmUp:
+    """An order to load the kernel, and do nothing else."""
+
+
+class _KeysOf(NamedTuple):
+    label: str
+    kind: KeyKind
+
+
+def portable(call: Call, job: Job) -> Call:
+    """A call that names its keys, since a worker has the problem and the definitions already."""
+
+    def named(keys: Keys) -> _KeysOf:
+        return _KeysOf(next(label for label, each in job.definitions.items() if each is keys.definition), keys.kind)
+
+    return Call(call.function, *(named(each) if isinstance(each, Keys) else each for each in call.arguments))
 
 
 class Report(NamedTuple):
     """`flush` covers exactly the task's range less the ranges `left`, which are in order."""
 
-    flush: bytes
+    flush: Flush
     left: list[Range]
+
+
+Order: TypeAlias = Task | Call | WarmUp
 
 
 class Failure(NamedTuple):
@@ -103,11 +127,21 @@ class TaskRunner:
         self.job = job
         self._walk: _CollectedStream | None = None
 
+    def carry_out(self, order: Order, hurried: Callable[[], bool] = bool) -> Report | Answer:
+        def actual(argument: Any) -> Any:
+            if isinstance(argument, _KeysOf):
+                return keys_of(cast(Keyed, self.job.definitions[argument.label]), self.job.problem, argument.kind)
+            return hurried if argument is Hurried else argument
+
+        if isinstance(order, Task):
+            return self.advance(order, hurried)
+        if isinstance(order, Call):
+            return Call(order.function, *map(actual, order.arguments)).make()
+        expect_much_work(self.job.problem)
+        next(iter(Stream(self.job.problem)))
+        return Answer(None, 0)
+
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
-        if task.warm_up:
-            expect_much_work(self.job.problem)
-            next(iter(Stream(self.job.problem, *task.range)))
-            return Report(b"", [task.range])
         if not self._walk or not self._walk.serves(task):
             self.close()
             self._walk = _CollectedStream(self.job, task)
@@ -178,22 +212,29 @@ class Receiver:
 
 
 class Outcome(NamedTuple):
-    """How a range came back. With no report its worker was lost, and all of it must be run again."""
+    """How a task or a call came back. With no reply its worker was lost, and all of it must be run again."""
 
     job: Job
-    range: Range
-    report: Report | None
+    task: Task | Call
+    reply: Report | Answer | None
 
 
 class WorkerPool(Protocol):
-    """Workers, as a coordinator sees them. Each range that they take comes back as one outcome."""
+    """Workers, as a coordinator sees them. Each range or call that they take comes back as one outcome."""
 
     @property
     def size(self) -> int:
         """The workers there are now."""
 
+    @property
+    def size_for_calls(self) -> int:
+        """The workers to plan calls for. It is 0 if the coordinator does best to make them itself."""
+
     def take(self, job: Job, plan: PassPlan, waiting: list[Range]) -> list[Range]:
         """Start on ranges from the front of the list, remove them from it, and return them."""
+
+    def call(self, job: Job, waiting: list[Call]) -> None:
+        """Start on calls from the front of the list, and remove them from it."""
 
     def outcome(self, seconds: float) -> Outcome | None:
         """The next outcome, if one comes within `seconds`. Raises what a worker raised."""

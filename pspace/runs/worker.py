@@ -1,6 +1,6 @@
 """A local worker process. It reads pickled orders from stdin, and writes pickled answers to stdout.
 
-An order is a `PickledJob`, a `Task` of the last such job, or None, which hurries the task under way.
+A message is a `PickledJob`, an `Order` of the last such job, or None, which hurries the task under way.
 """
 
 import os
@@ -41,7 +41,7 @@ def main() -> None:
                 if isinstance(order := inbox.get(), PickledJob):
                     runner = TaskRunner(receiver.open(order))
                 else:
-                    answer(runner.advance(order, hurried.is_set))
+                    answer(runner.carry_out(order, hurried.is_set))
         except BaseException as error:
             answer(Failure.of(error))
     os._exit(1)

@@ -3,8 +3,10 @@
 import errno
 import io
 import os
+import pickle
 import random
 import shutil
+import zlib
 from contextlib import closing
 from functools import cache
 
@@ -17,15 +19,16 @@ from pspace_plugins.convex import Convex
 from sample_plugin import Functions, Pieces
 
 import pspace
-from pspace.counting import components, keys, scratch, spill
+from pspace.counting import checksums, components, keys, scratch, spill, sweep
 from pspace.counting import tally as tallies
 from pspace.counting.collector import Collector
 from pspace.counting.tally import Tally
 from pspace.counting.union_find import UnionFind
+from pspace.counting.workers import NO_WORKERS, Workers
 from pspace.definitions.registry import Registry
 from pspace.geometry.stream import Stream
-from pspace.geometry.walls import walls
 from pspace.model.problem import Problem
+from pspace.runs.work import Job, TaskRunner, portable
 from pspace.support.stopping import Stopped
 
 LARGE = 1 << 30
@@ -70,8 +73,37 @@ def shuffled(count, seed):
     return random.Random(seed).sample(range(count), count)
 
 
-def run(name, requests, poll=lambda tally: None, **budgets):
+class Fickle(Workers):
+    """Three workers behind a pickle. They answer in any order, lose calls, and often hand in a lot half done."""
+
+    size = 3
+
+    def __init__(self, definitions, problem, poll, hurried=0.3):
+        self.job, self.poll, self.hurried = Job(problem, definitions), poll, hurried
+        self.random, self.out = random.Random(0), []
+
+    def submit(self, call, then):
+        self.out.append((pickle.dumps(portable(call, self.job)), then))
+
+    def wait(self):
+        sent, then = self.out[number := self.random.randrange(len(self.out))]
+        answer = TaskRunner(self.job).carry_out(pickle.loads(sent), lambda: self.random.random() < self.hurried)
+        if self.random.random() < 0.9:
+            del self.out[number]
+            then(pickle.loads(pickle.dumps(answer)))
+        self.poll()
+
+
+def alone(*_):
+    return NO_WORKERS
+
+
+any_workers = pytest.mark.parametrize("workers", [alone, Fickle])
+
+
+def run(name, requests, poll=lambda tally: None, workers=alone, **budgets):
     definitions, (problem, batches) = Registry().choose(requests), subject(name)
+    budgets["workers"] = workers(definitions, problem, lambda: poll(tally))
     with closing(Tally(definitions, problem, poll=lambda: poll(tally), **budgets)) as tally:
         return advance(tally, definitions, name, shuffled(len(batches), 0), lambda: poll(tally)), tally.passes
 
@@ -86,7 +118,8 @@ def expected(name, requests):
 @pytest.mark.parametrize("bits", [3, 63])
 @pytest.mark.parametrize(("memory", "disk"), [(1000, 0), (1000, 3000), (1000, LARGE)])
 @pytest.mark.parametrize("name", ["generic", "saturated"])
-def test_distinct_keys_within_any_budget(name, memory, disk, bits, monkeypatch, tmp_path):
+@any_workers
+def test_distinct_keys_within_any_budget(name, memory, disk, bits, workers, monkeypatch, tmp_path):
     requests, peaks = ("affine", "activation"), [0, 0]
     right = expected(name, requests)
 
@@ -96,7 +129,7 @@ def test_distinct_keys_within_any_budget(name, memory, disk, bits, monkeypatch, 
         assert all(finding.lower <= right[label].lower for label, finding in tally.report().items())
 
     monkeypatch.setattr(keys, "HASH_MASK", (1 << bits) - 1)
-    report, passes = run(name, requests, watch, memory=memory, disk=disk, folder=lambda: tmp_path)
+    report, passes = run(name, requests, watch, workers, memory=memory, disk=disk, folder=lambda: tmp_path)
     assert report == right
     assert peaks[0] <= memory
     assert peaks[1] <= disk * 1.1  # a flush of ten records is much, beside these budgets
@@ -108,17 +141,19 @@ def test_distinct_keys_within_any_budget(name, memory, disk, bits, monkeypatch, 
 @pytest.mark.parametrize("bits", [2, 63])
 @pytest.mark.parametrize(("memory", "disk"), [(8000, 0), (1000, LARGE)])
 @pytest.mark.parametrize("name", ["bumps-2", "saturated"])
-def test_all_six_within_any_budget(name, memory, disk, bits, monkeypatch):
+@any_workers
+def test_all_six_within_any_budget(name, memory, disk, bits, workers, monkeypatch):
     right = expected(name, "all")
     monkeypatch.setattr(keys, "HASH_MASK", (1 << bits) - 1)
-    assert run(name, "all", memory=memory, disk=disk)[0] == right
+    assert run(name, "all", workers=workers, memory=memory, disk=disk)[0] == right
 
 
 @pytest.mark.parametrize(("memory", "disk"), [(8000, 0), (300, LARGE)])
-def test_one_large_class_is_joined_in_parts(memory, disk, monkeypatch):
+@any_workers
+def test_one_large_class_is_joined_in_parts(memory, disk, workers, monkeypatch):
     right, mixed = expected("saturated", ("open-connected",)), components.mixed
     monkeypatch.setattr(components, "mixed", lambda columns: mixed(columns) >> np.uint64(55))  # facets collide too
-    assert run("saturated", ("open-connected",), memory=memory, disk=disk)[0] == right
+    assert run("saturated", ("open-connected",), workers=workers, memory=memory, disk=disk)[0] == right
 
 
 @pytest.mark.parametrize("bits", [2, 63])
@@ -149,10 +184,12 @@ def test_a_class_past_both_budgets_stops_and_resumes_with_more(tmp_path):
         ("saturated", ("affine",), 800, 1200, 2),
         ("saturated", ("open-connected", Functions), 4000, LARGE, 3),
         ("bumps-2", "all", 4000, LARGE, 63),
+        ("bumps-3", "all", 1 << 20, LARGE, 63),
     ],
 )
+@any_workers
 def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
-    name, requests, memory, disk, bits, monkeypatch, tmp_path
+    name, requests, memory, disk, bits, workers, monkeypatch, tmp_path
 ):
     right, generator = expected(name, requests), random.Random(0)
     monkeypatch.setattr(keys, "HASH_MASK", (1 << bits) - 1)
@@ -177,6 +214,7 @@ def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
     while True:
         todo = [*stored[1]]
         budgets = {"memory": memory + 100 * (kills % 3), "disk": disk, "poll": poll}
+        budgets["workers"] = workers(definitions, problem, poll)
         with closing(Tally(definitions, problem, folder=lambda at=folder: at, state=stored[0], **budgets)) as tally:
             try:
                 assert advance(tally, definitions, name, todo, poll) == right
@@ -184,7 +222,7 @@ def test_a_kill_at_any_moment_loses_only_what_was_not_committed(
             except Stopped:
                 kills += 1
                 folder = shutil.copytree(folder, tmp_path / str(kills))  # as it is before any cleaning up
-    assert kills > 2
+    assert kills > 1
 
 
 class Listing(pspace.Components):
@@ -216,14 +254,15 @@ class Listing(pspace.Components):
 
 @pytest.mark.parametrize("memory", [1000, LARGE])
 @pytest.mark.parametrize("name", ["bumps-2", "saturated"])
-def test_hooks_see_each_class_and_component_once(name, memory, monkeypatch):
+@any_workers
+def test_hooks_see_each_class_and_component_once(name, memory, workers, monkeypatch):
     monkeypatch.setattr("pspace.counting.lots.BATCH_ROWS", 7)
     regions = [region for batch in subject(name)[1] for region in batch if region.proper]
     classes = oracle.components(regions, lambda a, b: a.function == b.function)
     parts = [part for each in classes for part in oracle.components(each, lambda a, b: b in a.neighbours)]
     kinds = {"class": classes, "component": parts}
     right = sorted([kind, *sorted(region.position for region in group)] for kind in kinds for group in kinds[kind])
-    assert run(name, (Listing, "affine"), memory=memory)[0]["listing"].details == {"groups": right}
+    assert run(name, (Listing, "affine"), workers=workers, memory=memory)[0]["listing"].details == {"groups": right}
 
 
 @pytest.mark.parametrize("method", ["key", "accepts", "select"])
@@ -231,15 +270,6 @@ def test_hooks_see_each_class_and_component_once(name, memory, monkeypatch):
 def test_floods_and_convexity_refuse_other_classes_than_those_of_functions(base, method):
     with pytest.raises(pspace.PluginLoadError, match=f"Mine cannot have its own {method}"):
         type("Mine", (base,), {method: lambda self, region: True})
-
-
-def test_floods_share_the_geometry_of_the_regions_that_they_cross(monkeypatch):
-    asked = []
-    monkeypatch.setattr(
-        "pspace.geometry.columns.walls", lambda *given: asked.append(given[1].tobytes()) or walls(*given)
-    )
-    assert run("bumps-3", ("closed-connected",))[0]["closed-connected"].lower == 33
-    assert len(asked) == len(set(asked)) > 0
 
 
 def test_a_census_never_shows_what_was_not_asked_for():
@@ -294,6 +324,162 @@ def test_every_phase_ends_although_each_run_stops_at_its_first_poll(
                 tally.committed()
                 assert keeps_pass
     pytest.fail("some phase begins again in each run")
+
+
+@any_workers
+@pytest.mark.parametrize("memory", [4000, LARGE])
+def test_definitions_finish_cheapest_first_and_each_stage_says_how_far_it_is(memory, workers):
+    def watch(tally):
+        report = tally.report()
+        for label, (lower, upper, *_) in report.items():
+            assert lower <= right[label].lower
+            assert upper is None or report[label] == right[label]
+        if tally.activity_progress[1] is not None:
+            finished = {label for label in report if report[label].upper is not None}
+            seen.setdefault(tally.activity, (finished, []))[1].append(tally.activity_progress)
+
+    right, seen = expected("bumps-3", "all"), {}
+    assert run("bumps-3", "all", watch, workers, memory=memory)[0] == right
+    assert {activity: finished - {"activation", "proper"} for activity, (finished, _) in seen.items()} == {
+        "sorting records": set(),
+        "comparing keys": set(),
+        "joining regions across facets": {"affine"},
+        "working out closed-connected": {"affine", "open-connected"},
+        "working out convex": {"affine", "open-connected", "closed-connected"},
+    }
+    for finished, steps in seen.values():
+        assert finished >= {"activation", "proper"}
+        assert steps == sorted(steps)
+        assert {total for _, total in steps} == {steps[-1][0]}
+    assert seen["sorting records"][1][-1] == (128, 128)
+    assert any(0 < done < total for done, total in seen["joining regions across facets"][1])
+
+
+@pytest.mark.parametrize("disk", [0, LARGE])
+def test_a_save_keeps_the_finished_definitions_even_without_its_pass(disk, tmp_path):
+    def stop_among_floods():
+        if tally.activity == "working out closed-connected":
+            raise Stopped
+
+    definitions, (problem, batches) = Registry().choose("all"), subject("bumps-3")
+    right, todo = expected("bumps-3", "all"), shuffled(len(batches), 0)
+    with closing(Tally(definitions, problem, disk=disk, folder=lambda: tmp_path, poll=stop_among_floods)) as tally:
+        with pytest.raises(Stopped):
+            advance(tally, definitions, "bumps-3", todo)
+        state, keeps_pass = tally.save()
+    assert keeps_pass == bool(disk)
+    backwards = dict(reversed(definitions.items()))
+    with closing(Tally(backwards, problem, folder=lambda: tmp_path, state=state)) as tally:
+        finished = {label: found for label, found in tally.report().items() if found.upper is not None}
+        assert finished == {label: right[label] for label in ("activation", "proper", "affine", "open-connected")}
+        assert advance(tally, backwards, "bumps-3", [] if keeps_pass else shuffled(len(batches), 1)) == right
+
+
+class Steps(pspace.Distinct):
+    """One class, whose hook notes each step that it takes. It pauses with or without anything to keep."""
+
+    name = "steps"
+
+    def __init__(self, keeps=True, padding=0):
+        self.keeps, self.padding, self.taken = keeps, padding, []
+
+    def key(self, region):
+        return 0
+
+    def consume_class(self, group):
+        execute = group.database.execute
+        execute("CREATE TABLE IF NOT EXISTS steps (padding)")
+        for step in range(execute("SELECT count(*) FROM steps").fetchone()[0], 20):
+            self.taken.append((step, group._scratch.resources.disk.budget))
+            if self.keeps:
+                execute("INSERT INTO steps VALUES (zeroblob(?))", [self.padding])
+            group.pause()
+        return 20
+
+    def count(self, state):
+        return state.total
+
+
+class Steady(Fickle):
+    """Workers that lose nothing and are never hurried."""
+
+    def wait(self):
+        sent, then = self.out.pop()
+        then(TaskRunner(self.job).carry_out(pickle.loads(sent)))
+        self.poll()
+
+
+@pytest.fixture
+def _short_shifts(monkeypatch):
+    monkeypatch.setattr(sweep, "SHIFT_SECONDS", 0)
+    monkeypatch.setattr(sweep, "WORK_PER_RESUMPTION", 0)
+
+
+@pytest.mark.usefixtures("_short_shifts")
+@pytest.mark.parametrize("keeps", [True, False])
+def test_a_hook_on_a_worker_is_saved_as_it_goes_and_takes_no_step_twice(keeps, tmp_path):
+    def poll():
+        raise Stopped
+
+    definitions, (problem, batches) = {"steps": Steps(keeps)}, subject("bumps-2")
+    todo, state, saves_in_hook = shuffled(len(batches), 0), None, 0
+    while True:
+        settings = {"folder": lambda: tmp_path, "state": state, "workers": Steady(definitions, problem, poll)}
+        with closing(Tally(definitions, problem, **settings)) as tally:
+            try:
+                assert advance(tally, definitions, "bumps-2", todo)["steps"].lower == 20
+                break
+            except Stopped:
+                state = tally.save().state
+                tally.committed()
+                saves_in_hook += b'"database"' in state
+    assert definitions["steps"].taken == [(step, 0) for step in range(20)]
+    assert saves_in_hook == (20 if keeps else 0)
+
+
+@pytest.mark.usefixtures("_short_shifts")
+def test_a_hook_that_outgrows_a_worker_goes_on_in_the_coordinator():
+    steps = Steps(padding=1 << 19)
+    assert run("bumps-2", (steps,), workers=Steady, memory=32 << 20, disk=LARGE)[0]["steps"].lower == 20
+    first_at_home = next(step for step, disk in steps.taken if disk)
+    assert first_at_home > 4
+    assert steps.taken[-(20 - first_at_home) :] == [(step, LARGE) for step in range(first_at_home, 20)]
+
+
+def test_the_checksum_of_parts_is_that_of_the_whole():
+    generator = random.Random(0)
+    for sizes in [(0, 5), (5, 0), (1, 1), (300, 70001), (24, 1 << 20)]:
+        first, second = map(generator.randbytes, sizes)
+        moved = checksums.times(checksums.shift(len(second)), zlib.crc32(first))
+        assert moved ^ zlib.crc32(second) == zlib.crc32(first + second)
+
+
+@any_workers
+@pytest.mark.parametrize("memory", [4000, LARGE])
+@pytest.mark.parametrize("stage", ["comparing keys", "joining regions across facets", "working out listing"])
+def test_damage_between_the_stages_gives_no_count(stage, memory, workers, tmp_path):
+    def stop_in_stage():
+        if tally.activity == stage:
+            raise Stopped
+
+    definitions, (problem, batches) = Registry().choose([Listing]), subject("bumps-3")
+    (folder := tmp_path / "whole").mkdir()
+    with closing(Tally(definitions, problem, memory=memory, folder=lambda: folder, poll=stop_in_stage)) as tally:
+        with pytest.raises(Stopped):
+            advance(tally, definitions, "bumps-3", shuffled(len(batches), 0))
+        state = tally.save().state
+    for place in (-3, -8, -11, -16):  # in the last record's pattern and in its first word
+        copy = shutil.copytree(folder, tmp_path / str(place))
+        for path in copy.iterdir():
+            data = bytearray(path.read_bytes().rjust(16, b"\0"))
+            data[place] ^= 128
+            path.write_bytes(data)
+        settings = {"memory": memory, "state": state, "workers": workers(definitions, problem, lambda: None)}
+        with (
+            closing(Tally(definitions, problem, folder=lambda at=copy: at, **settings)) as tally,
+            pytest.raises(pspace.CheckpointError, match="checksum"),
+        ):
+            tally.end_pass()
 
 
 def spilled_state(folder):

@@ -156,7 +156,7 @@ def _with_format(number):
         (None, {"domain": pspace.box([(-1, 1)])}, "another domain"),
         (None, {"definitions": ["slow", "proper"]}, r"another set of definitions \(slow\)"),
         (None, {"definitions": "slow:pause=0.02"}, "other plugin options"),
-        (_with_format(3), {}, "format 3, newer"),
+        (_with_format(4), {}, "format 4, newer"),
         (lambda path: path.write_bytes(path.read_bytes()[:5000]), {}, "damaged"),
         (
             lambda path: path.write_bytes(path.read_bytes().replace(b'"remaining": [["0x', b'"remaining": [["1x')),
@@ -305,10 +305,16 @@ def test_every_release_finishes_a_checkpoint_of_format_1(tmp_path, monkeypatch, 
 
 @pytest.mark.parametrize("memory", ["1M", "512M"])
 @pytest.mark.parametrize(
-    ("folder", "mark"), [("checkpoint_format_1_settled", b'"not_convex": 1'), ("checkpoint_format_2", b'"database"')]
+    ("folder", "mark"),
+    [
+        ("checkpoint_format_1_settled", b'"not_convex": 1'),
+        ("checkpoint_format_2", b'"database"'),
+        ("checkpoint_format_2_settled", b'"components": 57'),
+        ("checkpoint_format_2_second_pass", b'"passes": 1'),
+    ],
 )
 def test_every_release_finishes_a_checkpoint_from_among_the_joins(folder, mark, memory, tmp_path):
-    """One has settled a flood and a dent, and the other is in the middle of a flood. Never make them anew."""
+    """They have settled floods and dents, or are in the middle of a flood or a later pass. Never make them anew."""
     path = shutil.copytree(TESTS / "runs" / folder, tmp_path / "copy") / "run.checkpoint"
     assert mark in Checkpoint(path).read()[1][1].tally
     (case,) = (case for case in SMALL_CASES if case["name"] == "bumps-3")

@@ -193,7 +193,7 @@ def test_lost_results_are_made_again(truth):
 
 def test_a_broken_executor_loses_nothing(truth, tmp_path):
     settings = SETTINGS | {"checkpoint": tmp_path / "run"}
-    with pytest.raises(pspace.PspaceError, match="lost one range") as caught:
+    with pytest.raises(pspace.PspaceError, match="lost one task") as caught:
         pspace.count(NETWORK, "patterns:pause=0.002", executor=Unreliable(lambda task: task > 1), **settings)
     assert caught.value.exit_status == 75
     assert pspace.count(NETWORK, "patterns:pause=0.002", jobs=1, **settings).counts["patterns"] == truth["patterns"]
