@@ -4,6 +4,7 @@ from .decide.lemmas import neuron_function as neuron_function
 from .decide.lemmas import occurs as occurs
 from .decide.lemmas import pattern_dimension as pattern_dimension
 from .decide.threshold import more_than as more_than
+from .decide.verification import verify as verify
 from .definitions import Bin as Bin
 from .definitions import Census as Census
 from .definitions import Components as Components

@@ -1,10 +1,12 @@
 """How the commands that ask a question print their answers, and turn them into an exit status."""
 
 from collections.abc import Sequence
+from decimal import MAX_EMAX, MIN_EMIN, Context
 from typing import Any
 
 from pspace.cli import output
 from pspace.decide.answer import Answer, OpenQuestionError
+from pspace.exact.rationals import Vector, spelled
 from pspace.support.stopping import STOPPED
 
 WORDS = {True: "yes", False: "no", None: "open"}
@@ -19,6 +21,16 @@ def show(question: str, found: Answer, rows: Sequence[tuple[str, str]], data: di
             output.table([(WORDS[found.answer], found.reason), *rows], title=question)
     except BrokenPipeError:
         output.abandon_stdout()  # the exit status must still give the answer
+
+
+def listed(values: Vector) -> str:
+    return ",".join(map(spelled, values))
+
+
+def roughly(values: Vector, digits: int) -> str:
+    """To so many digits, also past the range of floats."""
+    context = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
+    return "about " + ", ".join(f"{context.divide(int(x.numerator), int(x.denominator)):g}" for x in values)
 
 
 def exit_status(answers: Sequence[Answer]) -> int:

@@ -29,6 +29,7 @@ COMMANDS = {
     "plot": "draw the regions of a line or plane",
     "equivalent": "decide whether two networks compute one function",
     "more-than": "decide whether a network has more than K regions",
+    "verify": "decide whether a VNN-LIB property holds",
     "build": "write a network whose count is known",
 }
 FAULT = 70

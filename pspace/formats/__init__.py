@@ -76,11 +76,11 @@ def holds_bare_weights(path: str | os.PathLike[str]) -> bool:
 def load_domains(path: str | os.PathLike[str]) -> list[Domain]:
     """The domains in a VNN-LIB or JSON file: one, or each part of a union."""
     from pspace.formats.own_json import read_json_domains
-    from pspace.formats.vnnlib import read_vnnlib
+    from pspace.formats.vnnlib.domains import read_domains
 
     file = Path(path)
     with reading(file, DomainError):
-        return read_json_domains(file) if suffix_of(file) == ".json" else read_vnnlib(file)
+        return read_json_domains(file) if suffix_of(file) == ".json" else read_domains(file)
 
 
 def _added_readers(plugins: Iterable[str | os.PathLike[str]]) -> dict[str, Callable[[Path], Network]]:

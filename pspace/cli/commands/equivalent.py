@@ -4,16 +4,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
 from dataclasses import replace
-from decimal import MAX_EMAX, MIN_EMIN, Context
-
-from gmpy2 import mpq
 
 from pspace.cli import answers, inputs
 from pspace.cli.running import preparing
 from pspace.cli.subjects import Subject, load_subjects
 from pspace.cli.viewing import add_engine_option
 from pspace.decide.equivalence import Equivalence, check_comparable, common_ranges, compare
-from pspace.exact.rationals import Vector, spelled
 from pspace.model.domain import Domain
 from pspace.support.stopping import Stop, handling
 
@@ -58,17 +54,8 @@ def _show(first: Subject, second: Subject, found: Equivalence, as_json: bool) ->
     if found.witness is not None and found.outputs is not None:
         ours, theirs = found.outputs
         apart = tuple(a - b for a, b in zip(ours, theirs, strict=True))
-        rows = [("input", _listed(found.witness)), ("A", _listed(ours)), ("B", _listed(theirs))]
-        rows.append(("A - B", "about " + ", ".join(map(_roughly, apart))))
+        rows = [("input", answers.listed(found.witness)), ("A", answers.listed(ours)), ("B", answers.listed(theirs))]
+        rows.append(("A - B", answers.roughly(apart, 3)))
     other = {key: value for key, value in second.data().items() if key not in ("domain", "version")}
     data = {"witness": found.witness, "outputs": found.outputs, **first.data(), "other": other}
     answers.show(f"Is A = {first.title} the same as B = {second.path}?", found, rows, data if as_json else None)
-
-
-def _listed(values: Vector) -> str:
-    return ",".join(map(spelled, values))
-
-
-def _roughly(value: mpq) -> str:
-    """To three digits, also past the range of floats."""
-    return f"{Context(3, Emin=MIN_EMIN, Emax=MAX_EMAX).divide(int(value.numerator), int(value.denominator)):g}"
