@@ -79,17 +79,16 @@ def estimate(
     first, proper = sampler.sample_for(chosen), sampler.proper
     # The regions that meet a condition lie in clumps, so their stretches miss the search between those.
     searcher = sampler if proper.whole or not problem.required else Sampler(unconditioned(problem), seconds, seed)
-    work = {"searching": searcher.sample_for(chosen).seconds}
+    work = defaultdict(float, {"searching": searcher.sample_for(chosen).seconds})
     work |= {f"running {names}": trial.seconds for names, trial in trials.items()}
     rate = proper.total / max(sum(work.values()), 1e-9)
     if needs.passes > 1:
         again = searcher.sample_for(keyed).seconds + sum(trial.seconds for trial in comparing.values())
         work["further passes"] = min((needs.passes - 1) * again, HEAVIEST)
-    phases = defaultdict(float, {phase: spent / workers for phase, spent in work.items()})
     unknown = [] if first.size or first.whole else ["No region of the sample meets the condition, but others may."]
     for later in map(Trial.later, comparing.values()):
         for phase, spent in later.seconds.items():
-            phases[phase] += spent
+            work[phase] += spent
         unknown += later.doubts
     if needs.passes > 1:
         unknown += _doubts_on_passes(keyed.values())
@@ -97,13 +96,13 @@ def estimate(
         round(proper.total),
         sampler.low,
         sampler.high,
-        sum(phases.values()),
+        sum(work.values()) / workers,
         workers,
         rate,
         sampler.descents,
         proper.whole,
         None if first is proper else round(first.total - proper.total),
-        dict(phases),
+        {phase: spent / workers for phase, spent in work.items()},
         *needs,
         [*dict.fromkeys(unknown)],
     )

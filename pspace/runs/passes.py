@@ -40,17 +40,17 @@ def size_text(size: float) -> str:
 
 
 class PassWarning:
-    """Says once, as soon as a count's progress has a share, that it will need many passes."""
+    """Says that a count will need many passes, as soon as it has a share done, and again if that triples."""
 
     def __init__(self, definitions: Mapping[str, Definition], problem: Problem, memory: int, disk: int) -> None:
         self._teams = teams({label: each for label, each in definitions.items() if isinstance(each, Keyed)})
         self._problem, self._budgets = problem, (memory, disk)
         # For each team and proper region: the most that a record takes, until a sample is worth its time.
         self._bytes = [16.0 + packed_width(problem.neurons)] * len(self._teams)
-        self._sampled = self._said = False
+        self._sampled, self._worth_saying = False, MANY_PASSES
 
     def check(self, progress: Progress) -> None:
-        if self._said or not progress.share:
+        if not progress.share:
             return
         scale = 1 if progress.passes else 1 / progress.share
         if not self._sampled:
@@ -59,8 +59,8 @@ class PassWarning:
             self._sampled, sampler = True, Sampler(self._problem, SAMPLE_SECONDS, 0)
             trials = (Trial(team, sampler.sample_for(team), SAMPLE_SECONDS) for team in self._teams)
             self._bytes = [trial.record_bytes / sampler.proper.total for trial in trials]
-        if (needs := self._storage(progress.regions * scale)).passes >= MANY_PASSES:
-            self._said, passes = True, float(f"{needs.passes:.2g}")
+        if (needs := self._storage(progress.regions * scale)).passes >= self._worth_saying:
+            self._worth_saying, passes = MANY_PASSES * needs.passes, float(f"{needs.passes:.2g}")
             note(
                 f"by an early estimate, this count needs about {passes:,g} passes over the regions, since its "
                 f"records do not fit the budgets. With a --disk or --memory of about {size_text(needs.one_pass)} it "

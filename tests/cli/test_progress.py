@@ -123,6 +123,7 @@ def test_many_passes_are_announced_once_with_the_budget_that_helps():
     (said,) = notes("affine", 0, None, 1 / 4, 1 / 4)  # 2^18 records of 16 bytes, in half of a megabyte
     assert "about 9 passes" in said
     assert "about 8M" in said
+    assert len(notes("affine", 0, 1 / 4, 1 / 8, 1 / 16)) == 2
     assert notes("affine", 8 << 20, 1 / 4) == notes("affine", 0, None) == notes("proper", 0, 1 / 4) == []
 
 
