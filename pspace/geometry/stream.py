@@ -1,12 +1,13 @@
 """Ranges of patterns as streams of batches, from either engine."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pspace.exact.rationals import Vector
 from pspace.geometry.batch import Batch
 from pspace.geometry.columns import Meter
 from pspace.model.patterns import pack
@@ -60,6 +61,7 @@ class Stream:
         self._lower_dimensional = lower_dimensional
         self._compiled: CompiledSearch | None = None
         self._exact: Search | None = None
+        self._objectives: tuple[Sequence[Vector], Sequence[Any]] = (), ()
 
     def __iter__(self) -> Iterator[Batch]:
         found = filtered(self.problem, lambda: self.position < self.stop, self._reference_batch, self._kernel_batches)
@@ -70,6 +72,15 @@ class Stream:
                     self._compiled = None
                 yield batch
 
+    def skip_below(self, weights: Sequence[Vector], bars: Sequence[Any]) -> None:
+        """Allow the search to leave out regions on which each of these mixes of the outputs stays below its bar.
+
+        The bars may be raised at any time, but the weights must stay.
+        """
+        self._objectives = weights, bars
+        if self._compiled:
+            self._compiled.objectives = self._objectives
+
     def _reference_batch(self) -> Batch:
         self._exact = self._exact or Search(
             self.problem, self.position, self.stop, lower_dimensional=self._lower_dimensional
@@ -79,6 +90,7 @@ class Stream:
     def _kernel_batches(self, kernel: "Kernel") -> Iterator[Batch]:
         self._exact = None
         self._compiled = kernel.search(self.position, self.stop, lower_dimensional=self._lower_dimensional)
+        self._compiled.objectives = self._objectives
         for batch in self._gathered(self._compiled_batches(self._compiled)):
             self.decisions, self.abstentions = kernel.walk["decisions"], kernel.abstentions
             yield batch

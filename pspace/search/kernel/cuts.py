@@ -15,6 +15,9 @@ def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
     copy.window_start, copy.window_end, copy.opened = cell.window_start, cell.window_end, cell.opened
     copy.missing, copy.cuts, copy.ties, copy.weight = cell.missing, cell.cuts, cell.ties, cell.weight
     copy.grazed, copy.pinned, copy.leverage = cell.grazed, cell.pinned, cell.leverage
+    if w.prunes:
+        copy.guards, copy.due, copy.cost, copy.likely = cell.guards, cell.due, cell.cost, cell.likely
+    copy.unguarded, copy.met = cell.unguarded, cell.met
     copy_floats(cell.witness, copy.witness, 6 * w.pitch)
     source, target = cell.table, copy.table
     for block in range(blocks(cell)):

@@ -2,19 +2,24 @@
 
 import math
 import time
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from gmpy2 import mpq
 
+from pspace.exact.enclosure import Enclosure
 from pspace.exact.forms import hyperplane_of, opposite
-from pspace.exact.rationals import Array
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array, Vector
 from pspace.model.circuit import RecentSums
 from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
-from pspace.search.kernel.memory import WalkMemory, kernel_words
-from pspace.search.kernel.residues import IntegerForms, subtrahends
-from pspace.search.kernel.rounding import RoundedProblem, round_problem
+from pspace.search.kernel.memory import MOST_OBJECTIVES, WalkMemory, kernel_words
+from pspace.search.kernel.residues import IntegerForms, subtrahends, twins
+from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, round_problem, round_readout
 from pspace.search.reference import Node, halves
 
 FIRST_CAPACITY = 64
@@ -37,9 +42,10 @@ class Driver:
     def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
         self.memory = WalkMemory(self.rounded, cell_capacity, row_capacity)
         self.walk = self.memory.walk
-        self.memory.residues.set(
-            bits=np.zeros(2 * self.memory.first_neuron + self.problem.neurons + self.rounded.outputs)
-        )
+        last, first = self.problem.circuit.hidden[-1], 2 * self.memory.first_neuron
+        lines = first + self.problem.neurons + self.rounded.outputs
+        compared = [(first + last.first, last.weights)] if self.problem.required else []  # an equation makes twins
+        self.memory.residues.set(bits=np.zeros(lines), twins=twins(lines, compared))
         self._unproved_ties = 0
 
     def reset_statistics(self) -> None:
@@ -56,6 +62,43 @@ class Driver:
         self.effort = FIRST_EFFORT
         self.walk.set(start=kernel_words(starts), last=np.full(self.memory.words, -1, np.int64))
         self.walk.set(**{"seeking": 1, "targets": 0, "sampling": 0, "lower_dimensional": 0} | fields)
+        self.walk.set(prunes=0, objectives=0)
+        if self.problem.required and not self.walk["targets"]:
+            self.memory.start_pruning()
+
+    def skip_below(self, weights: Sequence[Vector], bars: Sequence[Any]) -> None:
+        """Let the walk skip cells where each of these mixes of the outputs stays below its bar.
+
+        Call it after `begin`, and again with the same weights to raise the bars. A bar is exact, or minus infinity.
+        """
+        if not 0 < len(weights) <= MOST_OBJECTIVES or not self.is_whole:
+            return
+        output, mixes = self.problem.circuit.output, Matrix.of(np.array(weights, object))
+        if not self.walk["objectives"]:
+            layer, self._bar_exponents = self.readout(mixes @ output.weights)
+            self.memory.set_readout(layer)
+            if not self.walk["prunes"]:
+                self.memory.start_pruning()
+        scaled = [
+            Enclosure.of(bar * output.scale / mpq(2) ** exponent).lower
+            if abs(exponent) < 2**16 and bar > -math.inf
+            else -math.inf
+            for bar, exponent in zip(bars, self._bar_exponents.tolist(), strict=True)
+        ]
+        self.walk.set(objectives=len(weights), bars=np.array(scaled, float))
+
+    @property
+    def is_whole(self) -> bool:
+        """False if some direction changes no neuron, and so has no coordinate."""
+        return self.rounded.coordinates.size == self.problem.circuit.sources
+
+    def readout(self, weights: Matrix) -> tuple[FloatLayer, Array]:
+        """A layer with weights like the output stage's, and its exponents. It reads the input only if `is_whole`."""
+        coordinates, sources = self.rounded.coordinates, self.problem.circuit.sources
+        direct = Matrix.of(np.zeros((weights.shape[0], coordinates.size), int))
+        if self.is_whole:
+            direct = weights.column_range(0, sources) @ coordinates.change
+        return round_readout(self.rounded, direct, weights.column_range(sources, weights.shape[1]))
 
     def end_at(self, last: int) -> None:
         self.walk.set(last=kernel_words(pack([last], self.problem.neurons)))

@@ -53,6 +53,12 @@ class Cell(Struct):
     pending: int  # the neuron to switch on when this cell is taken up
     pinned: int  # a bit for each pinned column
     leverage: float  # a point is no farther from a face's flat than this, times its pinned walls' absolute values
+    guards: int  # the level of the guards that hold on it, or -1. See `pruning`
+    unguarded: int  # whether it has been cut since they were tested
+    due: int  # after how many more cuts it may get new ones
+    cost: float  # the work that the last took
+    likely: float  # and about that of walking it
+    met: int  # whether the condition is known to hold on it, so that the last layer need not be entered
     weight: float  # one over the chance of having been sampled
     witness: Floats  # a point proved to be inside, or on a face to be next to such a point. Or else all zeros
     middle: Floats  # a box proved to hold the cell
@@ -95,12 +101,41 @@ class ResidueTables(Struct):
     weights: Floats  # for each group and term
     terms: int
     gains: Floats  # for each group and neuron, off and then on
+    twins: Ints  # for each line, a name that it shares only with lines that are multiples of it under every pattern
     bits: Floats  # each line's integer form has a norm below 2 ** bits
     forms: Floats  # for each line, group and coordinate
     stamps: Ints  # for each line: its layer's stamp, and how many groups are filled in for that
     subtrahends: Floats  # for each of the walk's `functions`, group, output and coordinate: what the gap starts from
     work: Floats
     path: Ints  # the lines that wait for others to be filled, each with its next term
+
+
+@structure
+class Relaxation(Struct):
+    """The arrays have an entry for each node. See `prove.relaxation`."""
+
+    slack: float
+    forms: Floats  # relaxed ones, in groups of eight
+    places: Ints  # where each node's starts
+    most_columns: int
+    used: int  # the columns so far: one for each coordinate and generator
+    columns: Ints  # for each layer, how many its forms have
+    errors: Floats
+    spreads: Floats  # the most that a node differs from its linear form
+    extents: Floats  # and from zero, wherever no coordinate exceeds 1 in size
+    lows: Floats  # its range on the cell
+    highs: Floats
+    gains: Floats  # these four give a neuron's output. The generator is a column, or 0 for none
+    shifts: Floats
+    generators: Ints
+    radii: Floats
+    products: Floats  # for each of the `sources`, its gain times its weights in one group
+    sources: Ints
+    unsure: Ints
+    first_item: int  # four items for the simplex method, and then the guards, level by level
+    crossing: int  # about how many neurons cross the cell
+    work: int  # in about nanoseconds
+    credit: float  # the work that it may still take
 
 
 class Space(Struct):
@@ -161,6 +196,10 @@ class Walk(Space):
     keep_both: float  # when sampling: the chance of following both sides of a cut
     random: int
     lower_dimensional: int  # whether to visit faces too. It returns TOUCHED for one that it cannot prove
+    prunes: int  # whether to skip cells by their guards
+    objectives: int  # how many of the readout's nodes are only of interest where they reach their `bars`
+    bars: Floats
+    relaxation: Relaxation
     visited: int  # how many regions so far
 
     # What to record at each.

@@ -1,6 +1,7 @@
 """The arrays behind one `layout.Walk`."""
 
 import math
+from functools import cached_property
 from typing import Any, get_args, get_type_hints
 
 import numpy as np
@@ -13,10 +14,13 @@ from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.jit.machine import Struct
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
+from pspace.search.kernel.pruning import FIRST_CREDIT, GUARD_LEVELS
 from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
 from pspace.search.kernel.walk import compiled_walk, dimensions
 
 BATCH_BYTES = 2**19
+MOST_OBJECTIVES = 8
+MOST_GENERATORS, RELAXATION_BYTES = 512, 2**24
 _MIRRORED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 COLUMNS = {name: get_args(hint) for name, hint in get_type_hints(Output, include_extras=True).items()}
 
@@ -50,6 +54,7 @@ class WalkMemory:
         self.first_far_row = self.first_neuron - coordinates.far_rows
         self.words = packed_width(self.neurons) // 8
         self.walk, self.residues = Structure(layout.Walk), Structure(layout.ResidueTables)
+        self._readouts = max(rounded.outputs, MOST_OBJECTIVES)
         self._describe_walls()
         self._describe_layers()
         self._make_stack()
@@ -83,7 +88,8 @@ class WalkMemory:
 
     def _describe_walls(self) -> None:
         coordinates, size = self.rounded.coordinates, self.size
-        items = self.first_neuron + self.neurons + self.rounded.outputs  # the last are the readout's nodes
+        self._first_guard = self.first_neuron + self.neurons + self._readouts
+        items = self._first_guard + 4 + GUARD_LEVELS * (len(self.rounded.required) + MOST_OBJECTIVES)
         rows, strict = aligned_zeros(items, 2, self.pitch), np.zeros((items, 2), np.int64)
         rows[range(size), :, range(size)] = 1, -1
         rows[:size, :, 0] += coordinates.is_box
@@ -119,7 +125,7 @@ class WalkMemory:
 
     def _describe_layers(self) -> None:
         layers, group = self.rounded.layers, 8 * (self.size + 1)
-        widths = [*(layer.width for layer in layers), self.rounded.outputs]
+        widths = [*(layer.width for layer in layers), self._readouts]
         self._layers = Structure(layout.LayerForms, len(widths))
         self._starts = np.cumsum([0, *(-(-width // 8) * group for width in widths)])
         self._forms = aligned_zeros(2, 3, self._starts[-1])
@@ -133,7 +139,7 @@ class WalkMemory:
             layers=self._layers.memory,
             layer_of=np.repeat(np.arange(len(widths)), widths),
             places=np.concatenate(places),
-            slopes=self.rounded.slopes,
+            slopes=np.append(self.rounded.slopes, np.zeros(4)),  # the last quad may reach past them
             queued=np.zeros(self.neurons, np.int64),
         )
 
@@ -197,8 +203,29 @@ class WalkMemory:
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
         self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)
-        self.cells[["grazed", "pinned"]][0] = 0, 0
+        self.cells[["grazed", "pinned", "guards", "unguarded", "due", "met"]][0] = 0, 0, -1, 0, 0, 0
         self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
+
+    def start_pruning(self) -> None:
+        """For a walk that is still at the root."""
+        self.walk.set(prunes=1, relaxation=self.relaxation.memory)
+        self.cells["unguarded"][0] = 1
+
+    @cached_property
+    def relaxation(self) -> Structure:
+        nodes, found, eights = self.neurons + self._readouts + 8, Structure(layout.Relaxation), 8 * (self.size + 1)
+        groups, lanes = np.divmod(self.walk["places"], eights)
+        columns = self.size + min(self.neurons, MOST_GENERATORS, RELAXATION_BYTES // (8 * nodes))
+        group = 8 * (columns | 1)  # no power of two, which would crowd the caches
+        found.set(forms=aligned_zeros(groups[-1] + 1, group), places=groups * group + lanes, most_columns=columns)
+        found.set(
+            slack=rounding_slack(nodes + 2 * columns), first_item=self._first_guard, products=aligned_zeros(nodes, 8)
+        )
+        floats = ("errors", "spreads", "extents", "lows", "highs", "gains", "shifts", "radii")
+        found.set(**{name: np.zeros(nodes) for name in floats})
+        found.set(**{name: np.zeros(nodes, np.int64) for name in ("columns", "generators", "sources", "unsure")})
+        found.set(credit=FIRST_CREDIT)
+        return found
 
     def advance(self) -> int:
         return self._advance(self._address)

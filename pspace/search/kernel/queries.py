@@ -3,14 +3,14 @@
 import random
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pspace.exact.forms import opposite
-from pspace.exact.rationals import Array
+from pspace.exact.rationals import Array, Vector
 from pspace.model.patterns import pack, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout, walk
@@ -33,6 +33,10 @@ class CompiledSearch:
     def __init__(self, driver: Driver, start: int, stop: int, *, lower_dimensional: bool) -> None:
         self.driver, self.problem, self.position, self.stop = driver, driver.problem, start, stop
         self._lower_dimensional = lower_dimensional
+        self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (
+            (),
+            (),
+        )  # for `skip_below`. They may be set at any time
 
     def branches(self) -> Iterator[int]:
         """The positions of the cells that wait on the stack, the largest branch first."""
@@ -52,6 +56,7 @@ class CompiledSearch:
                 start = pack([self.position], neurons)
                 driver.begin(columns, start, lower_dimensional=self._lower_dimensional)
                 driver.end_at(self.stop - 1)
+            driver.skip_below(*self.objectives)
             status = driver.advance()
             packed, *codimensions = driver.memory.take_columns()
             if status == layout.DONE:

@@ -1,9 +1,11 @@
 """The tables from which the kernel proves ties: the integer circuit modulo primes."""
 
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
+from pspace.exact.forms import hyperplane_of
 from pspace.exact.matrix import Matrix
 from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
@@ -40,6 +42,7 @@ class IntegerForms:
         self._weights = np.concatenate([block.numerators for _, block in blocks])[kept]
         self._gains = np.array([(gain, stage.on_gain) for stage in circuit.hidden for gain in stage.off_gains], object)
         self.bits = self._bound_norms(blocks, coordinates, circuit.sources)
+        self._twins = twins(self.count, blocks[1:-1])
         self.bits[-circuit.output.width :] += 1  # a gap is the difference of two such forms
 
     def _bound_norms(self, blocks: list[tuple[int, Matrix]], coordinates: KernelCoordinates, sources: int) -> Array:
@@ -71,12 +74,23 @@ class IntegerForms:
             "weights": _residues(self._weights, primes),
             "terms": len(self.sources),
             "gains": _residues(self._gains.ravel(), primes),
+            "twins": self._twins,
             "bits": self.bits,
             "forms": np.zeros((self.count, groups, self.size, 4)),
             "stamps": np.zeros((self.count, 2), np.int64),
             "work": np.zeros((MOST_WALLS + 1, self.size, 4)),
             "path": np.zeros(2 * self._depth + 2, np.int64),
         }
+
+
+def twins(lines: int, blocks: list[tuple[int, Matrix]]) -> Array:
+    """The field of that name, as far as some blocks of weights show it. Each is given with its first line."""
+    found, names = np.arange(lines), dict[tuple[bytes, tuple[int, ...]], int]()
+    for top, block in blocks:
+        for row, (start, stop) in enumerate(pairwise(np.searchsorted(block.rows, np.arange(block.shape[0] + 1)))):
+            plane = block.columns[start:stop].tobytes(), hyperplane_of(block.numerators[start:stop].tolist())
+            found[top + row] = names.setdefault(plane, top + row)
+    return found
 
 
 def subtrahends(forms: Array, groups: int) -> Array:

@@ -43,6 +43,7 @@ from pspace.search.kernel.layout import (
 )
 from pspace.search.kernel.prove.bounds import is_inside
 from pspace.search.kernel.prove.layers import enter_layer, thin_queue
+from pspace.search.kernel.pruning import can_skip
 from pspace.search.kernel.recording import record_region
 from pspace.search.kernel.suggest.dictionary import AT_OPTIMUM, NO_DICTIONARY, fill_window
 from pspace.search.kernel.verdicts import decide, tighten_box, untied
@@ -70,10 +71,19 @@ def is_before_start(w: Walk, length: int) -> bool:
 
 
 @inline
-def meets_condition(w: Walk) -> bool:
+def has_more_layers(w: Walk, cell: Cell) -> bool:
+    return cell.layer + 1 < w.depth - (0 if w.keeps_cells else cell.met)
+
+
+@inline
+def meets_condition(w: Walk, cell: Cell) -> bool:
+    """Whether a region has the required bits. It is given them if the condition was `met` early."""
     for neuron in range(w.neurons - w.comparisons, w.neurons):
         keep_loop()
-        if w.allowed[w.first_neuron + neuron] == is_on(w.pattern, neuron):  # side ON is 0
+        required = 1 - w.allowed[w.first_neuron + neuron]
+        if cell.met:
+            set_bit(w.pattern, neuron, required)
+        elif is_on(w.pattern, neuron) != required:
             return False
     return True
 
@@ -81,7 +91,7 @@ def meets_condition(w: Walk) -> bool:
 @routine
 def finish_region(w: Walk, cell: Cell) -> None:
     """Visit a region if it is one of those asked for, and end the walk if no more are."""
-    if w.top < 0 or is_before_start(w, w.neurons) or not meets_condition(w):
+    if w.top < 0 or not meets_condition(w, cell) or is_before_start(w, w.neurons):
         return
     if precedes(w, w.start if w.targets else w.last, w.pattern, w.neurons):
         w.top = -1
@@ -132,14 +142,14 @@ def split(w: Walk, cell: Cell, item: int, lane: int, column: int) -> bool:
     followed = sides_to_follow(w, cell, neuron)
     if followed == UNKNOWN:
         return False
-    if followed == BOTH and cell.next == cell.end and cell.layer + 1 == w.depth and not w.keeps_cells:
+    if followed == BOTH and cell.next == cell.end and not has_more_layers(w, cell) and not w.keeps_cells:
         for bit in range(2):  # two regions, whose dictionaries nobody needs
             set_bit(w.pattern, neuron, bit)
             finish_region(w, cell)
         return False
     if not opens:
         column = add_wall(w, cell, lane, 2 * item, column)
-    off = cell
+    off, cell.unguarded = cell, w.prunes - cell.met
     if followed == BOTH:
         off, cell.pending, w.top = cell + 1, neuron, w.top + 1
         copy_cell(w, cell, off)
@@ -285,11 +295,13 @@ def advance(w: Walk) -> int:
             return BATCH_FULL
         if cell.rows + 2 >= w.row_capacity or w.top + 1 >= w.cell_capacity:
             return CRAMPED
-        if cell.next < cell.end:
+        if cell.unguarded and can_skip(w, cell):
+            backtrack(w)
+        elif cell.next < cell.end:
             status = take_item(w, cell)
             if status != WALKING:
                 return status
-        elif cell.layer + 1 < w.depth:
+        elif has_more_layers(w, cell):
             if deserves_box(w, cell, (w.layers + (cell.layer + 1)).width):
                 tighten_box(w, cell)
             enter_layer(w, cell)

@@ -195,6 +195,8 @@ def is_tie(w: Walk, cell: Cell, columns: Ints, count: int, wall: int, sign: floa
     for index in range(count + 1):
         keep_loop()
         bits += residues.bits[lines[index]]
+        if index < count and residues.twins[lines[index]] == residues.twins[lines[count]]:
+            return True
     groups = int(bits / (4 * PRIME_BITS)) + 1
     if groups > residues.groups:
         residues.wanted_groups = groups
