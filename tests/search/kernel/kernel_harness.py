@@ -67,11 +67,9 @@ class Kernel:
         driver.begin(("patterns",), pack([0], problem.neurons))
         return State(self.routines, driver)
 
-    def states(self, problem, *, zero_forms=False, faces=False):
+    def states(self, problem, *, faces=False):
         """The states of a whole walk, after each decision."""
         driver = self.start(problem).driver
-        if zero_forms:  # only a walk for facets asks about them
-            driver.walk.set(keeps_cells=1)
         driver.walk.set(lower_dimensional=faces)
         while True:
             driver.effort = 1
@@ -184,6 +182,14 @@ class State:
         """Both walls of each undecided neuron that reads no unopened coordinate."""
         items = [item for item in self.open_items if item >= self.w.first_neuron]
         return [2 * k + side for k in items for side in (0, 1) if not self.truth(2 * k)[self.cell.opened :].any()]
+
+    def zero_walls(self):
+        """Both walls of the first neuron without terms. A walk asks about such a form only as a gap."""
+        for neuron in self.entered:
+            if not self.form(neuron)[0][1]:
+                self.routines.write_rows(self.w, neuron)
+                return [2 * (self.w.first_neuron + neuron) + side for side in (0, 1)]
+        return []
 
     @property
     def listed_walls(self):

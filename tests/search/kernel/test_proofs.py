@@ -234,7 +234,7 @@ def suggestions(generator):
 def signs_of_true_bounds(states):
     generator, signs = random.Random(0), set()
     for state in states:
-        for wall in state.open_walls[:4]:
+        for wall in state.open_walls[:4] + state.zero_walls():
             bounds = [state.least_on_box(wall)]
             for change in suggestions(generator):
                 bounds.append(state.least_on_cell(wall, change))
@@ -258,7 +258,7 @@ LOWER_BOUNDS = {
 
 @pytest.mark.parametrize("name", LOWER_BOUNDS)
 def test_lower_bounds_hold_for_any_multipliers(kernel, name):
-    states = (state for case in LOWER_BOUNDS[name] for state in kernel.states(Problem(*case), zero_forms=True))
+    states = (state for case in LOWER_BOUNDS[name] for state in kernel.states(Problem(*case)))
     assert signs_of_true_bounds(states) == {False, True} or name == "zero forms"
 
 
