@@ -105,7 +105,7 @@ _MULTIPLIERS = {
         "if least_on_cell(w, cell, lane, wall) > -1e-9",
         NEAR,
     ),
-    "wide-sign-is-proved": ("w.newton, wall ^ 1) > 0.0", "w.newton, wall ^ 1) > -1e-9", WIDE),
+    "wide-sign-is-proved": ("w.newton, wall ^ 1) > 0.0", "w.newton, wall ^ 1) > -1e-9", "no_zero_bound"),
     "wide-rows": ("if cell.rows >= 2 * w.size:", "if False:", "no_more_rows"),
 }
 

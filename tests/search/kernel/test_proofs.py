@@ -428,6 +428,11 @@ def test_every_step_of_the_wide_method(plain_kernel, name, misled):
     assert_walk_is_right(plain_kernel, *WALKS[name])
 
 
+def test_the_wide_method_takes_no_zero_bound_for_a_sign(plain_kernel):
+    plain_kernel.call_every_box_wide()
+    assert_walk_is_right(plain_kernel, network([[1, 0, 1], [0, 1, 1 - HAIR]]), CUBE)
+
+
 COMPILED_WALKS = WALKS | {
     "boxes": (random_network((2, 8, 24, 1), 0), CUBE),
     "polyhedron": (random_network((3, 4, 3, 1), 0, "one-ulp"), DOMAINS["polyhedron"]),
