@@ -129,6 +129,8 @@ class Driver:
                 status = layout.TOUCHED
             if status == layout.TOUCHED or time.monotonic() > began + SLICE_SECONDS:
                 break
+        if status == layout.TOUCHED:
+            self.provide_residues()  # for the next such face
         seconds = time.monotonic() - began
         self._seconds += seconds
         if status == layout.BATCH_FULL:

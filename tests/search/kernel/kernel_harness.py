@@ -408,6 +408,7 @@ class State:
     def provide_primes(self, groups):
         self.driver.memory.residues.set(**IntegerForms(self.problem, self.coordinates).tables(groups))
         self.driver.memory.residues.set(work=np.zeros((self.size + 1, self.size, 4)))  # a mutant may need more
+        self.driver.memory.residues.set(twins=np.arange(len(self.driver.memory.residues["twins"])))  # they need none
         return [int(prime) for prime in self.w.residues.primes.read(4 * groups)]
 
     def line(self, line):

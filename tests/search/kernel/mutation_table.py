@@ -59,7 +59,7 @@ _BOXES = {
     "layer-spread": ("< spread + error)", "< error)", WALK),
     "layer-error": ("< spread + error)", "< spread)", NEAR),
     "layer-zero-forms": ("if w.keeps_cells else 0  #", "if False else 0  #", DEEP),
-    "layer-absolute-entries": ("multiply_add(abs(entries), splat(cell.r", "multiply_add(entries, splat(cell.r", WALK),
+    "layer-absolute-entries": ("spread = multiply_add(abs(entries)", "spread = multiply_add((entries)", WALK),
     "box-rounding": ("(high - low) / 2 + 2.0**-50", "(high - low) / 2", WALK),
     "box-size": ("bound if bound > -1.0 else -1.0", "bound", WALK),
     "box-offset": ("+ side) - offset", "+ side)", WALK),

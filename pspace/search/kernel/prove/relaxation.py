@@ -21,7 +21,7 @@ from pspace.search.kernel.jit.machine import (
 )
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
-from pspace.search.kernel.prove.layers import INFLATION, LEAST_ERROR
+from pspace.search.kernel.prove.layers import LEAST_ERROR, with_slack
 
 
 @inline
@@ -48,7 +48,7 @@ def bound_on_box(w: Walk, cell: Cell, index: int) -> None:
             keep_loop()
             spread = spread + abs(load(form + 8 * k))
         error = load(form + 8 * w.size) if index <= cell.layer else load(r.errors + node)
-        error = multiply_add(multiply_add(norm + spread, splat(r.slack), error), splat(INFLATION), splat(LEAST_ERROR))
+        error = with_slack(error + splat(LEAST_ERROR), norm + spread, r.slack)
         store(r.errors + node, error)
         store(r.extents + node, norm + spread + error)
         store(r.spreads + node, spread + error)
