@@ -24,7 +24,7 @@ from pspace.definitions.values import exact_value
 from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import vector
 from pspace.geometry.stream import Stream
-from pspace.model.domain import Domain, box
+from pspace.model.domain import Domain, box, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.support.errors import DomainError
@@ -44,7 +44,7 @@ ORDERS = 16  # in which the regions are tried, for a definition whose states hol
 
 
 def check_definition(
-    definition: Request, network: Network = SAMPLE, *, domain: Domain | None = None
+    definition: Request, network: Network = SAMPLE, *, domain: Domain | None = None, where: str | None = None
 ) -> int | tuple[Any, Any]:
     """Return a definition's count, or its bounds, on a small network. Raise AssertionError if that is not dependable.
 
@@ -59,13 +59,13 @@ def check_definition(
     """
     chosen = Registry().choose([definition], values=True)
     try:
-        found = _check(chosen, Problem(network, domain))
+        found = _check(chosen, Problem(network, restricted(network, domain, where)))
     except DomainError:
         if network is not SAMPLE or domain is not None:
             raise
-        return check_definition(definition, domain=SAMPLE_BOX)
+        return check_definition(definition, domain=SAMPLE_BOX, where=where)
     if network is SAMPLE:
-        _check(chosen, Problem(_skewed_sample(), domain))
+        _check(chosen, Problem(_skewed_sample(), restricted(SAMPLE, domain, where)))
     if found.measured.value:
         return found.measured.value
     assert found.upper is not None

@@ -29,6 +29,10 @@ class Convex(pspace.Components):
         super().__init_subclass__()
         require_whole_functions(cls)
 
+    def check(self, batch: pspace.Batch) -> None:
+        if batch.domain.where:
+            raise pspace.InputError("its bounds hold only on a whole domain, so it cannot take a condition")
+
     def select_groups(self, groups: pspace.Groups) -> Any:
         several = (groups.sizes > 1) & (groups.sizes < groups.census.regions)
         return several & bool(several.any() and not components_are_cells(groups.census))

@@ -9,7 +9,7 @@ class OfVolumes(pspace.Definition):
     """What the measures of volumes share."""
 
     def check(self, batch: pspace.Batch) -> None:
-        if not batch.coordinates.bounded:
+        if not batch.coordinates.bounded and not batch.domain.where:  # a condition may bound the regions
             raise pspace.DomainError(
                 "the domain is unbounded, so its volume is infinite; give a bounded one, as with --box"
             )

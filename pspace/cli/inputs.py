@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 
 from pspace.formats import holds_bare_weights, load, load_domains
 from pspace.formats.points import read_points as read_points
-from pspace.model.domain import Domain, ball, box, through
+from pspace.model.domain import Domain, ball, box, restricted, through
 from pspace.model.network import Network
 from pspace.support.errors import DomainError, reading, shown
 
@@ -44,6 +44,15 @@ def add_domain_options(parser: ArgumentParser) -> None:
     group.add_argument("--radius", metavar="R", help="the radius of --ball")
 
 
+def add_condition_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--where",
+        action="append",
+        metavar="CONDITION",
+        help="only the inputs whose outputs meet it, as in 'y0 >= y1 and 2*y2 < 1/3', 'y0 == 0' or 'argmax == 3'",
+    )
+
+
 def load_network(path: str, options: Namespace) -> Network:
     """The network in a file. Its notes go to stderr."""
     plugins, activation = getattr(options, "plugin", None) or (), options.activation
@@ -59,7 +68,14 @@ def names_a_domain(options: Namespace) -> bool:
 
 
 def domains(options: Namespace, network: Network) -> list[Domain]:
-    """The domains that the options name, each checked against the network."""
+    """The domains that the options name, each checked against the network, and under every condition."""
+    found = _whole_domains(options, network)
+    for text in getattr(options, "where", None) or ():
+        found = [restricted(network, domain, text) for domain in found]
+    return found
+
+
+def _whole_domains(options: Namespace, network: Network) -> list[Domain]:
     if (options.ball is None) != (options.radius is None):
         raise DomainError("--ball and --radius go together, as in --ball 0,0 --radius 0.1")
     if options.domain is not None and options.box is not None:
@@ -80,7 +96,7 @@ def domains(options: Namespace, network: Network) -> list[Domain]:
     elif within:
         place, found = "--box", [within]
     else:
-        return [network.input_ranges.admit(None) if network.input_ranges else Domain()]
+        return [restricted(network, None)]
     with reading(place, DomainError):
         for domain in found:
             domain.fitted(network.inputs)

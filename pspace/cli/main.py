@@ -37,11 +37,11 @@ INTERRUPTED = 130
 
 
 class Parser(argparse.ArgumentParser):
-    """A parser for which ``-1:1``, ``-1,2`` and ``-inf:0`` are values, and an option is never abbreviated."""
+    """Here ``-1:1``, ``-1,2``, ``-inf:0`` and ``-y0>1`` are values, and an option is never abbreviated."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**{"allow_abbrev": False, **settings})
-        self._negative_number_matcher = re.compile(r"-(\.?\d|inf)", re.IGNORECASE)
+        self._negative_number_matcher = re.compile(r"-(\.?\d|inf|[yz(].*[<>=])", re.IGNORECASE)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

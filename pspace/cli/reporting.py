@@ -2,15 +2,14 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 
 from pspace.cli import output
 from pspace.cli.results import findings_data, print_result
-from pspace.cli.running import preparing, run_counts
-from pspace.cli.subjects import Subject, load_subjects
+from pspace.cli.running import load_work, preparing, run_counts
+from pspace.cli.subjects import Subject
 from pspace.definitions import Definition
-from pspace.definitions.registry import Registry
 from pspace.runs import Result
 from pspace.support.stopping import STOPPED, Stop
 
@@ -18,15 +17,13 @@ Results = list[tuple[Subject, Result]]
 
 
 def run_and_report(
-    requests: Iterable[str], options: Namespace, check: Callable[[Mapping[str, Definition]], None] = lambda _: None
+    requests: Sequence[str], options: Namespace, check: Callable[[Mapping[str, Definition]], None] = lambda _: None
 ) -> tuple[int, Results]:
     """The exit status, and those results that have histograms. `check` may refuse the definitions before the run."""
     stop, status = Stop(options.time_limit), 0
     histograms: Results = []
     with preparing(stop), redirect_stdout(sys.stderr):
-        definitions = Registry(options.plugin).choose(requests, values=True)
-        check(definitions)
-        subjects = load_subjects(options)
+        definitions, subjects = load_work(requests, options, check)
 
     def report(index: int, result: Result) -> None:
         nonlocal status

@@ -64,6 +64,8 @@ def print_result(result: Result, title: str, summaries: Mapping[str, str | None]
 
 def finding(result: Result, label: str) -> str:
     """A count or a value, or bounds that cannot be taken for one."""
+    if _is_empty(result, label):
+        return "none"
     if label in result.values:
         return _value_text(*result.values[label])
     if label in result.counts:
@@ -73,6 +75,8 @@ def finding(result: Result, label: str) -> str:
 
 
 def details(result: Result, label: str) -> list[str]:
+    if _is_empty(result, label):
+        return [f"{label} has no value, since no region that it looks at meets the condition"]
     when = " so far" * _unfinished(result, label)
     return [
         f"{label} {name.replace('_', ' ')}{when}: {_detail(value)}"
@@ -93,6 +97,11 @@ def so_far(result: Result, regions: int) -> list[str]:
 def finished(result: Result) -> list[str]:
     """The labels whose findings are final, though the run may go on for others."""
     return [label for label in (*result.counts, *result.bounds, *result.values) if not _unfinished(result, label)]
+
+
+def _is_empty(result: Result, label: str) -> bool:
+    """Whether it is the greatest or least of nothing."""
+    return label in result.values and result.details.get(label) == {"empty": True}
 
 
 def _unfinished(result: Result, label: str) -> bool:

@@ -3,13 +3,15 @@
 import sys
 import time
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import lru_cache
 
 from pspace.cli.display import Display
+from pspace.cli.subjects import Subject, load_subjects
 from pspace.cli.wording import domain_text
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY
+from pspace.definitions import Definition
 from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
@@ -64,6 +66,18 @@ def add_run_options(parser: ArgumentParser) -> None:
     add("--checkpoint-every", type=float, metavar="SECONDS", help="the time between saves (default: about 10)")
     add("--accept-plugin-edits", action="store_true", help="resume although the plugins' code has changed harmlessly")
     add("--time-limit", type=float, metavar="SECONDS", help="save and exit with status 75 after this long")
+
+
+def load_work(
+    requests: Sequence[str], options: Namespace, check: Callable[[Mapping[str, Definition]], None] = lambda _: None
+) -> tuple[dict[str, Definition], list[Subject]]:
+    """The definitions come first, since a bad name is found sooner than a network is read. `check` may refuse them."""
+    registry = Registry(options.plugin)
+    check(definitions := registry.choose(requests, values=True))
+    subjects = load_subjects(options)
+    if options.where:
+        definitions = registry.choose(requests, values=True, problem=Problem(subjects[0].network, subjects[0].domain))
+    return definitions, subjects
 
 
 def run_counts(

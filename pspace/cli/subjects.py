@@ -3,10 +3,10 @@
 import hashlib
 import os
 from argparse import ArgumentParser, Namespace
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pspace.cli.inputs import add_domain_options, add_network_options, domains, load_network
+from pspace.cli.inputs import add_condition_option, add_domain_options, add_network_options, domains, load_network
 from pspace.cli.wording import domain_text
 from pspace.model.domain import Domain
 from pspace.model.network import Network
@@ -27,7 +27,8 @@ class Subject:
 
     @property
     def title(self) -> str:
-        return f"{self.path} ({_shape_text(self.network)}) on {domain_text(self.domain)}{self.part}"
+        where = f" where {self.domain.condition}" if self.domain.where else ""
+        return f"{self.path} ({_shape_text(self.network)}) on {domain_text(self.domain)}{self.part}{where}"
 
     def data(self) -> dict[str, Any]:
         """The fields of a JSON line that say what was counted."""
@@ -36,7 +37,8 @@ class Subject:
             "sha256": self.sha256,
             "shape": self.network.shape,
             "notes": self.network.notes,
-            "domain": domain_data(self.domain),
+            "domain": domain_data(replace(self.domain, where=())),
+            **({"where": self.domain.condition} if self.domain.where else {}),
             "version": __version__,
         }
 
@@ -44,6 +46,7 @@ class Subject:
 def add_subject_options(parser: ArgumentParser) -> None:
     parser.add_argument("networks", nargs="+", metavar="NET", help="a network file")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each network and domain")
+    add_condition_option(parser)
     add_domain_options(parser)
     add_network_options(parser)
 

@@ -24,7 +24,7 @@ from pspace.exact.forms import value_at
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
 from pspace.geometry.stream import Stream
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, refuse_condition
 from pspace.model.hull import Hull
 from pspace.model.input_ranges import InputRanges
 from pspace.model.intervals import Intervals
@@ -93,7 +93,9 @@ def common_ranges(first: Network, second: Network) -> InputRanges | None:
 def compare(first: Network, second: Network, domain: Domain | None, stop: Stop, engine: str) -> Equivalence:
     if domain is None and (ranges := common_ranges(first, second)):
         domain = ranges.admit(None)
-    hull = Problem(first, domain).hull
+    problem = Problem(first, domain)
+    refuse_condition(problem.domain, "equivalent")
+    hull = problem.hull
     if second.input_ranges:
         second.input_ranges.admit(domain)
     proof = _Proof(first, second, hull, engine)

@@ -13,7 +13,7 @@ from pspace.decide.merge import Merger
 from pspace.exact.rationals import Vector
 from pspace.geometry.region import Function
 from pspace.geometry.stream import Stream
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, refuse_condition
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.search.reference import cell_of
@@ -38,7 +38,7 @@ def neuron_function(
     bits, neuron = _bits(pattern, network), whole(neuron, "the neuron", 0)
     if neuron >= network.neurons:
         raise InputError(f"there is no neuron {neuron}: the network has {network.neurons}, numbered from 0")
-    form = np.concatenate(problem.circuit.forms(bits))[[neuron]]
+    form = np.concatenate(problem.circuit.forms(bits + problem.required))[[neuron]]
     if activated and not bits[neuron]:
         form = form * [slope for layer in network.hidden for slope in layer.slopes or (0,) * layer.width][neuron]
     (lifted,) = problem.hull.lift_forms(form)
@@ -53,7 +53,7 @@ def pattern_dimension(network: Network, pattern: Iterable[object], *, domain: Do
     [0, 1, -1]
     """
     problem = Problem(network, domain)
-    cell = cell_of(problem, _bits(pattern, network))
+    cell = cell_of(problem, _bits(pattern, network) + problem.required)
     return -1 if cell is None else cell.dimension + problem.spare_dimensions
 
 
@@ -78,7 +78,9 @@ def occurs(
     >>> bool(occurs(absolute, ([[-1]], [0]))), bool(occurs(absolute, ([[0]], [0])))
     (True, False)
     """
-    stop, hull = Stop(time_limit), Problem(network, domain).hull
+    stop, problem = Stop(time_limit), Problem(network, domain)
+    refuse_condition(problem.domain, "occurs")
+    hull = problem.hull
     try:
         sought = Network.from_layers([function])
     except (TypeError, ValueError) as error:

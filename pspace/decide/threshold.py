@@ -18,7 +18,7 @@ from pspace.definitions import Components, Distinct
 from pspace.definitions.registry import Registry, Request
 from pspace.exact.matrix import Matrix
 from pspace.model.circuit import Circuit
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.runs import Result, count
@@ -44,12 +44,14 @@ def more_than(
     definition: Request = "proper",
     *,
     domain: Domain | None = None,
+    where: str | None = None,
     time_limit: float | None = None,
     **settings: Any,
 ) -> Comparison:
     """Whether there are more than `k` regions. It stops as soon as that is proved. `settings` are those of `count`."""
     started, stop = time.monotonic(), Stop(time_limit)
-    question = Question(k, definition, settings.get("plugins", ()))
+    domain = restricted(network, domain, where)
+    question = Question(k, definition, settings.get("plugins", ()), conditioned=bool(domain.where))
     found = question.without_search(network, domain, stop)
     if found is not None:
         return found
@@ -61,20 +63,23 @@ def more_than(
 class Question:
     """The ways to answer `more_than`: first those that need no search, then a count of the definition `counted`."""
 
-    def __init__(self, k: int, definition: Request, plugins: Iterable[str | os.PathLike[str]]) -> None:
+    def __init__(
+        self, k: int, definition: Request, plugins: Iterable[str | os.PathLike[str]], *, conditioned: bool = False
+    ) -> None:
+        """A condition may leave no region, or pieces that lie apart, so then only a count of the definition serves."""
         registry = Registry(plugins)
         self.definition, *others = registry.choose([definition]).values()
         if others:
             raise InputError("ask about one definition at a time, not all")
         self.k, self._by_function = whole(k, "K", 0), isinstance(self.definition, Distinct | Components)
         # Under the paper's definitions by function, one region means that the network is affine. The last is cheapest.
-        coarsest = self.k == 1 and self._by_function and self.definition.paper_number
+        coarsest = self.k == 1 and self._by_function and self.definition.paper_number and not conditioned
         self.counted = registry.paper[-1] if coarsest else definition
         self._bounds_above = not coarsest or self.counted == self.definition.name
 
     def without_search(self, network: Network, domain: Domain | None, stop: Stop) -> Comparison | None:
         problem = Problem(network, domain)
-        if not self.definition.paper_number:
+        if problem.required or not self.definition.paper_number:
             return None
         if self.k == 0:
             return Comparison(True, "every network has a region")

@@ -18,11 +18,13 @@ from typing import Any, TypeAlias
 import pluggy
 
 from pspace.definitions import Definition, Sum, hookspecs
+from pspace.definitions.definition import check_problem
 from pspace.definitions.extremes import Extreme
-from pspace.definitions.measure import Measure
 from pspace.definitions.options import alike, from_text, spelled
 from pspace.model.network import Network
+from pspace.model.problem import Problem
 from pspace.support.errors import InputError, PluginLoadError
+from pspace.support.notes import warn
 
 Request: TypeAlias = str | type[Definition] | Definition
 
@@ -76,16 +78,19 @@ class Registry:
             "pspace_readers", lambda readers: {f".{end.lower().lstrip('.')}": read for end, read in readers.items()}
         )
 
-    def choose(self, requests: Request | Iterable[Request], *, values: bool = False) -> dict[str, Definition]:
+    def choose(
+        self, requests: Request | Iterable[Request], *, values: bool = False, problem: Problem | None = None
+    ) -> dict[str, Definition]:
         """Definitions by the labels of their results, in the order asked. Repeats are dropped.
 
         A request is a class, an instance, ``"all"``, or ``"NAME[:OPTION=VALUE,...]"``. The label is the name, with the
         options only where they tell two apart. The result survives cloudpickle, with plugin files by value.
         A definition whose result is a value, and not a count, is refused unless the caller takes `values`.
+        If the `problem` has a condition, ``"all"`` leaves out those that refuse it.
         """
         chosen: dict[str, Definition] = {}
         for request in requests if isinstance(requests, Iterable) and not isinstance(requests, str) else [requests]:
-            for one in self.paper if request == "all" else [request]:
+            for one in self._all(problem) if request == "all" else [request]:
                 definition = self._instance(one)
                 if isinstance(definition, Sum | Extreme) and not values:
                     raise InputError(f"{definition.name} gives a value, not a count of regions; use `pspace measure`")
@@ -96,6 +101,19 @@ class Registry:
             raise InputError(f"no definition was asked for; choose from {', '.join(self.definitions)}, or all")
         uses = Counter(definition.name for definition in chosen.values())
         return {text if uses[each.name] > 1 else each.name: each for text, each in chosen.items()}
+
+    def _all(self, problem: Problem | None) -> list[str]:
+        if not problem or not problem.required:
+            return self.paper
+        refusing = []
+        for name in self.paper:
+            try:
+                check_problem({name: self._instance(name)}, problem)
+            except InputError:
+                refusing.append(name)
+        if refusing:
+            warn(f"all leaves out {' and '.join(refusing)}, which cannot be counted under a condition")
+        return [name for name in self.paper if name not in refusing]
 
     def _instance(self, request: Request) -> Definition:
         if isinstance(request, Definition):
@@ -154,10 +172,9 @@ def _installed(_folders: tuple[tuple[str, int | None], ...]) -> list[EntryPoint]
 
 
 def _gives_way(offered: object) -> bool:
-    """The built-in measures have everyday names, which a user's own definition may take."""
-    return (
-        isinstance(offered, type) and issubclass(offered, Measure) and offered.__module__.startswith("pspace_plugins.")
-    )
+    """The built-in plugins that are not the paper's have everyday names, which a user's own definition may take."""
+    is_definition = isinstance(offered, type) and issubclass(offered, Definition)
+    return is_definition and offered.__module__.startswith("pspace_plugins.") and not vars(offered)["paper_number"]
 
 
 def _modified(folder: str) -> int | None:

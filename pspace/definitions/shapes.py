@@ -7,10 +7,11 @@ import numpy as np
 
 from pspace.exact.forms import lowest_terms, opposite
 from pspace.exact.integers import common_denominator
+from pspace.exact.rationals import Array
 from pspace.geometry.cells import integer_sides
 from pspace.geometry.columns import Columns
 from pspace.geometry.fallback import EXACT_ROWS
-from pspace.model.patterns import pack, unpack
+from pspace.model.patterns import pack, position_of, unpack
 from pspace.model.problem import Problem
 
 
@@ -31,25 +32,29 @@ class Shape:
 
     @cached_property
     def neighbours(self) -> list[int]:
-        """The position of the region across each facet that is not on a side of the domain."""
+        """The position of the region across each facet that it shares with another."""
         columns = self._columns
-        return [unpack(row, columns.problem.neurons) for row in columns.neighbours[self._walls]]
+        return [unpack(row, columns.problem.network.neurons) for row in columns.neighbours[self._shared[0]]]
 
     @property
     def facet_names(self) -> list[bytes]:
         """For each of those facets, a name that only the region across it shares. They cost less than `neighbours`."""
-        masks = self._columns.walls.masks[self._walls]
+        masks = self._columns.walls.masks[self._shared[0]]
         return [row.tobytes() for row in np.hstack([masks, self._columns.packed[self._row] & ~masks])]
 
     @cached_property
     def forms(self) -> list[tuple[int, ...]]:
         """For each of those facets, the form that is zero on it and positive inside."""
-        return list(map(lowest_terms, self._columns.cells[self._row].forms))
+        forms = self._columns.cells[self._row].forms
+        return [lowest_terms(forms[wall]) for wall in self._shared[1].tolist()]
 
     @property
     def sides(self) -> Sequence[Sequence[int]]:
-        """The forms that are not negative on the domain."""
-        return self._columns.problem.derived(integer_sides)
+        """The forms that are not negative on the domain, and those of its facets at which a condition ends."""
+        problem = self._columns.problem
+        forms = self._columns.cells[self._row].forms if problem.required else []
+        ends = [lowest_terms(form) for wall, form in enumerate(forms) if wall not in self._shared[1]]
+        return problem.derived(integer_sides) + list(map(list, ends))
 
     def crosses(self, form: Sequence[int]) -> bool:
         """Whether a form is negative somewhere on it."""
@@ -60,15 +65,15 @@ class Shape:
         facet = self._columns.cells[self._row].closure.within([opposite(form)])
         return lowest_terms(common_denominator(np.array([*facet.point(), 1], object))[0].tolist())
 
-    @property
-    def _walls(self) -> slice:
-        return slice(*np.searchsorted(self._columns.walls.rows, [self._row, self._row + 1]))
+    @cached_property
+    def _shared(self) -> tuple[Array, Array]:
+        return self._columns.shared_by(self._row)
 
 
 def shapes_at(problem: Problem, positions: Iterable[int]) -> Iterator[Shape]:
     """In order of position. What is asked of one is worked out for several."""
-    ordered = sorted(set(positions))
+    ordered, ending = sorted(set(positions)), position_of(problem.required)
     for start in range(0, len(ordered), EXACT_ROWS):
         part = ordered[start : start + EXACT_ROWS]
-        columns = Columns(problem, pack(part, problem.neurons))
+        columns = Columns(problem, pack((each << len(problem.required) | ending for each in part), problem.neurons))
         yield from (Shape(position, columns, row) for row, position in enumerate(part))

@@ -133,7 +133,7 @@ class Batch:
 
     @cached_property
     def neighbours(self) -> Array:
-        """For each facet, the packed pattern of the region across it, or on a side of the domain the region's own."""
+        """For each facet, the packed pattern of the region across it, or the region's own where there is none."""
         columns = self.enclosures.columns
         found = np.repeat(columns.packed, counts := columns.facets[0], axis=0)
         found[self._are_shared] = columns.neighbours[columns.shared]
@@ -166,12 +166,22 @@ class Batch:
 
     def maxima(self, *, outputs: Any = None, inputs: Any = None, bias: object = 0) -> Enclosure:
         """On each closed region, the greatest value of ``outputs . f(x) + inputs . x + bias``. It may be infinite."""
-        network, columns = self.network, self.enclosures.columns
+        network, full = self.network, self.dimensions == self.problem.dimension
         weights = vector([0] * network.outputs if outputs is None else outputs)
         if len(weights) != network.outputs:
             raise InputError(f"there are {len(weights)} weights, but the network has {network.outputs} outputs")
-        form = self.coordinates.restricted([0] * network.inputs if inputs is None else inputs, bias)
-        return self.enclosures.by_region(columns.maxima(weights, form))
+        slopes = vector([0] * network.inputs if inputs is None else inputs)
+        form, proper = self.coordinates.restricted(slopes, bias), self.proper().enclosures
+        found = Enclosure(*np.zeros((2, len(self))))
+        found[full] = proper.by_region(proper.columns.maxima(weights, form))
+        if not full.all():
+            mix, offset = np.array(weights, object), vector([bias])[0]
+            optima = (
+                region.maximize(mix @ region.function.weights + slopes, mix @ region.function.biases + offset)
+                for region in self[~full]
+            )
+            found[~full] = Enclosure.of(np.array([optimum.value for optimum in optima], object))
+        return found
 
     def minima(self, *, outputs: Any = None, inputs: Any = None, bias: object = 0) -> Enclosure:
         """The other end of the range that `maxima` has one end of."""

@@ -60,15 +60,25 @@ class Columns:
 
     @cached_property
     def shared(self) -> Array:
-        """The numbers of the `walls` that have a region beyond them. At the others, the domain's condition ends."""
+        """The numbers of the `walls` that are shared with a region beyond. At the others, the condition fails.
+
+        A strict comparison that is zero on a wall fails on it, and so parts even two regions that both meet it.
+        """
         problem, (rows, _, masks) = self.problem, self.walls
         kept = np.ones(len(rows), bool)
         if problem.required:
             compared = pack([(1 << len(problem.required)) - 1], problem.neurons)
             touched = np.flatnonzero((masks & compared).any(axis=1))
             own = self.packed[rows[touched]]
-            kept[touched] = ~((across(problem, own, masks[touched]) ^ own) & compared).any(axis=1)
+            changed = across(problem, own, masks[touched]) ^ own
+            kept[touched] = ~((changed | (own & masks[touched])) & compared).any(axis=1)
         return np.flatnonzero(kept)
+
+    def shared_by(self, row: int) -> tuple[Array, Array]:
+        """One region's `shared` walls: their numbers among all `walls`, and among its own."""
+        span = np.searchsorted(self.walls.rows, [row, row + 1])
+        numbers = self.shared[slice(*np.searchsorted(self.shared, span))]
+        return numbers, numbers - span[0]
 
     @cached_property
     def cells(self) -> list[ExactCell]:

@@ -188,15 +188,14 @@ class Region:
         """For a region that is not proper, this is the region itself, which serves as well."""
         return self._cell.closure if self.proper else self.cell
 
-    @cached_property
+    @property
     def _wall_rows(self) -> Array:
-        columns = self._place[0]
-        return columns.shared[slice(*np.searchsorted(columns.shared, self._walls_span))]
+        return self._shared_walls[0]
 
     @cached_property
-    def _walls_span(self) -> Array:
+    def _shared_walls(self) -> tuple[Array, Array]:
         columns, row = self._place
-        return np.searchsorted(columns.walls.rows, [row, row + 1])
+        return columns.shared_by(row)
 
     @cached_property
     def _output_sums(self) -> Array:
@@ -227,7 +226,7 @@ class Facet:
     def inequality(self) -> Inequality:
         """That of the first neuron to change across it."""
         region = self._region
-        return region._inner_inequalities[int(region._wall_rows[self._index] - region._walls_span[0])]
+        return region._inner_inequalities[int(region._shared_walls[1][self._index])]
 
     @property
     def neurons(self) -> tuple[int, ...]:

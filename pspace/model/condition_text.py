@@ -197,7 +197,7 @@ class _Parser:
 
     def _as_condition(self, part: _Part) -> Condition:
         if not isinstance(part.value, tuple):
-            raise self._at(part, "this is not compared with anything; use <, <=, ==, >= or >")
+            raise self._at(part, "this is not compared with anything; use <, <=, ==, >= or >, and quotes in a shell")
         return part.value
 
     def _take(self, *kinds: str) -> Token | None:

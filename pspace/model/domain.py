@@ -72,6 +72,11 @@ def restricted(network: Network, domain: Domain | None, where: str | None = None
     return replace(domain, where=domain.where + added, condition=text)
 
 
+def refuse_condition(domain: Domain, what: str) -> None:
+    if domain.where:
+        raise DomainError(f"{what} cannot take a condition on the outputs; give a domain without one")
+
+
 def box(sides: Iterable[Sequence[object]]) -> Domain:
     """One ``(lo, hi)`` for each input, or a single one for all. An end may be infinite or None, and lo may equal hi.
 

@@ -112,6 +112,19 @@ class Network:
         """The inputs, the width of each hidden layer, and the outputs."""
         return (self.inputs, *(layer.width for layer in self.hidden), self.outputs)
 
+    def ranking(self) -> int:
+        """1 if the model's highest output is always this network's highest, and -1 if it is always the lowest.
+
+        Raises `InputError` if what was `set_aside` may decide otherwise. A single output decides by its sign.
+        """
+        first, *others = set(self.squashes) or {Squash()}
+        if others or (self.outputs == 1 and (first.shift or first.name not in ("", "Sigmoid", "Tanh"))):
+            raise InputError(
+                f"the model ends in {self.set_aside}, which is set aside, and the numbers before it have another "
+                "decision boundary; cut the model off before it"
+            )
+        return 1 if first.scale > 0 else -1
+
     def with_output_relu(self) -> "Network":
         """The same network with a ReLU on each output."""
         nodes = self.inputs + self.neurons

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
 from pspace.definitions.definition import Components, Keyed, check_problem
 from pspace.definitions.registry import Registry, Request
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.runs.passes import storage
@@ -51,6 +51,7 @@ def estimate(
     definitions: Request | Iterable[Request] = "proper",
     *,
     domain: Domain | None = None,
+    where: str | None = None,
     seconds: float = DEFAULT_SECONDS,
     jobs: int | None = None,
     seed: int = 0,
@@ -63,12 +64,13 @@ def estimate(
 
     It spends about `seconds` on finding the sample, and up to as long again on each kind of work that follows.
     """
-    problem, workers, seed = Problem(network, domain, engine), check_jobs(jobs), whole(seed, "the seed", 0)
+    problem = Problem(network, restricted(network, domain, where), engine)
+    workers, seed = check_jobs(jobs), whole(seed, "the seed", 0)
     if (seconds := check_seconds(seconds, "the time to sample")) > LONGEST_SECONDS:
         raise InputError(f"the time to sample is past the limit of {LONGEST_SECONDS:,} seconds")
     memory, disk = check_size(memory, "the memory budget"), check_size(disk, "the disk budget")
     Tally({}, problem, memory=memory, disk=disk)  # refuses bad budgets
-    check_problem(chosen := Registry(plugins).choose(definitions, values=True), problem)
+    check_problem(chosen := Registry(plugins).choose(definitions, values=True, problem=problem), problem)
     keyed = {label: each for label, each in chosen.items() if isinstance(each, Keyed)}
 
     sampler = Sampler(problem, seconds, seed)

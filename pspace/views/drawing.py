@@ -23,6 +23,7 @@ from pspace.views.viewport import Axis
 INK = "#16161d"
 UNCOUNTED = "#f1f1f1"
 THIN = "#00838f"
+RIM = "#c2185b"
 LAYERS = LinearSegmentedColormap.from_list("layers", ["#101828", "#173f8f", "#1f6fd6", "#b23ab0", "#e0561c"])
 OUTPUTS = [INK, "#b3261e", "#1b6e3c", "#5b3cc4", "#9a6700", "#006d8f", "#b0207a", "#555555", "#4f6d00", "#7a3e1d"]
 COLOURS = 480
@@ -59,7 +60,7 @@ class Panel:
         axes.locator_params(nbins=5)
         axes.spines[:].set(color="#777777", linewidth=0.6)
         # Lines thin out as they multiply, so that the colours still show.
-        lines = len(tiling.partition) ** (1 / problem.dimension)
+        lines = max(len(tiling.partition), 1) ** (1 / problem.dimension)
         self._width = float(np.clip(11 / lines**0.8, 0.06, 1.1))
 
     def fill(self, shades: Array) -> None:
@@ -67,7 +68,7 @@ class Panel:
         slots = np.where(shades < 0, COLOURS, shades % COLOURS)
         order = np.argsort(slots, kind="stable")
         used, firsts = np.unique(slots[order], return_index=True)
-        paths = [_outlines(self.tiling.polygons.take(group)) for group in np.split(order, firsts[1:])]
+        paths = [_outlines(self.tiling.polygons.take(group)) for group in np.split(order, firsts)[1:]]
         colours = [UNCOUNTED if slot == COLOURS else colour for slot, colour in zip(used, _palette(used), strict=True)]
         # Smoothed edges would leave a pale seam between neighbours.
         self._add(paths, facecolors=colours, linewidths=0, antialiaseds=False, zorder=1)
@@ -90,6 +91,12 @@ class Panel:
             self._stroke(tiling.segments[(layers == layer) & ~inner], colour, width, zorder=3 - depth / 2)
             if layer in named:
                 self.legend[f"layer {layer}"] = Line2D([], [], color=colour, linewidth=1.6)
+
+    def rim(self) -> None:
+        """Draw where the condition ends."""
+        self._stroke(self.tiling.rim, RIM, 1.6, zorder=3.5)
+        if len(self.tiling.rim):
+            self.legend["edge of the condition"] = Line2D([], [], color=RIM, linewidth=1.6)
 
     def thin_regions(self, counted: Array) -> None:
         """Mark those of the regions of lower dimension that are `counted`."""

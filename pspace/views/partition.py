@@ -10,7 +10,7 @@ from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.stream import Stream
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.support.errors import DomainError, InputError
@@ -24,6 +24,7 @@ class Partition:
 
     Region k has the `vertices` from ``starts[k]`` up to ``starts[k + 1]``. Edge k has the ends ``edges[k]``, is made by
     the neuron ``edge_neurons[k]`` of the layer ``edge_layers[k]``, and parts the two regions ``edge_regions[k]``.
+    Under a condition, `rim` has the ends of the edges at which it ends, in the layout of `edges`.
     """
 
     def __init__(self, regions: Batch) -> None:
@@ -32,7 +33,7 @@ class Partition:
             (batch.vertices, batch.vertex_counts, batch.volumes, *self._edges(batch, start))
             for start, batch in self.chunks()
         ]
-        self.vertices, counts, self.areas, *edges = map(np.concatenate, zip(*parts, strict=True))
+        self.vertices, counts, self.areas, self.rim, *edges = map(np.concatenate, zip(*parts, strict=True))
         self.starts = np.concatenate([[0], np.cumsum(counts)])
         order = np.argsort(edges[0].ravel(), kind="stable") if regions.problem.dimension == 1 else slice(None)
         self.edges, self.edge_neurons, self.edge_regions = (column[order] for column in edges)
@@ -69,10 +70,10 @@ class Partition:
         """The `regions` in batches whose columns take little memory, each after the number of its first region."""
         network = self.regions.network
         step = 1 + CHUNK_BYTES // (1000 + network.neurons + 100 * network.outputs)
-        return ((start, self.regions[start : start + step]) for start in range(0, len(self), step))
+        return ((start, self.regions[start : start + step]) for start in range(0, len(self) or 1, step))
 
-    def _edges(self, batch: Batch, start: int) -> tuple[Array, Array, Array]:
-        """The ends, neurons and regions of the edges whose later region is in a batch."""
+    def _edges(self, batch: Batch, start: int) -> tuple[Array, Array, Array, Array]:
+        """A batch's part of the rim, and the ends, neurons and regions of the edges whose later region is in it."""
         later, width = batch.facets.bits, f"V{batch.packed.shape[1]}"
         shared = batch.facets[later]
         earlier = np.searchsorted(self.regions.packed.view(width)[:, 0], shared.neighbours.packed.view(width)[:, 0])
@@ -80,21 +81,25 @@ class Partition:
         vertices, places = np.nonzero(batch.incidences)
         facets = places + np.repeat(np.cumsum(batch.facet_counts) - batch.facet_counts, batch.vertex_counts)[vertices]
         ends = vertices[np.argsort(facets, kind="stable")].reshape(-1, batch.problem.dimension)
+        inner = batch.enclosures.columns.facets[1] < batch.problem.neurons
         return (
+            batch.vertices[ends[inner & (batch.facet_neurons < 0)]],
             batch.vertices[ends[batch.facet_neurons >= 0][later]],
             shared.neurons,
             np.stack([earlier, start + shared.rows], axis=1),
         )
 
 
-def partition(network: Network, *, domain: Domain | None = None, engine: str = "auto") -> Partition:
+def partition(
+    network: Network, *, domain: Domain | None = None, where: str | None = None, engine: str = "auto"
+) -> Partition:
     """The regions of a bounded domain of one or two dimensions, if there are at most `MAX_REGIONS`.
 
     >>> found = partition(Network.from_layers([([[1]], [-1]), ([[1]], [0])]), domain=Domain(((-1, 4),)))
     >>> found.breakpoints.round(9).tolist(), found.areas.round(9).tolist()
     ([1.0], [2.0, 3.0])
     """
-    problem = Problem(network, domain, engine)
+    problem = Problem(network, restricted(network, domain, where), engine)
     check_flat(problem, "a partition", "pin inputs, take a slice with pspace.through, or use pspace.batches")
     return Partition(gathered(Stream(problem)))
 

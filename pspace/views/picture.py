@@ -1,14 +1,16 @@
 """Pictures of the regions of a line or plane, coloured by any definition."""
 
 import os
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pspace.definitions import Definition
+from pspace.definitions.definition import check_problem
 from pspace.definitions.registry import Registry, Request
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem, in_turn
 from pspace.support.errors import InputError
@@ -29,6 +31,7 @@ def plot(
     definitions: Request | Iterable[Request] = "proper",
     *,
     domain: Domain | Sequence[Domain] | None = None,
+    where: str | None = None,
     path: str | os.PathLike[str] | None = None,
     dpi: int = DPI,
     decision_boundary: bool = False,
@@ -40,18 +43,20 @@ def plot(
     """Draw a bounded domain of one or two dimensions, with a panel for each definition and each domain.
 
     Returns a matplotlib figure, and saves it if there is a `path`. A single panel can go into your own `ax`.
-    The decision boundary is where the highest output changes, or with `lowest_wins` the lowest.
+    The decision boundary is where the highest output changes, or with `lowest_wins` the lowest. Inputs that do not meet
+    the condition `where` are left blank.
     """
     kind = picture_format(path)
     if not 20 <= dpi <= MAX_DPI:
         raise InputError(f"the dpi is {dpi}; choose from 20 to {MAX_DPI}")
-    chosen = Registry(plugins).choose(definitions)
-    problems = [Problem(network, part, engine) for part in (domain if isinstance(domain, Sequence) else [domain])]
+    parts = domain if isinstance(domain, Sequence) else [domain]
+    problems = [Problem(network, restricted(network, part, where), engine) for part in parts]
     if not problems:
         raise InputError("the list of domains is empty; give one such as pspace.box([(-1, 1)])")
+    chosen = Registry(plugins).choose(definitions, problem=problems[0])
     if ax is not None and len(chosen) * len(problems) != 1:
         raise InputError("one ax holds one definition on one domain; call plot once for each")
-    sign = (-1 if lowest_wins else 1) if decision_boundary else 0
+    sign = network.ranking() * (-1 if lowest_wins else 1) if decision_boundary else 0
     figure = _drawn(problems, chosen, sign, ax)
     if path is not None:
         with whole_file(path) as file:
@@ -69,18 +74,23 @@ def _drawn(problems: list[Problem], definitions: Mapping[str, Definition], sign:
     columns = 2 if panels == 4 else min(panels, COLUMNS)
     rows = -(-panels // columns)
     side = 6.0 if panels == 1 else 3.2
-    height = side * (1 if problems[0].dimension == 2 else 0.62)
+    height = side * (1 if problems[0].dimension == 2 else 0.62) + 0.5 * bool(problems[0].required)
     figure: Any = ax.figure.figure if ax else Picture((side * columns, height * rows + 0.55), layout="compressed")
     legend: dict[str, Any] = {}
     for index, problem in enumerate(in_turn(problems)):
+        check_problem(definitions, problem)
         tiling = Tiling(problem, lower_dimensional=lower_dimensional)
         boundary = tiling.decision_boundary(sign) if sign else None
         proper = tiling.regions.dimensions == problem.dimension
         for title, shades in colourings(definitions, tiling.regions):
             panel = Panel(ax or figure.add_subplot(rows, columns, len(figure.axes) + 1), tiling)
-            panel.axes.set_title(f"part {index}, " * (len(problems) > 1) + title, fontsize=11, parse_math=False)
+            title = f"part {index}, " * (len(problems) > 1) + title
+            if condition := problem.domain.condition:
+                title += "\n" + textwrap.fill(f"where {condition}", int(10 * side), max_lines=2, placeholder=" ...")
+            panel.axes.set_title(title, fontsize=11, parse_math=False)
             panel.fill(shades[proper])
             panel.boundaries(shades[proper])
+            panel.rim()
             if (counted := shades[~proper] >= 0).any():
                 panel.thin_regions(np.flatnonzero(counted))
             if boundary is not None:

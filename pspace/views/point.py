@@ -11,6 +11,7 @@ from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.search.reference import cell_of
+from pspace.support.errors import DomainError
 
 
 def region_at(network: Network, point: Iterable[object], *, domain: Domain | None = None) -> Region:
@@ -26,9 +27,11 @@ def region_at(network: Network, point: Iterable[object], *, domain: Domain | Non
 
 
 def locate(problem: Problem, point: Vector) -> Region:
-    """Raises DomainError if the point is not in the domain."""
+    """Raises DomainError if the point is not in the domain, or does not meet its condition."""
     coordinates = problem.hull.coordinates(point)
     pattern = problem.circuit.pattern_at(coordinates)
+    if not problem.admits(pattern):
+        raise DomainError("the point does not meet the condition")
     *sums, _ = problem.circuit.sums(np.array([*coordinates, 1], object)[:, None], pattern)
     zeros = [value == 0 for stage in sums for value in stage[:, 0]]
     if not any(zeros) or not any(map(any, compress(problem.neuron_forms(pattern), zeros))):

@@ -50,7 +50,9 @@ class InputFloats:
         found, network = batch.enclosures.functions, batch.network
         rows, outputs = np.divmod(np.arange(len(batch) * network.outputs), network.outputs)
         forms = Enclosure(found.values.reshape(len(rows), -1), found.errors.reshape(len(rows), -1))
-        return self._lifted(batch, rows, network.neurons + outputs, forms).reshape(len(batch), network.outputs, -1)
+        return self._lifted(batch, rows, self._problem.neurons + outputs, forms).reshape(
+            len(batch), network.outputs, -1
+        )
 
     def walls(self, batch: Batch, rows: Array, neurons: Array) -> Array:
         """The forms of some neurons in some regions, signed to be positive inside. `rows` is sorted."""

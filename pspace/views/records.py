@@ -98,8 +98,8 @@ class Records:
 
     @cached_property
     def _endings(self) -> Array:
-        names = range(self.problem.neurons)
-        return np.array([[b'"strict":%b,"neuron":%d' % (s, n) for n in names] for s in (b"false", b"true")], object)
+        names = [b"%d" % k for k in range(self.problem.network.neurons)] + [b"null"] * len(self.problem.required)
+        return np.array([[b'"strict":%b,"neuron":%b' % (s, n) for n in names] for s in (b"false", b"true")], object)
 
     def _side(self, name: int) -> bytes:
         """The text of one of the domain's inequalities."""
@@ -120,7 +120,7 @@ def _all_facets(batch: Batch) -> tuple[Array, Array, Array]:
     layered, added = Batch(*layer.around(batch.problem, batch.patterns), batch.dimensions), len(layer.sides)
     rows, nodes, masks = walls(layered.problem, layered.packed)
     # Of several inequalities for one facet, a strict one says most.
-    masks = masks & packed_rows(layered.patterns * (np.arange(layered.problem.neurons) >= added))[rows]
+    masks = masks & (layered.packed & packed_rows(np.arange(layered.problem.neurons)[None] >= added))[rows]
     strict = bit_counts(masks) > 0
     nodes = np.where(strict, first_bits(masks), nodes)
     numbers = np.where(nodes < added, nodes + batch.problem.neurons, nodes - added)

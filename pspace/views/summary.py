@@ -14,6 +14,7 @@ from pspace.model.domain import Domain
 from pspace.model.intervals import Intervals
 from pspace.model.network import Network
 from pspace.model.problem import Problem
+from pspace.search.descents import unconditioned
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ def inspect(network: Network, *, domain: Domain | None = None) -> Summary:
     >>> summary.dead, summary.duplicates, summary.upper_bounds["zaslavsky"]
     ((2,), ((0, 1),), 4)
     """
-    problem = Problem(network, domain)
+    problem = unconditioned(Problem(network, domain))
     layers = (*network.hidden, network.output)
     slopes = np.array([slope for layer in network.hidden for slope in layer.slopes or (0,) * layer.width], object)
     dead, always_on = _stable(problem)

@@ -17,18 +17,22 @@ from pspace.views.viewport import Viewport
 
 
 class Tiling:
-    """All `regions` of a problem, the `partition` by the proper ones, and its `polygons` and edges as `segments`."""
+    """All `regions` of a problem, the `partition` by the proper ones, and its `polygons` and edges as `segments`.
+
+    The `rim` has the segments at which a condition ends.
+    """
 
     def __init__(self, problem: Problem, *, lower_dimensional: bool) -> None:
         self.viewport = Viewport(problem)
         self._placed = gathered(Stream(self.viewport.problem, lower_dimensional=lower_dimensional))
         self.regions = Batch(problem, self._placed.packed, self._placed.dimensions)  # as definitions are to see them
         self.partition = found = Partition(self._placed.proper())
-        self.polygons, self.segments = Polygons(found.vertices, found.starts), found.edges
+        self.polygons, self.segments, self.rim = Polygons(found.vertices, found.starts), found.edges, found.rim
         if problem.dimension == 1:
             corners = _at_heights(found.vertices.reshape(-1, 2)[:, [0, 1, 1, 0]], [0, 0, 1, 1])
             self.polygons = Polygons(corners.reshape(-1, 2), 2 * found.starts)
             self.segments = _at_heights(found.breakpoints[:, None], [0, 1])
+            self.rim = _at_heights(found.rim[:, 0], [0, 1])
 
     @cached_property
     def thin(self) -> Array:
@@ -38,8 +42,12 @@ class Tiling:
         return ends.reshape(-1, 2, 2) if dimension == 2 else _at_heights(ends.reshape(-1, 2), [0.5])
 
     def curves(self) -> tuple[Array, Array]:
-        """On a line: the x of each vertex in rising order, and the outputs there."""
+        """On a line: the x of each vertex in rising order, and the outputs there. A NaN stands in each gap."""
         x, vertices = np.unique(self.partition.vertices, return_index=True)
+        if len(self.rim):
+            lefts, rights = np.sort(self.partition.vertices.reshape(-1, 2), axis=0).T
+            gaps = np.flatnonzero(np.searchsorted(lefts, x[1:]) == np.searchsorted(rights, x[1:])) + 1
+            x, vertices = np.insert(x, gaps, np.nan), np.insert(vertices, gaps, 0)
         functions = self.partition.functions[vertices // 2]
         return x, functions[..., 0] * x[:, None] + functions[..., 1]
 

@@ -42,5 +42,5 @@ class Viewport:
         stretch[:-1, -1] = lows
         *directions, origin = map(tuple, (problem.hull.embedding @ change @ Matrix.of(stretch)).dense().T)
         slanted = tuple(tuple(side) for side in sides[shape.facets] @ stretch if np.count_nonzero(side[:-1]) > 1)
-        square = Domain(((mpq(0), mpq(1)),), slanted, origin, tuple(directions))
+        square = Domain(((mpq(0), mpq(1)),), slanted, origin, tuple(directions), where=problem.domain.where)
         self.problem = Problem(replace(problem.network, input_ranges=None), square, problem.engine)

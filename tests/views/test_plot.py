@@ -11,6 +11,7 @@ from places import TESTS
 
 import pspace
 from pspace.cli.main import main
+from pspace.model.domain import restricted
 from pspace.model.problem import Problem
 from pspace.views.tiling import Tiling
 
@@ -228,3 +229,34 @@ def test_a_refusal_says_why_and_keeps_the_old_file(plot_command, capsys, words, 
 def test_an_empty_list_of_domains_is_refused():
     with pytest.raises(pspace.InputError, match="list of domains is empty"):
         pspace.plot(pspace.build.example("max-min"), domain=[])
+
+
+def test_a_picture_leaves_blank_what_does_not_meet_the_condition():
+    network = random_network((2, 6, 6, 3), 1)
+    figure = pspace.plot(network, domain=SQUARE, where="y0 > y1")
+    (axes,) = figure.axes
+    assert (
+        axes.get_title() == f"proper: {len([*pspace.regions(network, domain=SQUARE, where='y0 > y1')])}\nwhere y0 > y1"
+    )
+    assert "edge of the condition" in [text.get_text() for text in figure.legends[0].get_texts()]
+    points = np.random.default_rng(0).random((200, 2))
+    filled = np.any([path.contains_points(points) for path in axes.collections[0].get_paths()], axis=0)
+    assert filled.tolist() == [a > b for a, b, _ in map(network, 4 * points - 2)]
+    assert 0 < filled.sum() < 200
+    rim = tiled(network, restricted(network, SQUARE, "y0 > y1")).rim.reshape(-1, 2)
+    assert max(abs(a - b) for a, b, _ in map(network, 4 * rim - 2)) < 1e-9
+
+
+def test_a_curve_has_a_gap_where_the_condition_fails():
+    absolute = pspace.Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
+    (curve,) = pspace.plot(absolute, domain=SQUARE, where="y0 >= 1").axes[0].lines
+    assert np.allclose(curve.get_xydata(), [[-2, 2], [-1, 1], [np.nan] * 2, [1, 1], [2, 2]], equal_nan=True)
+
+
+@pytest.mark.parametrize("inputs", [1, 2])
+@pytest.mark.parametrize(("where", "faces"), [("y0 < -1", 0), ("y0 == 1/2", 1)])
+def test_a_picture_may_have_no_proper_region(inputs, where, faces, tmp_path):
+    ramp = pspace.Network.from_layers([([[1] * inputs], [0]), ([[1]], [0])])
+    shown = ["activation", "proper", "open-connected", "affine"]
+    figure = pspace.plot(ramp, shown, domain=SQUARE, where=where, decision_boundary=True, path=tmp_path / "a.png")
+    assert [axes.get_title().split()[1] for axes in figure.axes] == [str(faces), "0", "0", "0"]

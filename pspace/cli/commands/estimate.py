@@ -6,10 +6,9 @@ from contextlib import redirect_stdout
 from dataclasses import asdict
 
 from pspace.cli import output
-from pspace.cli.running import add_definition_option, add_work_options
-from pspace.cli.subjects import add_subject_options, load_subjects
+from pspace.cli.running import add_definition_option, add_work_options, load_work
+from pspace.cli.subjects import add_subject_options
 from pspace.cli.wording import duration, roughly
-from pspace.definitions.registry import Registry
 from pspace.runs.estimation import DEFAULT_SECONDS, Estimate, estimate
 from pspace.runs.passes import size_text
 
@@ -27,8 +26,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     settings = {name: getattr(options, name) for name in ("seconds", "jobs", "seed", "engine", "memory", "disk")}
     with redirect_stdout(sys.stderr):  # what plugins print is no result
-        definitions = Registry(options.plugin).choose(options.definition or ["proper"], values=True)
-        subjects = load_subjects(options)
+        definitions, subjects = load_work(options.definition or ["proper"], options)
     for subject in subjects:
         with redirect_stdout(sys.stderr):
             found = estimate(subject.network, definitions.values(), domain=subject.domain, **settings)

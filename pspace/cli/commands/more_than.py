@@ -29,7 +29,7 @@ def run(options: Namespace) -> int:
     if others:
         raise InputError("ask about one definition at a time; give -d once")
     with preparing(stop), redirect_stdout(sys.stderr):
-        question = Question(options.k, definition, options.plugin)
+        question = Question(options.k, definition, options.plugin, conditioned=bool(options.where))
         subjects = load_subjects(options)
 
     def report(subject: Subject, comparison: Comparison) -> None:

@@ -9,6 +9,7 @@ from pspace.views.picture import DPI, plot
 
 def configure(parser: ArgumentParser) -> None:
     add_view_options(parser)
+    inputs.add_condition_option(parser)
     parser.add_argument("-o", "--output", required=True, metavar="FILE", help="a .png, .svg or .pdf file")
     parser.add_argument(
         "-d",

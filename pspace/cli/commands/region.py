@@ -11,7 +11,6 @@ from pspace.cli.commands.regions import add_record_options
 from pspace.cli.viewing import problems
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
-from pspace.model.patterns import pack
 from pspace.support.errors import DomainError
 from pspace.views.point import locate
 from pspace.views.records import FIELDS, Records
@@ -38,13 +37,13 @@ def run(options: Namespace) -> int:
             which = f"point {number}" if len(points) > 1 else "the point"
             if network.input_ranges:
                 network.input_ranges.check_point(point, f"--at: {which}")
+            if options.where:
+                raise DomainError(f"--at: {which} lies outside the domain, or does not meet the condition")
             raise DomainError(f"--at: {which} lies outside the domain; choose another, or leave the domain out")
     records = {
         part: Records(problem, options.fields, floats=options.floats, part=part) for part, problem in parts.items()
     }
     for part, region in found:
-        batch = Batch(
-            region.problem, pack([region.position], len(region.pattern)), np.array([region.dimension], np.int32)
-        )
+        batch = Batch(region.problem, region._packed, np.array([region.dimension], np.int32))
         sys.stdout.buffer.writelines(records[part].lines(batch))
     return 0

@@ -4,6 +4,7 @@ import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 
+from pspace.cli.inputs import add_condition_option
 from pspace.cli.viewing import add_engine_option, add_view_options, in_parts, problems
 from pspace.geometry.stream import Stream
 from pspace.views.records import FIELDS, Records
@@ -18,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def add_record_options(parser: ArgumentParser, default_fields: Sequence[str]) -> None:
     add_view_options(parser)
+    add_condition_option(parser)
     parser.add_argument(
         "--fields",
         type=_fields,
