@@ -7,12 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from gmpy2 import mpq
 
-from pspace.exact.enclosure import Enclosure
 from pspace.exact.forms import hyperplane_of, opposite
 from pspace.exact.matrix import Matrix
-from pspace.exact.rationals import Array, Vector
+from pspace.exact.rationals import Array, Vector, vector
 from pspace.model.circuit import RecentSums
 from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
@@ -35,7 +33,7 @@ class Driver:
         self.problem, self.rounded = problem, rounded
         self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
-        self.prefix = ExactPrefix(problem)
+        self.prefix, self._bars = ExactPrefix(problem), list[Any]()
         self._subtrahends = np.zeros((0, 0, 0), object)
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
 
@@ -69,23 +67,18 @@ class Driver:
     def skip_below(self, weights: Sequence[Vector], bars: Sequence[Any]) -> None:
         """Let the walk skip cells where each of these mixes of the outputs stays below its bar.
 
-        Call it after `begin`, and again with the same weights to raise the bars. A bar is exact, or minus infinity.
+        Call it after `begin`, and again with the same weights to raise the bars. A bar is exact, or else infinite.
         """
-        if not 0 < len(weights) <= MOST_OBJECTIVES or not self.is_whole:
+        usable = 0 < len(weights) <= MOST_OBJECTIVES and self.is_whole and math.inf not in map(abs, bars)
+        if not usable or (self.walk["objectives"] and self._bars == [*bars]):
             return
-        output, mixes = self.problem.circuit.output, Matrix.of(np.array(weights, object))
-        if not self.walk["objectives"]:
-            layer, self._bar_exponents = self.readout(mixes @ output.weights)
-            self.memory.set_readout(layer)
-            if not self.walk["prunes"]:
-                self.memory.start_pruning()
-        scaled = [
-            Enclosure.of(bar * output.scale / mpq(2) ** exponent).lower
-            if abs(exponent) < 2**16 and bar > -math.inf
-            else -math.inf
-            for bar, exponent in zip(bars, self._bar_exponents.tolist(), strict=True)
-        ]
-        self.walk.set(objectives=len(weights), bars=np.array(scaled, float))
+        output, self._bars = self.problem.circuit.output, [*bars]
+        gaps = (Matrix.of(np.array(weights, object)) @ output.weights).dense()
+        gaps[:, self.problem.dimension] -= np.array(vector(bars), object) * output.scale
+        self.memory.set_readout(self.readout(Matrix.of(gaps))[0])
+        if not self.walk["objectives"]:  # or else the guards from lower bars still hold
+            self.walk.set(objectives=len(weights))
+            self.memory.start_pruning()
 
     @property
     def is_whole(self) -> bool:

@@ -197,8 +197,7 @@ class Walk(Space):
     random: int
     lower_dimensional: int  # whether to visit faces too. It returns TOUCHED for one that it cannot prove
     prunes: int  # whether to skip cells by their guards
-    objectives: int  # how many of the readout's nodes are only of interest where they reach their `bars`
-    bars: Floats
+    objectives: int  # how many nodes of the readout there are, if cells where all are negative may be skipped
     relaxation: Relaxation
     visited: int  # how many regions so far
 

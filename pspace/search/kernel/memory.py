@@ -203,13 +203,13 @@ class WalkMemory:
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
         self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)
-        self.cells[["grazed", "pinned", "guards", "unguarded", "due", "met"]][0] = 0, 0, -1, 0, 0, 0
+        self.cells[["grazed", "pinned", "unguarded", "met"]][0] = 0, 0, 0, 0
         self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
 
     def start_pruning(self) -> None:
-        """For a walk that is still at the root."""
+        """Any guards so far are dropped."""
         self.walk.set(prunes=1, relaxation=self.relaxation.memory)
-        self.cells["unguarded"][0] = 1
+        self.cells[["guards", "unguarded", "due", "met"]] = -1, 1, 0, 0
 
     @cached_property
     def relaxation(self) -> Structure:

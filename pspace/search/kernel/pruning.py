@@ -1,4 +1,4 @@
-"""Skipping the cells on which a condition fails throughout, or on which no objective reaches its bar.
+"""Skipping the cells on which a condition fails throughout, or on which every objective is negative.
 
 Relaxing the rest of the network on a cell gives a linear bound for each comparison and objective: its *guard*. The
 parts of the cell inherit the guards, and test them cheaply at each cut. They get new ones only where that should pay.
@@ -106,26 +106,26 @@ def renew_guards(w: Walk, cell: Cell) -> None:
 
 
 @inline
-def exceeds(w: Walk, cell: Cell, wall: int, bar: float) -> bool:
-    """Lemma: if this is true, a wall is above the bar on the whole cell."""
+def exceeds(w: Walk, cell: Cell, wall: int) -> bool:
+    """Lemma: if this is true, a wall is positive on the whole cell."""
     row = w.rows + wall * w.pitch
-    if not dot(w, row, cell.witness) > bar:
+    if not dot(w, row, cell.witness) > 0.0:
         return False
-    if least_on_box(w, cell, row) > bar or is_wide(w):
-        return least_on_box(w, cell, row) > bar
+    if least_on_box(w, cell, row) > 0.0 or is_wide(w):
+        return least_on_box(w, cell, row) > 0.0
     ask_only(w, cell, wall >> 1)
-    descend(w, cell, 0, wall & 1, bar - row[w.size])
-    return least_on_cell(w, cell, 0, wall) > bar
+    descend(w, cell, 0, wall & 1, -row[w.size])
+    return least_on_cell(w, cell, 0, wall) > 0.0
 
 
 @routine
 def is_guarded_off(w: Walk, cell: Cell) -> bool:
-    """Lemma: if this is true, a comparison fails on the whole cell, or all objectives stay below their bars."""
+    """Lemma: if this is true, a comparison fails on the whole cell, or all objectives are negative on it."""
     for index in range(w.comparisons):
-        if exceeds(w, cell, guard_wall(w, cell, index), 0.0):
+        if exceeds(w, cell, guard_wall(w, cell, index)):
             return True
     for index in range(w.objectives):
-        if not exceeds(w, cell, guard_wall(w, cell, w.comparisons + index), -w.bars[index]):
+        if not exceeds(w, cell, guard_wall(w, cell, w.comparisons + index)):
             return False
     return w.objectives > 0
 
@@ -134,7 +134,7 @@ def is_guarded_off(w: Walk, cell: Cell) -> bool:
 def holds_throughout(w: Walk, cell: Cell) -> bool:
     """Lemma: if this is true, every comparison holds strictly on the whole cell."""
     index = 0
-    while index < w.comparisons and exceeds(w, cell, guard_wall(w, cell, index) ^ 1, 0.0):
+    while index < w.comparisons and exceeds(w, cell, guard_wall(w, cell, index) ^ 1):
         index += 1
     return index == w.comparisons
 
