@@ -1,7 +1,8 @@
-"""Kill counts at random moments, resume them, and check every final count: `python tests/stress.py --kills 200`.
+"""Kill counts in every phase, resume them, and check every final count: `python tests/stress.py --kills 200`.
 
 Each round counts a fresh network under all six definitions and one of its own. Each start has other `--jobs` and
-budgets, the smallest of which spill and take several passes. A kill hits the parent or one of its workers.
+budgets, the smallest of which spill and take several passes. A kill hits the parent or one of its workers. The run
+writes down its phase, and dawdles in those that the next kill is aimed at. It fails if some phase was never hit.
 """
 
 import argparse
@@ -21,21 +22,70 @@ from processes import ending, eventually, is_worker, started, workers_of
 
 import pspace
 
-KINDS = ["pruned", "pruned", "random", "zero-bias"]
+KINDS = ["pruned", "pruned", "ternary", "random", "zero-bias"]
+SEARCH, ROOM = "searching", "making room"
+STAGES = ["sorting records", "comparing keys", "joining regions", "working out"]
 KILLS_PER_ROUND = 20
-STREAM_SECONDS = 60  # for one worker, while the brake is on
-START_UP_SECONDS = 1.6  # of processor time, after which a process is surely at work
+STREAM_SECONDS = 60  # for one worker, while the search dawdles
+DAWDLE_SECONDS = 0.2
+
+
+def _read(path):
+    with suppress(FileNotFoundError):
+        return Path(path).read_text()
+    return ""
+
+
+def _watch_this_process():
+    """Have it write its phase to the file `phase`, and have a file `PID.working` while it holds a task."""
+    from pspace.runs.coordinator import Coordinator
+    from pspace.runs.work import TaskRunner, WarmUp
+
+    def dawdle():
+        if (phase := _read("phase")) not in ("", SEARCH) and phase in _read("aim"):
+            time.sleep(DAWDLE_SECONDS)
+
+    def show_phase(coordinator):
+        phase = " ".join(coordinator._tally.activity.split()[:2]) or SEARCH
+        if phase != _read("phase"):
+            Path("next phase").write_text(phase)
+            Path("next phase").replace("phase")
+
+    def attending(coordinator):
+        show_phase(coordinator)
+        attend(coordinator)
+        if not coordinator._dispatcher.calls_out:
+            dawdle()
+
+    def carrying_out(runner, order, hurried):
+        if isinstance(order, WarmUp):
+            return carry_out(runner, order, hurried)
+        (mark := Path(f"{os.getpid()}.working")).touch()
+        reply = carry_out(runner, order, hurried)
+        dawdle()
+        mark.unlink(missing_ok=True)
+        return reply
+
+    if not hasattr(TaskRunner, "watched"):
+        attend, carry_out = Coordinator._attend, TaskRunner.carry_out
+        Coordinator._attend, TaskRunner.carry_out, TaskRunner.watched = attending, carrying_out, True
 
 
 class Braked(pspace.Count):
-    """Proper regions. It shows which processes are at work, and slows them down while there is a file `brake`."""
+    """Proper regions, slowly while a kill is aimed at the search. Each process that gets it is watched."""
 
     name = "braked"
 
+    def __init__(self):
+        _watch_this_process()
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+        _watch_this_process()
+
     def select(self, batch):
-        Path(f"{os.getpid()}.working").touch()
-        with suppress(FileNotFoundError):
-            time.sleep(float(Path("brake").read_text()) * len(batch))
+        if SEARCH in _read("aim") or ROOM in _read("aim"):
+            time.sleep(float(_read("brake")) * len(batch))
         return np.ones(len(batch), bool)
 
 
@@ -44,8 +94,8 @@ def pspace_definitions():
     return [Braked]
 
 
-def stress(kills, seed, folder, *, shape=(4, 44, 44, 2), engine="auto"):
-    """Returns how many kills hit parents and workers."""
+def stress(kills, seed, folder, *, shape=(4, 24, 24, 2), engine="auto", phases=(ROOM, SEARCH, *STAGES)):
+    """Returns how many kills hit parents, and workers that held a task, by phase."""
     generator, hits = random.Random(seed), Counter()
     while hits.total() < kills:
         number, kind = generator.randrange(10**6), generator.choice(KINDS)
@@ -54,71 +104,90 @@ def stress(kills, seed, folder, *, shape=(4, 44, 44, 2), engine="auto"):
         truth = pspace.count(network, "all", domain=pspace.box([(-1, 1)]), jobs=1, engine=engine, checkpoint=False)
         (place / "brake").write_text(str(STREAM_SECONDS / truth.counts["proper"]))
 
-        found = _round(place, min(kills - hits.total(), KILLS_PER_ROUND), engine, generator, hits)
+        # What has been hit least comes first. Workers die before their parent, or few would live to see a late phase.
+        targets = [(victim, phase) for phase in phases for victim in ("worker", "parent")]
+        wanted = sorted(generator.sample(targets, len(targets)), key=hits.__getitem__) * KILLS_PER_ROUND
+        aims = sorted(wanted[: min(kills - hits.total(), KILLS_PER_ROUND)], key=targets.index)
+        found = _round(place, aims, engine, generator, hits)
         assert found["counts"] == truth.counts | {"braked": truth.counts["proper"]}, (kind, number)
         assert {label: (ends["lower"], ends["upper"]) for label, ends in found["bounds"].items()} == truth.bounds
         assert found["details"] == truth.details
         assert not list(place.glob("run.*")), "spill files or a lock are left"
-        print(f"{kind} network {number} is right: {truth.counts}; kills so far: {dict(hits)}", flush=True)
+        print(f"{kind} network {number} is right: {truth.counts}; {hits.total()} kills so far", flush=True)
     return hits
 
 
-def _round(place, kills, engine, generator, hits):
-    """Start the count until it finishes. Half of the kills come with the brake off, and so reach its later stages."""
+def _round(place, aims, engine, generator, hits):
+    """Start the count until it finishes."""
     arguments = ["count", "network.json", "--box", "-1:1", "-d", "all", "--plugin", __file__, "-d", "braked"]
     arguments += ["--json", "--engine", engine, "--checkpoint", "run"]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    left = kills
     while True:
-        with started(*arguments, *_settings(generator), cwd=place, env=environment) as process:
-            while left and process.poll() is None:
-                if victim := _kill(process, place, generator):
-                    hits[victim] += 1
-                    left -= 1
-                if left <= kills // 2:
-                    (place / "brake").unlink(missing_ok=True)
+        (place / "phase").unlink(missing_ok=True)
+        _aim(place, aims)
+        with started(*arguments, *_settings(generator, *aims[:1]), cwd=place, env=environment) as process:
+            while aims and process.poll() is None:
+                if hit := _kill(process, place, aims, generator):
+                    hits[hit] += 1
             status, found, complaints = ending(process)
         assert status in (0, -9), complaints
         if status == 0:
             return found[0]
 
 
-def _settings(generator):
+def _settings(generator, aim=(None, None)):
+    victim, phase = aim
     return [
-        *("--jobs", generator.choice([1, 2, 2, 2, 3, 3, 5])),
-        *("--memory", generator.choice(["1M", "2M", "8M", "512M"])),
+        *("--jobs", generator.choice([2, 2, 2, 3, 3, 5] + [1, 1] * (victim != "worker"))),
+        *("--memory", "1M" if phase == ROOM else generator.choice(["1M", "2M", "8M", "512M"])),
         *("--disk", generator.choice(["0", "4M", "1G", "1G", "1G", "1G"])),
         *("--checkpoint-every", generator.choice([0, 0.05, 0.3])),
     ]
 
 
-def _kill(process, place, generator):
-    """Kill the parent or a worker, mostly while it is at work, and say which. Returns None if it ends first."""
-    braked, alone = (place / "brake").exists(), process.args[process.args.index("--jobs") + 1] == "1"
+def _aim(place, aims):
+    """Have the run dawdle in the next aim's phase. It may not have that, so also in the stages that come later."""
+    phases = [] if not aims else STAGES[STAGES.index(phase) :] if (phase := aims[0][1]) in STAGES else [phase, *STAGES]
+    (place / "next aim").write_text("\n".join(phases))
+    (place / "next aim").replace(place / "aim")
+    return phases
+
+
+def _kill(process, place, aims, generator):
+    """Kill at the first aim, and say whom that hit in which phase. Returns None if it was no one at work."""
 
     def ended():
         return process.poll() is not None
 
-    def working():
-        return (place / f"{victim.pid}.working").exists() or sum(victim.cpu_times()[:2]) > START_UP_SECONDS
+    def at_work():
+        return [worker for worker in workers_of(process.pid) if (place / f"{worker.pid}.working").exists()]
 
+    phases, wants_worker = _aim(place, aims), aims[0][0] == "worker"
     with suppress(psutil.NoSuchProcess):
-        victim = psutil.Process(process.pid)
-        if not alone and generator.random() < (0.7 if braked else 0.1):
-            eventually(lambda: ended() or workers_of(process.pid))
-            victim = generator.choice(workers_of(process.pid) or [victim])
-        if generator.random() < 0.85:
-            eventually(lambda: ended() or working())
-        time.sleep(generator.uniform(0, 1 if braked else 0.5))
+        victim = parent = psutil.Process(process.pid)
+        eventually(lambda: ended() or _read(place / "phase") in phases)
+        time.sleep(generator.uniform(0, 1 if _read(place / "phase") == SEARCH else 2 * DAWDLE_SECONDS))
+        if wants_worker:  # there may be none before the phase ends
+            phase = _read(place / "phase")
+            busy = eventually(lambda: at_work() or ended() or _read(place / "phase") != phase)
+            victim = generator.choice(busy) if isinstance(busy, list) else None
         workers = workers_of(process.pid)
-        if not ended():
+        parent.suspend()  # so that its phase stays as it is
+        phase, was_ended = _read(place / "phase"), ended()
+        del aims[0]
+        _aim(place, aims)
+        if victim is parent and not was_ended:
             victim.kill()
-            if victim.pid != process.pid:
-                eventually(lambda: not is_worker(victim))
-                return "workers"
             process.wait()
             eventually(lambda: not any(map(is_worker, workers)))
-            return "parents"
+            return "parent", phase
+        try:
+            if victim and not was_ended:
+                victim.kill()
+                eventually(lambda: not is_worker(victim))
+                return ("worker", phase) if (place / f"{victim.pid}.working").exists() else None
+        finally:
+            parent.resume()
     return None
 
 
@@ -129,4 +198,9 @@ if __name__ == "__main__":
     options = parser.parse_args()
     print(f"--seed {options.seed}")
     with tempfile.TemporaryDirectory() as scratch:
-        stress(options.kills, options.seed, scratch)
+        hits = stress(options.kills, options.seed, scratch)
+    for each in (SEARCH, ROOM, *STAGES):
+        print(f"{each:<16} {hits['parent', each]:>4} parents {hits['worker', each]:>4} workers")
+    assert all(hits[victim, each] for victim in ("parent", "worker") for each in (SEARCH, ROOM, *STAGES)), (
+        "use more kills"
+    )

@@ -85,9 +85,14 @@ class Classifier:
         self._begin(*self._next_window())
 
     def census(self, label: str) -> Census:
-        keys = self._counts.keys[label]
+        """With the keys that a look at the records proves."""
         if label in self.unfinished:
-            keys = self._most_keys = max(self._most_keys, keys + sum(map(self._fingerprints_in, self._store.buffers)))
+            seen = self._counts.keys[label] + sum(map(self._fingerprints_in, self._store.buffers))
+            self._most_keys = max(self._most_keys, seen)
+        return self._counted(label)
+
+    def _counted(self, label: str) -> Census:
+        keys = max(self._counts.keys[label], self._most_keys if label in self.unfinished else 0)
         return Census(
             self._keys.problem.network,
             len(self._keys.problem.axes) if self.regions else 0,  # the axes may take long to find
@@ -126,7 +131,7 @@ class Classifier:
     def _begin(self, path: tuple[int, ...], low: int) -> None:
         self._path, self._first, self._before = path, low, self._counts.save()
         self._store = Store(self._keys.width, [low], self._budget, self.scratch.resources.disk)
-        self.settlement = Settlement(self._store, self._keys, self.scratch, self._counts, self.census)
+        self.settlement = Settlement(self._store, self._keys, self.scratch, self._counts, self._counted)
         self.scratch.clear()
 
     def _next_window(self) -> tuple[tuple[int, ...], int]:

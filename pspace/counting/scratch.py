@@ -20,7 +20,7 @@ import numpy as np
 from pspace.counting import checksums
 from pspace.counting.spill import BLOCK_BYTES, WORD, Disk, Piece, SpillBuffer, with_checksum
 from pspace.counting.store import Budget, Store
-from pspace.counting.workers import CALL_SECONDS, NO_WORKERS, Call, CallPace, Workers
+from pspace.counting.workers import CALL_SECONDS, NO_WORKERS, Call, CallPace, Deferred, Workers
 from pspace.exact.rationals import Array
 from pspace.support.errors import BudgetError, WriteError
 from pspace.support.pace import SLICE_SECONDS, Pace, Poll
@@ -132,7 +132,7 @@ class Scratch:
         """
 
         def call_for(part: slice) -> Call:
-            return Call(with_checksum, function, buffer.read(part), *arguments(part))
+            return Call(with_checksum, function, Deferred(buffer.reader(part)), *arguments(part))
 
         workers, chunks = self.resources.workers, self.resources.chunks_away
         ahead = min(workers.places, 8 * chunks)

@@ -176,9 +176,11 @@ class Settlement:
     def _wants_singles(self, label: str) -> bool:
         """Whether a definition's hooks are to see the classes of one region."""
         definition, one = self._counts.unfinished[label], np.ones(1, int)
+        if not definition._hooks():
+            return False
         with blamed(definition):
             groups = Groups(self._census(label), one, one * isinstance(definition, Components))
-            return bool(definition._hooks() and len(definition._chosen(groups)))
+            return bool(len(definition._chosen(groups)))
 
     def _large_classes(self) -> Iterator[tuple[_LargeClass, Scratch]]:
         for large in self._large[self._large_done :]:

@@ -7,14 +7,16 @@ cutting each file back, as long as none that it names was deleted.
 import os
 import sqlite3
 import tempfile
+import threading
 import weakref
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
 from io import FileIO
+from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,16 +24,22 @@ from pspace.counting import checksums
 from pspace.exact.rationals import Array
 from pspace.support.errors import CheckpointError, WriteError
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
+
 WORD = np.dtype("<u8")
 BLOCK_BYTES = 1 << 20
 SHORT_WRITE = 1 << 13
+MOST_BLOCKS = 64  # to look through for each read
+WRITERS = 4
 
 
 class Disk:
     """The files of one tally, and the bytes that they may take."""
 
-    def __init__(self, budget: int, folder: Callable[[], Path] | None) -> None:
+    def __init__(self, budget: int, folder: Callable[[], Path] | None, is_shared: Callable[[], bool] = bool) -> None:
         self.budget = budget
+        self.is_shared = is_shared  # whether there are workers, who should not have to wait while it is written
         self.buffers: set[SpillBuffer] = set()  # those that have a file
         self._locate = folder
         self._folder: Path | None = None
@@ -39,6 +47,7 @@ class Disk:
         self._pinned: set[str] = set()  # and also in the latest that was committed
         self._garbage: dict[str, int] = {}  # the sizes of pinned files that are no longer in use
         self._mapped = 0
+        self._writers: ThreadPoolExecutor | None = None
 
     @property
     def room(self) -> int:
@@ -76,6 +85,12 @@ class Disk:
         self._mapped += array.nbytes
         weakref.finalize(array, self._unmap, array.nbytes)
         return array
+
+    def in_background(self, work: Callable[[], None]) -> "Future[None]":
+        from concurrent.futures import ThreadPoolExecutor
+
+        self._writers = self._writers or ThreadPoolExecutor(WRITERS)
+        return self._writers.submit(work)
 
     def reopen(self, name: str) -> FileIO:
         """A file of the save that is being restored."""
@@ -129,6 +144,9 @@ class Disk:
     def close(self) -> None:
         for buffer in list(self.buffers):
             buffer.discard()
+        if self._writers:
+            self._writers.shutdown()
+            self._writers = None
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -198,6 +216,8 @@ class SpillBuffer:
         self._file: FileIO | None = None
         self._tail: list[bytes] = []  # many buffers that grow side by side would fragment the heap
         self.held = 0  # the bytes in memory
+        self._write: tuple[Future[None], int] | None = None  # the last in the background, and its bytes
+        self._seeking = threading.Lock()
 
     def __len__(self) -> int:
         return self.size // (8 * self.width)
@@ -205,6 +225,11 @@ class SpillBuffer:
     @property
     def size(self) -> int:
         return self.written + self.held
+
+    @property
+    def being_written(self) -> int:
+        """The bytes that count as written, but are still in memory."""
+        return self._write[1] if self._write and not self._write[0].done() else 0
 
     def append(self, rows: Array) -> None:
         for piece in Piece.of(rows):
@@ -218,15 +243,31 @@ class SpillBuffer:
 
     def read(self, part: slice) -> Array:
         """Some rows, which are not checked for damage."""
-        start, stop = 8 * self.width * part.start, 8 * self.width * part.stop
-        data: bytes | memoryview = self._read_file(start, stop)
-        if held := memoryview(self._joined()[0])[max(0, start - self.written) : max(0, stop - self.written)]:
-            data = b"".join([data, held]) if data else held
-        return np.frombuffer(data, WORD).reshape(-1, self.width)
+        return self.reader(part)()
 
-    def contents(self) -> Contents:
-        damage = self.damaged() if self.written else None
-        return Contents([self._read_file(0, self.written), *self._tail], self._checksum, damage)
+    def reader(self, part: slice) -> Callable[[], Array]:
+        """`read` for later, in any thread."""
+
+        def read() -> Array:
+            stored = memoryview(self._read_file(start, min(stop, written)))
+            blocks = [stored, *held] if stored else held
+            return np.frombuffer(blocks[0] if len(blocks) == 1 else b"".join(blocks), WORD).reshape(-1, self.width)
+
+        start, stop, written = 8 * self.width * part.start, 8 * self.width * part.stop, self.written
+        if len(self._tail) > MOST_BLOCKS and stop > written:
+            self._tail = [b"".join(self._tail)]
+        held = [
+            memoryview(block)[max(0, start - first) : stop - first]
+            for block, first in zip(self._tail, accumulate(map(len, self._tail), initial=written), strict=False)
+            if first < stop and start < first + len(block)
+        ]
+        return read
+
+    def contents(self) -> Callable[[], Contents]:
+        """A function that gives them, in any thread."""
+        written, tail, checksum = self.written, [*self._tail], self._checksum
+        damage = self.damaged() if written else None
+        return lambda: Contents([self._read_file(0, written), *tail], checksum, damage)
 
     def check(self, checksum: int) -> None:
         """Hold the checksum of all rows, as they were read, against that of the rows as they came."""
@@ -254,23 +295,40 @@ class SpillBuffer:
             yield chunk
 
     def whole(self) -> Array:
-        return rows_of([self.contents()], self.width)
+        return rows_of([self.contents()()], self.width)
 
-    def spill(self) -> None:
+    def spill(self, *, in_background: bool = False) -> None:
+        def write() -> None:
+            with self._disk.writing(), self._seeking:
+                file.seek(start)
+                for block in blocks:
+                    done = 0
+                    while done < len(block):
+                        done += file.write(memoryview(block)[done : done + BLOCK_BYTES])
+            blocks.clear()
+
         if not self._tail:
             return
-        with self._disk.writing():
-            if self._file is None:
+        self.finish_writing()
+        if self._file is None:
+            with self._disk.writing():
                 self._file = self._disk.create(self.name)
-                self._disk.buffers.add(self)
-            self._file.seek(self.written)
-            for block in self._tail if self.held > SHORT_WRITE * len(self._tail) else self._joined():
-                done = 0
-                while done < len(block):
-                    done += self._file.write(memoryview(block)[done : done + BLOCK_BYTES])
+            self._disk.buffers.add(self)
+        file, start = self._file, self.written
+        blocks = [*self._tail] if self.held > SHORT_WRITE * len(self._tail) else [b"".join(self._tail)]
+        if in_background:
+            self._write = self._disk.in_background(write), self.held
+        else:
+            write()
         self.written, self._tail, self.held = self.size, [], 0
 
+    def finish_writing(self) -> None:
+        """A write that failed raises here, each time."""
+        if write := self._write:
+            write[0].result()
+
     def sync(self) -> None:
+        self.finish_writing()
         if self._file and self._synced < self.written:
             with self._disk.writing():
                 os.fsync(self._file.fileno())
@@ -281,12 +339,21 @@ class SpillBuffer:
             self._file.truncate(self.written)
 
     def discard(self) -> None:
+        def close(file: FileIO) -> None:
+            with suppress(OSError), self._seeking:
+                file.close()
+
         if self._file:
             self._disk.buffers.remove(self)
-            with suppress(OSError):
-                self._file.close()
-            self._disk.release(self.name, self.written)
-        self._file, self._tail, self.written, self.held = None, [], 0, 0
+            with suppress(WriteError):
+                self.finish_writing()
+            if os.name == "posix" and self._write:  # there the slow part of deleting a file waits until it is closed
+                self._disk.release(self.name, self.written)
+                self._disk.in_background(partial(close, self._file))
+            else:
+                close(self._file)
+                self._disk.release(self.name, self.written)
+        self._file, self._write, self._tail, self.written, self.held = None, None, [], 0, 0
 
     def save(self) -> list[Any]:
         return [self.name, self.written, self._checksum, self.least, self.most]
@@ -312,12 +379,9 @@ class SpillBuffer:
         )
 
     def _read_file(self, start: int, stop: int) -> bytes:
-        if not self._file or start >= self.written:
+        if not (file := self._file) or start >= stop:
             return b""
-        self._file.seek(start)
-        return self._file.read(min(stop, self.written) - start)
-
-    def _joined(self) -> list[bytes]:
-        if len(self._tail) > 1:
-            self._tail = [b"".join(self._tail)]
-        return self._tail or [b""]
+        self.finish_writing()
+        with self._seeking:
+            file.seek(start)
+            return file.read(stop - start)

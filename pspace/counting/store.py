@@ -5,13 +5,14 @@ Past both budgets, the range of hashes is narrowed. The caller then makes the re
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from pspace.counting.spill import WORD, Contents, Disk, Piece, SpillBuffer, rows_of
-from pspace.counting.workers import NO_WORKERS, Call
+from pspace.counting.workers import NO_WORKERS, Call, Deferred
 from pspace.exact.rationals import Array
 
 if TYPE_CHECKING:
@@ -74,7 +75,10 @@ class Store:
         held = sum(buffer.held for buffer in buffers)
         if held > self.budget.memory and self.budget.disk > self.budget.memory:
             for buffer in buffers:
-                buffer.spill()
+                buffer.spill(in_background=self._disk.is_shared())
+        elif held + sum(buffer.being_written for buffer in buffers) > 1.5 * self.budget.memory:
+            for buffer in buffers:
+                buffer.finish_writing()
 
     def narrow(self, scratch: "Scratch") -> bool:
         """Give up the highest hashes until the rest fit. Returns False if `low` alone has too many records."""
@@ -114,10 +118,8 @@ class Store:
             nonlocal taken
             while taken < len(self.buffers) and (buffers := self._chunk_from(taken, scratch)):
                 taken += len(buffers)
-                yield (
-                    len(buffers),
-                    Call(_on_rows, [each.contents() for each in buffers], self.width, function, *arguments),
-                )
+                contents = Deferred(partial(_read_all, [buffer.contents() for buffer in buffers]))
+                yield len(buffers), Call(_on_rows, contents, self.width, function, *arguments)
 
         workers = scratch.resources.workers if self.size > self.budget.chunk else NO_WORKERS
         for buckets, answer in workers.in_order(calls(), scratch.resources.chunks_away):
@@ -220,6 +222,10 @@ def dealt(rows: Array, starts: Sequence[int]) -> list[Piece]:
     ordered = rows.take(np.argsort(buckets, kind="stable"), axis=0)
     ends = np.cumsum(np.bincount(buckets)).tolist()
     return [piece for start, end in pairwise([0, *ends]) for piece in Piece.of(ordered[start:end])]
+
+
+def _read_all(readers: list[Callable[[], Contents]]) -> list[Contents]:
+    return [read() for read in readers]
 
 
 def _on_rows(buffers: list[Contents], width: int, function: Callable[..., Any], *arguments: Any) -> Any:

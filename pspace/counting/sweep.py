@@ -10,7 +10,7 @@ from pspace.counting import checksums
 from pspace.counting.scratch import Resources, Scratch, Snapshot
 from pspace.counting.spill import Disk, SpillBuffer, with_checksum
 from pspace.counting.stages import Found, Place, rows_done
-from pspace.counting.workers import Answer, Call, CallPace, Hurried
+from pspace.counting.workers import Answer, Call, CallPace, Deferred, Hurried
 from pspace.exact.rationals import Array
 from pspace.support.errors import BudgetError
 from pspace.support.stopping import Stopped, give_up_if_asked
@@ -79,7 +79,7 @@ class Sweep:
                     self._send(lot)
                 else:
                     with self._scratch.step(lot.name) as step:
-                        found = with_checksum(stage.function, self._read(lot), step, *stage.arguments)
+                        found = with_checksum(stage.function, self._reader(lot)(), step, *stage.arguments)
                     self._finish(lot, *found)
                     self._scratch.poll()
         except Exception:
@@ -118,14 +118,16 @@ class Sweep:
             return False
         left = self._uncut + sum(each.rows for each in self._begun)
         lopsided = lot.rows * self._workers.size > left and self._pace.is_slow(lot.rows)
-        return not (divisible and lopsided and Place.of(self._read(lot)[:1]).size[0] == lot.rows)
+        return not (
+            divisible and lopsided and Place.of(self._reader(lot._replace(stop=lot.start + 1))()).size[0] == lot.rows
+        )
 
     def _send(self, lot: Lot) -> None:
         step, chunk = self._scratch.inner.get(lot.name), self._scratch.resources.chunk
         # Shifts grow, so even a hook that begins again each time gets to its end.
         shift = _Shift(self._memory, chunk, max(SHIFT_SECONDS, math.sqrt(2 * SHIFT_SECONDS * self._begun[lot])))
         self._away[lot] = self._bytes(lot) + (step.size if step else 0)
-        arguments = [self._stage.function, self._read(lot), *self._stage.arguments]
+        arguments = [self._stage.function, Deferred(self._reader(lot)), *self._stage.arguments]
         call = Call(_work, shift, Hurried, step and step.snapshot(), *arguments)
         self._workers.submit(call, partial(self._receive, lot))
 
@@ -157,8 +159,8 @@ class Sweep:
         if whole and self._last:
             segment.discard()
 
-    def _read(self, lot: Lot) -> Array:
-        return self._segments[lot.segment].read(slice(lot.start, lot.stop))
+    def _reader(self, lot: Lot) -> Callable[[], Array]:
+        return self._segments[lot.segment].reader(slice(lot.start, lot.stop))
 
     def _bytes(self, lot: Lot) -> int:
         return 8 * self._segments[lot.segment].width * lot.rows

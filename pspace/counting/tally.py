@@ -93,7 +93,7 @@ class Tally:
         if memory < LEAST_MEMORY or disk < 0:
             raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
         self._definitions, self._flush_bytes = definitions, min(memory // 64, 4 << 20)
-        self._disk = Disk(disk, folder)
+        self._disk = Disk(disk, folder, lambda: workers.size > 0)
         self._sums, self._problem = plain_states(definitions), problem
         self._so_far: dict[str, dict[str, Any]] = {}
         self._next_details = 0.0

@@ -20,15 +20,24 @@ class Hurried:
     """As an argument, this class stands for the worker's function that says whether the run wants to stop."""
 
 
+class Deferred(NamedTuple):
+    """An argument that must be read from disk. The thread that sends or makes the call does that."""
+
+    read: Callable[[], Any]
+
+
 class Call:
     """A module's function with arguments that it leaves as they are. `Keys` among them are made again in a worker."""
 
     def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
         self.function, self.arguments = function, arguments
 
+    def loaded(self) -> "Call":
+        return Call(self.function, *(each.read() if isinstance(each, Deferred) else each for each in self.arguments))
+
     def make(self) -> "Answer":
         began = time.monotonic()
-        return Answer(self.function(*self.arguments), time.monotonic() - began)
+        return Answer(self.function(*self.loaded().arguments), time.monotonic() - began)
 
 
 class Answer(NamedTuple):

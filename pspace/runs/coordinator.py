@@ -113,10 +113,10 @@ class Coordinator:
         return bool(self._context.checkpointer.entries) or not untouched
 
     def _cover(self) -> None:
-        pool = self._context.pool
+        pool, plan = self._context.pool, self._tally.plan()
         self._check_answer()
         while self._waiting or self._out:
-            self._out.update(pool.take(self._job, self._tally.plan(), self._waiting))
+            self._out.update(pool.take(self._job, plan, self._waiting))
             if self._context.stop.reason:
                 self._gather()
                 self._merge()
@@ -126,6 +126,7 @@ class Coordinator:
             self._dispatcher.receive(POLL_SECONDS)
             while self._merge():
                 self._work(self._tally.make_room)
+                plan = self._tally.plan()
                 if self._waiting or self._out:
                     self._check_answer()
             self._attend()

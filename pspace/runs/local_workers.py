@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import EllipsisType
 from typing import IO, TypeAlias
 
-from pspace.counting.workers import Answer
+from pspace.counting.workers import Answer, Call
 from pspace.runs.work import Failure, Job, Order, PickledJob, Report, TaskRunner
 from pspace.support.stopping import giving_up_when
 
@@ -88,9 +88,10 @@ class ProcessWorker:
         self._process.wait()
 
     def _write(self, pipe: IO[bytes]) -> None:
-        with suppress(OSError), pipe:
+        # A call's records may fail to load. The worker then ends, and in the end the thread meets the error itself.
+        with suppress(Exception), pipe:
             while (order := self._outbox.get()) is not ...:
-                pickle.dump(order, pipe, pickle.HIGHEST_PROTOCOL)
+                pickle.dump(order.loaded() if isinstance(order, Call) else order, pipe, pickle.HIGHEST_PROTOCOL)
                 pipe.flush()
 
     def _read(self, pipe: IO[bytes], answers: Replies) -> None:

@@ -96,7 +96,7 @@ class ExecutorPool:
             future.cancel()
 
     def _submit(self, job: Job, task: Task | Call) -> None:
-        order = portable(task, job) if isinstance(task, Call) else task
+        order = portable(task.loaded(), job) if isinstance(task, Call) else task
         try:
             future = self._executor.submit(carry_out, self._shipped(job), order)
         except InputError:

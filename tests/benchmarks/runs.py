@@ -2,20 +2,25 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import tempfile
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
+import numpy as np
 from networks import random_layers
 
 import pspace
 from benchmarks.measure import COMMAND, SAMPLES, SEED, best_of, report, run_command, save_layers
 from pspace.geometry.stream import Stream
 from pspace.model.problem import Problem
-from pspace.runs.local import TASK_SECONDS
+from pspace.runs import local
+from pspace.runs.work import TaskRunner
 
 BOX = pspace.box([(-1, 1)])
 SECONDS = float(os.environ.get("PSPACE_RUN_SECONDS", 30))  # about how long one worker takes for each timed count
@@ -29,6 +34,7 @@ def run():
         workers("lopsided", lopsided)
         alone, together, truth = workers("balanced", balanced)
         checkpoints(balanced, alone, Path(folder))
+        joining()
         coordinator(balanced)
         dask(balanced, together, truth, folder)
         stopping(save_layers(Path(folder, "long.npz"), balanced_layers(96)))
@@ -85,14 +91,72 @@ def checkpoints(network, alone, folder):
     report("the same, saving after every report", often / alone)
 
 
+def many_classes(width):
+    """Half of the last hidden layer does not reach the output, so most regions share their function with a few."""
+    layers = balanced_layers(width)
+    layers[-1][0][:, ::2] = 0
+    return layers
+
+
+def one_class(width):
+    layers = balanced_layers(width)
+    layers[-1][0][:] = 0
+    return layers
+
+
+def joining():
+    """Runs of `open-connected` that are mostly joining."""
+
+    def watch(now):
+        phases.append(now.activity)
+
+    for layers_of, target in ((many_classes, 1.7), (one_class, None)):
+        for width in range(24, 200, 4):
+            network, phases = pspace.Network.from_layers(layers_of(width)), []
+            settings = {"domain": BOX, "checkpoint": False, "progress": watch}
+            alone, truth = best_of(1, partial(pspace.count, network, "open-connected", jobs=1, **settings))
+            if alone > 0.75 * SECONDS and width > 24:  # the first may have compiled
+                break
+        share = sum(phase.startswith("joining") for phase in phases) / len(phases)
+        together, found = best_of(1, partial(pspace.count, network, "open-connected", jobs=2, **settings))
+        assert found == truth
+        name, detail = layers_of.__name__.replace("_", " "), f"{alone:.1f} s, {share:.0%} of it joining"
+        report(f"two workers over one, joining {name}", alone / together, at_least=target, detail=detail)
+        feeding(f"open-connected, {name}", network, "open-connected")
+
+
 def coordinator(network):
-    """The coordinator is the calling thread, so its own clock shows what it spends on each worker's reports."""
-    for definition in ("proper", "affine"):
+    feeding("proper", network, "proper", at_least=200)
+    feeding("affine", network, "affine", at_least=200)
+    deep = pspace.Network.from_layers(random_layers((5, *[50] * 6, 5), SEED))
+    for side in (2**-k for k in range(12, -1, -1)):
+        domain = pspace.box([(-side, side)])
+        if pspace.estimate(deep, domain=domain, seconds=0.3, jobs=1).seconds > SECONDS / 8:
+            break
+    feeding("affine, six layers of 50, on disk", deep, "affine", at_least=200, domain=domain, memory="32M")
+
+
+def feeding(name, network, definition, at_least=None, **settings):
+    """The workers' processor time over the coordinator's, which is the calling thread, in a whole count."""
+
+    def timed_order(*arguments):
         began = time.thread_time()
-        result = pspace.count(network, definition, domain=BOX, jobs=1, checkpoint=False, time_limit=5)
-        fed = result.seconds / (time.thread_time() - began)
-        detail = f"{1000 * TASK_SECONDS / fed:.2f} ms a range of {TASK_SECONDS} s"
-        report(f"local workers that one coordinator can feed, {definition}", fed, detail=detail)
+        reply = carry_out(*arguments)
+        in_thread.append(time.thread_time() - began)
+        return reply
+
+    def clocks():
+        return np.array(
+            [time.thread_time(), time.process_time(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])]
+        )
+
+    carry_out, in_thread, before = TaskRunner.carry_out, [], clocks()
+    with patch.object(local, "MOST_WITH_THREAD", 0), patch.object(TaskRunner, "carry_out", timed_order):
+        pspace.count(network, definition, **{"domain": BOX, "jobs": 2, "checkpoint": False} | settings)
+    own, process, children = clocks() - before
+    work, pipes = children + sum(in_thread), process - own - sum(in_thread)
+    detail = f"{own:.2f} s beside {work:.1f} s of work; threads for pipes and files took {pipes:.2f} s"
+    report(f"workers that one coordinator can feed, {name}", work / own, at_least=at_least, detail=detail)
 
 
 def dask(network, together, truth, folder):

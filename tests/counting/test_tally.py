@@ -83,7 +83,7 @@ class Fickle(Workers):
         self.random, self.out = random.Random(0), []
 
     def submit(self, call, then):
-        self.out.append((pickle.dumps(portable(call, self.job)), then))
+        self.out.append((pickle.dumps(portable(call.loaded(), self.job)), then))
 
     def wait(self):
         sent, then = self.out[number := self.random.randrange(len(self.out))]
@@ -510,7 +510,8 @@ def test_damaged_records_give_no_count(damage, reason, tmp_path):
         tally.end_pass()
 
 
-def test_a_full_disk_stops_cleanly(monkeypatch, tmp_path):
+@any_workers
+def test_a_full_disk_stops_cleanly(workers, monkeypatch, tmp_path):
     class Filling(io.FileIO):
         def write(self, data):
             if self.tell() > 50:
@@ -519,7 +520,7 @@ def test_a_full_disk_stops_cleanly(monkeypatch, tmp_path):
 
     monkeypatch.setattr(spill, "FileIO", Filling)
     with pytest.raises(pspace.WriteError, match=r"No space left.*--disk"):
-        run("generic", ("affine",), memory=1000, folder=lambda: tmp_path)
+        run("generic", ("affine",), workers=workers, memory=1000, folder=lambda: tmp_path)
     assert not list(tmp_path.iterdir())
 
 

@@ -284,7 +284,8 @@ def test_one_checkpoint_covers_several_counts(truth, tmp_path, network_file, cap
 
 @posix
 def test_counts_survive_kills(tmp_path):
-    assert stress(5, 1, tmp_path, shape=(3, 10, 8, 1), engine="reference").total() == 5
+    phases = ["searching", "joining regions", "working out"]
+    assert stress(6, 1, tmp_path, shape=(3, 8, 6, 1), engine="reference", phases=phases).total() == 6
 
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
