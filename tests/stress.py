@@ -6,6 +6,7 @@ writes down its phase, and dawdles in those that the next kill is aimed at. It f
 """
 
 import argparse
+import math
 import os
 import random
 import sys
@@ -17,17 +18,18 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from networks import random_network
+from networks import random_layers
 from processes import ending, eventually, is_worker, started, workers_of
 
 import pspace
 
-KINDS = ["pruned", "pruned", "ternary", "random", "zero-bias"]
+KINDS = ["pruned", "ternary", "random", "zero-bias"]
 SEARCH, ROOM = "searching", "making room"
 STAGES = ["sorting records", "comparing keys", "joining regions", "working out"]
 KILLS_PER_ROUND = 20
 STREAM_SECONDS = 60  # for one worker, while the search dawdles
 DAWDLE_SECONDS = 0.2
+ROOM_SECONDS = 8  # to wait for a search to make room, which it may not need to
 
 
 def _read(path):
@@ -94,13 +96,15 @@ def pspace_definitions():
     return [Braked]
 
 
-def stress(kills, seed, folder, *, shape=(4, 24, 24, 2), engine="auto", phases=(ROOM, SEARCH, *STAGES)):
+def stress(kills, seed, folder, *, shape=(4, 16, 16, 2), engine="auto", phases=(ROOM, SEARCH, *STAGES)):
     """Returns how many kills hit parents, and workers that held a task, by phase."""
     generator, hits = random.Random(seed), Counter()
     while hits.total() < kills:
         number, kind = generator.randrange(10**6), generator.choice(KINDS)
         (place := Path(folder, str(number))).mkdir()
-        pspace.save(network := random_network(shape, number, kind), place / "network.json")
+        layers = random_layers(shape, number, kind)
+        layers[-1][0][:, :: generator.choice([1, 2, 3, 5, 8, 8])] = 0  # so regions share functions, or all have one
+        pspace.save(network := pspace.Network.from_layers(layers), place / "network.json")
         truth = pspace.count(network, "all", domain=pspace.box([(-1, 1)]), jobs=1, engine=engine, checkpoint=False)
         (place / "brake").write_text(str(STREAM_SECONDS / truth.counts["proper"]))
 
@@ -165,7 +169,8 @@ def _kill(process, place, aims, generator):
     phases, wants_worker = _aim(place, aims), aims[0][0] == "worker"
     with suppress(psutil.NoSuchProcess):
         victim = parent = psutil.Process(process.pid)
-        eventually(lambda: ended() or _read(place / "phase") in phases)
+        deadline = time.monotonic() + (ROOM_SECONDS if ROOM in phases else math.inf)
+        eventually(lambda: ended() or _read(place / "phase") in phases or time.monotonic() > deadline)
         time.sleep(generator.uniform(0, 1 if _read(place / "phase") == SEARCH else 2 * DAWDLE_SECONDS))
         if wants_worker:  # there may be none before the phase ends
             phase = _read(place / "phase")

@@ -5,6 +5,7 @@ saved, and each loop over `slices`, `read` or `map` skips what it has done. A sa
 any poll or slow exact step, so the body of such a loop must change nothing before those, or be safe to repeat.
 """
 
+import os
 import shutil
 import sqlite3
 import tempfile
@@ -330,13 +331,15 @@ class Scratch:
 
     @contextmanager
     def _spare_file(self) -> Iterator[tuple[Any, sqlite3.Connection]]:
-        """A file, also open as a database. Its name lets the next run clear it away after a kill."""
-        disk = self.resources.disk
+        """A file, also open as a database. Where an open file can lose its name, a kill leaves nothing behind."""
+        disk, unlinks = self.resources.disk, os.name == "posix"
         with (
             disk.writing(),
-            tempfile.NamedTemporaryFile(dir=disk.folder(), suffix=".spare") as file,
+            tempfile.NamedTemporaryFile(dir=disk.folder(), suffix=".spare", delete=not unlinks) as file,
             closing(sqlite3.connect(f"{Path(file.name).absolute().as_uri()}?nolock=1", uri=True)) as database,
         ):
+            if unlinks:
+                Path(file.name).unlink()
             yield file, database
 
 

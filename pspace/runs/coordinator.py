@@ -199,7 +199,7 @@ class Coordinator:
             self._save()
         if time.monotonic() >= self._next_progress and (show or checkpointer.path):
             progress = self._progress(fresh=False)
-            if self._tally.regions:  # or else the kernel may still be compiling
+            if self._tally.regions or self._tally.faces:  # or else the kernel may still be compiling
                 self._forecast.prepare()
             if show:
                 show(self._number - 1, progress)

@@ -124,6 +124,13 @@ class DaskPool(ExecutorPool):
         self._closed.set()
         super().close()
 
+    def call(self, job: Job, waiting: list[Call]) -> None:
+        import dask
+
+        if waiting:  # a chunk of records is more than Dask likes to see in a task
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1GB"}):
+                super().call(job, waiting)
+
     def _shipped(self, job: Job) -> Any:
         if not self._stored or self._stored[0] is not job:
             # The result of a task, unlike scattered data, is made again if its workers are lost.

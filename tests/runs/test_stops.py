@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import json
 import os
 import re
 import signal
@@ -56,6 +57,50 @@ def test_a_signal_at_the_very_end_loses_no_result(monkeypatch, state_folder, own
     monkeypatch.setattr("pspace.runs.run.Coordinator", None)
     assert count() == truth
     assert not os.listdir(state_folder)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_stop_in_a_hook_keeps_its_work_and_the_finished_definitions(jobs, tmp_path, capsys):
+    class Endless(pspace.Components):
+        name = "endless"
+
+        def select_groups(self, groups):
+            return groups.sizes == groups.census.regions
+
+        def consume_class(self, group):
+            execute = group.database.execute
+            execute("CREATE TABLE IF NOT EXISTS progress AS SELECT 0 AS steps")
+            (found,) = execute("SELECT steps FROM progress").fetchone()
+            while not found:
+                execute("UPDATE progress SET steps = steps + 1")
+                (tmp_path / "begun").touch()
+                group.pause()
+            return 7
+
+        def count(self, state):
+            return state.total
+
+    def stop_in_the_hook(now):
+        if (tmp_path / "begun").exists():
+            seen.append(now)
+            signal.raise_signal(signal.SIGINT)
+
+    constant = pspace.Network.from_layers([([[1, 0], [0, 1]], [0, 0]), ([[0, 0]], [0])])
+    requests, seen, settings = [Endless, "affine", "open-connected"], [], {"checkpoint": tmp_path / "run", "jobs": jobs}
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        count(requests, constant, progress=stop_in_the_hook, **settings)
+    signal.signal(signal.SIGINT, before)
+    assert (seen[0].activity, seen[0].activity_done, seen[0].activity_total) == ("working out endless", 0, 4)
+    assert main(["status", str(tmp_path / "run"), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["counts"] == seen[0].result.counts == {"affine": 1, "open-connected": 1}
+    assert count(requests, constant, time_limit=20, **settings).counts["endless"] == 7
+
+
+def test_regions_of_lower_dimension_are_progress(tmp_path):
+    result = count("activation", checkpoint=tmp_path / "run", network=pspace.build.bumps(2))
+    progress = checkpoint.Checkpoint(tmp_path / "run").read()[1][1].progress
+    assert (progress.regions, progress.faces, result.counts["activation"]) == (32, 17, 49)
 
 
 def test_the_time_limit_ends_a_load_that_never_would(tmp_path):

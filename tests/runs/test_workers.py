@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ from pspace.model.problem import Problem
 from pspace.runs import local, remote
 from pspace.runs.work import Job, Task, TaskRunner
 from pspace.search.engines import Engine
+from pspace.search.facets import facet_masks
 
 PLUGIN = TESTS / "runs_plugin.py"
 NETWORK = random_network((2, 14, 14, 1), 1, "pruned")
@@ -58,6 +60,34 @@ def shared(folder):
             return True
 
     return Shared
+
+
+def hooked(folder):
+    """Counts the members of components. The first other process to do so dies, and all dawdle until a second comes."""
+
+    class Hooked(pspace.Components):
+        name = "hooked"
+
+        def __init__(self):
+            self.parent = os.getpid()
+
+        def consume_component(self, group):
+            if os.getpid() != self.parent:
+                Path(folder, str(os.getpid())).touch()
+                with suppress(FileExistsError):
+                    Path(folder, "died").touch(exist_ok=False)
+                    os._exit(1)
+            if len(os.listdir(folder)) < 3:
+                time.sleep(0.3)
+            return {os.getpid(): len(group)}
+
+        def count(self, state):
+            return sum(state.total.values())
+
+        def details(self, state):
+            return {"others": len(state.total.keys() - {self.parent})}
+
+    return Hooked
 
 
 @pytest.mark.parametrize("engine", ["reference", "compiled"])
@@ -119,6 +149,29 @@ def test_a_dead_workers_range_is_run_again(truth, tmp_path):
     result = pspace.count(NETWORK, ["patterns", shared(tmp_path)(2, die_if_first)], jobs=2, **SETTINGS)
     assert result.counts == {"patterns": truth["patterns"], "shared": truth["proper"]}
     assert len(os.listdir(tmp_path)) == 2
+
+
+def test_hooks_run_on_the_workers_and_a_dead_ones_lot_is_run_again(truth, tmp_path, monkeypatch):
+    monkeypatch.setattr("pspace.counting.sweep.FIRST_LOT", 4)
+    result = pspace.count(NETWORK, ["open-connected", hooked(tmp_path)], jobs=2, **SETTINGS)
+    assert result.counts == {"open-connected": truth["open-connected"], "hooked": truth["proper"]}
+    assert (tmp_path / "died").exists()
+    assert result.details["hooked"]["others"]
+
+
+@pytest.mark.parametrize("memory", ["1M", "512M"])
+def test_the_workers_find_the_facets_of_one_large_class(memory, monkeypatch):
+    def noting(problem, packed):
+        rows[threading.current_thread() is threading.main_thread()] += len(packed)
+        return facet_masks(problem, packed)
+
+    rows, network = [0, 0], pspace.build.bumps(6)
+    monkeypatch.setattr("pspace.counting.keys.facet_masks", noting)
+    with ThreadPoolExecutor(2) as executor:
+        result = pspace.count(network, "open-connected", executor=executor, memory=memory, checkpoint=False)
+    assert result.counts == {"open-connected": 4**6 + 1}
+    assert rows[0] > 500
+    assert rows[1] == 0
 
 
 def test_a_plugins_traceback_comes_home_from_a_worker(tmp_path):
@@ -220,6 +273,10 @@ def test_dask_counts_and_survives_losing_a_worker(truth, tmp_path, capsys):
         result = pspace.count(NETWORK, ["all", "patterns", shared(marks)(1, die_once)], executor=client, **SETTINGS)
         assert result.counts == truth | {"shared": truth["proper"]}
         assert (marks / "died").exists()
+
+        (marks := tmp_path / "hooks").mkdir()
+        result = pspace.count(NETWORK, hooked(marks), executor=client, **SETTINGS)
+        assert (result.counts, (marks / "died").exists()) == ({"hooked": truth["proper"]}, True)
 
         pspace.save(NETWORK, path := tmp_path / "network.json")
         assert main(["count", str(path), "--engine", "reference", "--scheduler", cluster.scheduler_address]) == 0
