@@ -39,8 +39,12 @@ class Place(NamedTuple):
     def in_runs(names: Array) -> "Place":
         """Where each run of equal names is a class."""
         starts = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
-        sizes = np.diff(starts, append=len(names))
-        return Place(sizes.repeat(sizes), np.arange(len(names)) - starts.repeat(sizes), np.zeros(len(names), np.int64))
+        return Place.of_sizes(np.diff(starts, append=len(names)))
+
+    @staticmethod
+    def of_sizes(sizes: Array) -> "Place":
+        size = sizes.repeat(sizes)
+        return Place(size, np.arange(len(size)) - (np.cumsum(sizes) - sizes).repeat(sizes), np.zeros_like(size))
 
     @property
     def class_of(self) -> Array:
@@ -69,9 +73,15 @@ class Found(NamedTuple):
 
 def sort(records: Array, singles: bool) -> Found:
     """Count the fingerprints. A record that shares its own with no other is done with, unless `singles` are wanted."""
-    kept = records.take(np.argsort(records[:, 0], kind="stable") if singles else sharing_a_hash(records[:, 0]), axis=0)
-    place = Place.in_runs(kept[:, 0])
-    return Found(len(records) - len(kept) + place.classes, records=place.on(kept))
+    rows = np.argsort(records[:, 0], kind="stable") if singles else sharing_a_hash(records[:, 0])
+    place = Place.in_runs(records[rows, 0])
+    # Records come in about the order of their patterns. A lot of classes that begin near each other shares much of
+    # the kernel's work, and so costs no more than its part of all.
+    firsts = np.flatnonzero(place.number == 0)
+    firsts = firsts[np.argsort(rows[firsts])]
+    place = Place.of_sizes(sizes := place.size[firsts])
+    kept = records.take(rows[firsts.repeat(sizes) + place.number], axis=0)
+    return Found(len(records) - len(kept) + len(firsts), records=place.on(kept))
 
 
 def compare(records: Array, scratch: Scratch, keys: Keys, keep: bool) -> Found:
