@@ -60,6 +60,8 @@ from .support.errors import PspaceWarning as PspaceWarning
 from .support.errors import WriteError as WriteError
 from .version import __version__ as __version__
 from .views.graph import adjacency as adjacency
+from .views.levels.level_set import level_set as level_set
+from .views.levels.mesh import Mesh as Mesh
 from .views.partition import Partition as Partition
 from .views.partition import partition as partition
 from .views.picture import plot as plot

@@ -27,6 +27,7 @@ COMMANDS = {
     "region": "describe the region that holds a point",
     "graph": "export which regions share a facet",
     "plot": "draw the regions of a line or plane",
+    "level-set": "write a level set or decision boundary as a mesh",
     "equivalent": "decide whether two networks compute one function",
     "more-than": "decide whether a network has more than K regions",
     "verify": "decide whether a VNN-LIB property holds",

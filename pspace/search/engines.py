@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pspace.search.kernel.queries import CompiledSearch as CompiledSearch
     from pspace.search.kernel.queries import Kernel as Kernel
     from pspace.search.kernel.rounding import RoundedProblem
+    from pspace.search.kernel.sections import SectionWalk as SectionWalk
 
 T = TypeVar("T")
 
@@ -56,6 +57,11 @@ def expect_much_work(problem: Problem) -> None:
     problem.derived(Engine).exact_seconds = math.inf
 
 
+def section_walk(problem: Problem, winner: int) -> "SectionWalk | None":
+    """The kernel's walk along the border of a class, or None if it cannot be used."""
+    return from_kernel(problem.engine, "sections", lambda sections: sections.whole_walk(problem, winner))
+
+
 def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:
     """What `load` makes of a module of the kernel, or None under the reference engine.
 
@@ -86,7 +92,7 @@ class Engine:
     def uses_kernel(self) -> bool:
         """Whether the kernel should take over now, and can."""
         problem = self._problem
-        if not self._decided and problem.engine != "reference" and (problem.engine == "compiled" or self._worthwhile()):
+        if not self._decided and self.wants_kernel():
             self.rounded = from_kernel(problem.engine, "queries", lambda queries: queries.prepare(problem))
             self._decided = True
         return self.rounded is not None
@@ -100,8 +106,10 @@ class Engine:
         except IndexError:
             return Kernel(self._problem, self.rounded)
 
-    def _worthwhile(self) -> bool:
+    def wants_kernel(self) -> bool:
         problem = self._problem
+        if problem.engine != "auto":
+            return problem.engine == "compiled"
         if len(problem.axes) > MANY_AXES or problem.neurons > MANY_NEURONS:
             return True
         loaded = getattr(sys.modules.get("pspace.search.kernel.walk"), "loaded_sizes", ())

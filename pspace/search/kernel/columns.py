@@ -52,3 +52,12 @@ class Output(Struct):
     walls: Annotated[IntColumn, Entries("int64", reads_cell=True)]
     wall_rows: Annotated[FloatColumn, Entries("float64", "pitch")]
     wall_counts: Annotated[IntColumn, Entries("int64")]
+    # The last six are wanted together, on a cube of two or three dimensions. For each face on which a comparison is
+    # zero: its region, the wall that it lies on, and its number of corners, which is 0 if the region is not proved.
+    section_patterns: Annotated[IntColumn, Entries("uint8", "words", reads_cell=True)]
+    section_walls: Annotated[IntColumn, Entries("int64")]
+    section_sizes: Annotated[IntColumn, Entries("int64")]
+    # For each corner: the neurons that are positive there, the walls before and after it, and its coordinates.
+    corner_patterns: Annotated[IntColumn, Entries("uint8", "words")]
+    corner_walls: Annotated[IntColumn, Entries("int64", 2)]
+    corner_points: Annotated[FloatColumn, Entries("float64", 4)]

@@ -71,7 +71,7 @@ def coordinates_of(problem: Problem, *, affine: bool = False) -> KernelCoordinat
         constant = Matrix.selection([sources - 1], sources).dense_numerators()
         if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], conic=False):
             return chart
-    return _cube(problem, sides, others) if is_box else None
+    return cube(problem, sides, others) if is_box else None
 
 
 def _side_rows(sides: tuple[Side, ...]) -> Array:
@@ -119,7 +119,7 @@ def _has_inner_apex(problem: Problem, rows: Array) -> bool:
     return bool((Matrix.of(rows).numerators_times(middle.dense() - shift.dense()) > 0).all())
 
 
-def _cube(problem: Problem, sides: Array, others: Array) -> KernelCoordinates:
+def cube(problem: Problem, sides: Array, others: Array) -> KernelCoordinates:
     dimension = problem.dimension
     lows, highs = np.array(problem.hull.sides, object).T
     entries, denominator = common_denominator(np.concatenate([(lows + highs) / 2, [mpq(1)], (highs - lows) / 2]))

@@ -21,6 +21,7 @@ EVERYWHERE, NO_FACET = -1, -2
 # What became of the search for a face. It may also be UNKNOWN.
 EMPTY, FOUND = range(2)
 MOST_WALLS = 48  # in the proof of a tie
+MOST_CORNERS, CORNER_ROOM = 62, 96  # of a section, and while it is clipped
 
 # A verdict. For ON or OFF, also the item's *tie*: the one wall on which it is zero, or EVERYWHERE or NO_FACET.
 # And last, whether it *touches* zero anywhere in the region.
@@ -67,6 +68,16 @@ class Cell(Struct):
     orthant: Floats  # the signs that coordinates must have, or 0
     columns: Ints  # the wall whose slack each column is
     table: Floats
+
+
+@structure
+class Corner(Struct):
+    """A corner of a cell's *section*: its facet on one wall, in a cube of two or three dimensions."""
+
+    before: int  # the walls of the edges that meet here. In the plane, one of them is the section's own
+    after: int
+    doubt: float  # a bound on each coordinate's error
+    point: Floats
 
 
 @structure
@@ -223,6 +234,7 @@ class Walk(Space):
     registers: Floats
     newton: Floats
     newton_pitch: int
+    corners: Corner  # room for twice `CORNER_ROOM`, if sections are wanted
 
 
 @structure

@@ -7,21 +7,24 @@ from pspace.search.kernel.access import (
     dot,
     is_coordinate_wall,
     is_neuron,
+    is_on,
     is_wide,
     listed_wall,
     set_bit,
     variable,
     wall_at,
 )
-from pspace.search.kernel.columns import Column
+from pspace.search.kernel.columns import Column, IntColumn
 from pspace.search.kernel.cuts import copy_cell, remove_row
 from pspace.search.kernel.faces import find_interior, pin_item
-from pspace.search.kernel.jit.machine import keep_loop, load, mirrored_bytes, multiply_add, splat, store
+from pspace.search.kernel.jit.machine import Ints, keep_loop, load, mirrored_bytes, multiply_add, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import BOTH, EVERYWHERE, FOUND, UNKNOWN, Cell, Walk
 from pspace.search.kernel.prove.bounds import is_inside, least_on_box, least_on_cell
 from pspace.search.kernel.prove.layers import read_out, write_rows
+from pspace.search.kernel.prove.sections import prove_section
 from pspace.search.kernel.suggest.dictionary import FAR, ask_only, blocking_step, descend, locate, pivot
+from pspace.search.kernel.suggest.sections import suggest_section
 from pspace.search.kernel.verdicts import decide, fresh_copy
 
 FIRST_SHARE = 2.0**-44
@@ -189,14 +192,63 @@ def record_geometry(w: Walk, cell: Cell) -> None:
 
 
 @inline
+def record_pattern(w: Walk, column: IntColumn) -> Ints:
+    packed = column.values + append(w, column)
+    for word in range(w.words):
+        keep_loop()
+        packed[word] = mirrored_bytes(w.pattern[word])
+    return packed
+
+
+@routine
+def record_section(w: Walk, cell: Cell, wall: int) -> None:
+    """Record a cell's facet on a wall, or that it is not proved, or nothing if there is none. -1 is no known wall."""
+    output = w.output
+    count, patterns = suggest_section(w, cell, wall) if wall >= 0 else 0, output.corner_patterns
+    first = patterns.count
+    for _ in range(count):
+        record_pattern(w, patterns)
+    if not prove_section(w, cell, wall, count, patterns.values + first * w.words):
+        patterns.count, count = first, 0
+        if w.comparisons > 1 and wall >= 0 and cuts_the_rest(w, cell, wall) == wall & 1:
+            return
+    record_pattern(w, output.section_patterns)
+    output.section_walls.values[append(w, output.section_walls)] = wall
+    output.section_sizes.values[append(w, output.section_sizes)] = count
+    for index in range(count):
+        keep_loop()
+        corner, walls = w.corners + index, output.corner_walls.values + append(w, output.corner_walls)
+        walls[0], walls[1] = corner.before, corner.after
+        store(output.corner_points.values + append(w, output.corner_points), load(corner.point))
+
+
+@routine
+def record_sections(w: Walk, cell: Cell) -> None:
+    """A comparison is zero on a facet if it has cut the cell, or is tied to one wall, or is zero throughout."""
+    compared = w.neurons - w.comparisons
+    for index in range(cell.ties - 1, -1, -1):
+        keep_loop()
+        if w.ties[2 * index] < compared:  # theirs are the last
+            break
+        if w.comparisons > 1 or w.ties[2 * index + 1] >= 0:
+            record_section(w, cell, w.ties[2 * index + 1] if w.comparisons == 1 else -1)
+            return
+    for neuron in range(compared, w.neurons):
+        keep_loop()
+        if is_on(w.pattern, neuron):  # it fails
+            return
+    for index in range(cell.rows):
+        keep_loop()
+        if listed_wall(w, cell, index)[0] >> 1 >= w.first_neuron + compared:
+            record_section(w, cell, listed_wall(w, cell, index)[0])
+
+
+@inline
 def record_region(w: Walk, cell: Cell) -> None:
     """Only a column that is declared with `reads_cell` may look at more of the cell than its weight and its pins."""
     output = w.output
     if output.patterns.wanted:
-        packed = output.patterns.values + append(w, output.patterns)
-        for word in range(w.words):
-            keep_loop()
-            packed[word] = mirrored_bytes(w.pattern[word])
+        record_pattern(w, output.patterns)
     if output.codimensions.wanted:
         pins, count = cell.pinned, 0
         while pins:
@@ -204,5 +256,7 @@ def record_region(w: Walk, cell: Cell) -> None:
         output.codimensions.values[append(w, output.codimensions)] = count
     if output.weights.wanted:
         output.weights.values[append(w, output.weights)] = cell.weight
+    if w.size <= 4 and output.section_sizes.wanted:  # other sizes are compiled without it
+        record_sections(w, cell)
     if w.targets:
         record_geometry(w, cell)

@@ -91,7 +91,8 @@ def meets_condition(w: Walk, cell: Cell) -> bool:
 @routine
 def finish_region(w: Walk, cell: Cell) -> None:
     """Visit a region if it is one of those asked for, and end the walk if no more are."""
-    if w.top < 0 or not meets_condition(w, cell) or is_before_start(w, w.neurons):
+    either_side = w.output.section_sizes.wanted  # from which a comparison may touch zero
+    if w.top < 0 or not (either_side or meets_condition(w, cell)) or is_before_start(w, w.neurons):
         return
     if precedes(w, w.start if w.targets else w.last, w.pattern, w.neurons):
         w.top = -1

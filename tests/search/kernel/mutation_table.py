@@ -1,5 +1,7 @@
 """A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
+from section_mutations import SECTIONS
+
 FORMS, RANGE, DECLINES = "any_pattern and unfused", "ends_of_the_range", "declines and unfused"
 BOUNDS, WITNESS, POSITIVE = "lower_bounds", "a_witness and unfused", "proved_positive and unfused"
 HADAMARD, RESIDUES, ELIMINATION = "hadamards_bound", "residues_are_those", "elimination and unfused"
@@ -429,4 +431,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS)

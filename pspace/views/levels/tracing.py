@@ -1,0 +1,144 @@
+"""The search for a level set's faces: the kernel proves those that it can, and exact arithmetic does the rest."""
+
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pspace.exact.rationals import Array
+from pspace.geometry.fallback import SLOW_SECONDS
+from pspace.geometry.stream import Stream
+from pspace.model.condition import Comparison
+from pspace.model.patterns import pack
+from pspace.model.problem import Problem
+from pspace.search.engines import Engine, section_walk
+from pspace.search.sections import Sections
+from pspace.support.errors import InputError
+from pspace.support.notes import note
+from pspace.support.stopping import giving_up_when
+from pspace.views.levels.exact import exact_sections
+from pspace.views.levels.stitching import as_text
+
+if TYPE_CHECKING:
+    from pspace.search.engines import SectionWalk
+
+MOST_BYTES = 1 << 30
+EXACT_NODES = 1 << 11  # the forms that are worked out together
+
+
+class _Pile:
+    """The faces so far."""
+
+    def __init__(self, problem: Problem, scores: Array) -> None:
+        self._problem, self._scores, self._bytes = problem, scores, 0
+        self.parts = [exact_sections(problem, scores, pack([], problem.neurons))]
+
+    def add(self, part: Sections) -> None:
+        self.parts.append(part)
+        self._bytes += sum(column.nbytes for column in part)
+        if self._bytes > MOST_BYTES:
+            faces = sum(len(each.sizes) for each in self.parts)
+            raise InputError(
+                f"a mesh may take {MOST_BYTES >> 20:,} MiB, and the first {faces:,} faces have filled that; "
+                "narrow the domain"
+            )
+
+    def add_exactly(self, packed: Array) -> Iterator[None]:
+        step = 1 + EXACT_NODES // (self._problem.neurons + 256)
+        for start in range(0, len(packed), step):
+            self.add(exact_sections(self._problem, self._scores, packed[start : start + step]))
+            yield
+
+
+def traced(problem: Problem, scores: Array, jobs: int) -> Sections:
+    """All faces on which the best score changes hands. The problem's hull must be a box, which rows may cut."""
+    engine, pile = Engine(problem), _Pile(problem, scores)
+    with closing(_exact_steps(problem, pile)) as steps:
+        while not engine.wants_kernel():  # a small set is done before the kernel would have loaded
+            began = time.monotonic()
+            if next(steps, True):
+                return Sections.joined(pile.parts)
+            engine.exact_seconds += time.monotonic() - began
+        if found := _filtered(problem, scores, jobs):
+            return found
+        deque(steps, 0)
+    return Sections.joined(pile.parts)
+
+
+def _exact_steps(problem: Problem, pile: _Pile) -> Generator[None, None, None]:
+    for batch in Stream(problem):
+        yield
+        yield from pile.add_exactly(batch.packed)
+
+
+def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
+    """None if the kernel cannot be used."""
+    pile, regions = _Pile(problem, scores), []
+    for winner in range(len(scores) - 1):
+        gaps = np.delete(scores[winner] - scores, winner, axis=0)
+        domain = replace(problem.domain, where=tuple(Comparison(tuple(gap[:-1]), gap[-1]) for gap in gaps))
+        if not (walk := section_walk(Problem(problem.network, domain, problem.engine), winner)):
+            return None
+        with closing(_shared_out(walk, jobs)) as pieces:
+            for part, packed in pieces:
+                pile.add(part)
+                regions.append(packed)
+    unproved, late = np.unique(np.concatenate(regions), axis=0), time.monotonic() + SLOW_SECONDS
+    if len(unproved):
+        names = as_text(unproved)
+        for k, part in enumerate(pile.parts):
+            is_redone = names[np.searchsorted(names[:-1], own := as_text(part.regions))] == own
+            pile.parts[k] = part.picked(np.flatnonzero(~is_redone)) if is_redone.any() else part
+    for _ in pile.add_exactly(unproved):
+        if time.monotonic() > late:
+            note(f"floats cannot prove the faces in {len(unproved):,} regions; exact arithmetic is far slower")
+            late = np.inf
+    return Sections.joined(pile.parts)
+
+
+def _shared_out(whole: "SectionWalk", jobs: int) -> Generator[tuple[Sections, Array], None, None]:
+    """The pieces of a walk. The kernel runs outside the interpreter's lock, so the workers are threads."""
+    results: queue.Queue[tuple[Sections, Array] | BaseException | None] = queue.Queue()
+    stop, lock, unfinished = threading.Event(), threading.Lock(), 0
+
+    def start(walk: "SectionWalk") -> None:
+        nonlocal unfinished
+        unfinished += 1
+        pool.submit(work, walk)
+
+    def work(walk: "SectionWalk") -> None:
+        try:
+            with giving_up_when(stop.is_set):
+                for piece in walk.pieces():
+                    if piece:
+                        results.put(piece)
+                    with lock:
+                        if stop.is_set():
+                            break
+                        if unfinished < jobs and (rest := walk.split()):
+                            start(rest)
+            results.put(None)
+        except BaseException as error:
+            results.put(error)
+
+    pool = ThreadPoolExecutor(jobs, "pspace-level-set")
+    try:
+        start(whole)
+        while unfinished:
+            if isinstance(result := results.get(), BaseException):
+                raise result
+            if result is None:
+                with lock:
+                    unfinished -= 1
+            else:
+                yield result
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
