@@ -19,8 +19,11 @@ class OfOutput(pspace.Definition):
             offered = f"its outputs are 0 to {outputs - 1}" if outputs > 1 else "its only output is 0"
             raise pspace.InputError(f"the network has no output {self.output}; {offered}")
 
+    def objective(self, network: pspace.Network) -> list[int]:
+        return [int(k == self.output) for k in range(network.outputs)]
+
     def values(self, batch: pspace.Batch) -> pspace.Enclosure:
-        greatest = batch.maxima(outputs=[self.sign * (k == self.output) for k in range(batch.network.outputs)])
+        greatest = batch.maxima(outputs=[self.sign * weight for weight in self.objective(batch.network)])
         return greatest if self.sign > 0 else -greatest
 
     def value(self, region: pspace.Region) -> Any:

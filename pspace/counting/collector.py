@@ -70,6 +70,7 @@ class Collector:
 
         One comes about every `SLICE_SECONDS` however slow a definition is, so it may lag behind ``stream.position``.
         """
+        self._raise_bars(stream)
         for batch in stream:
             pause, done = time.monotonic() + SLICE_SECONDS, 0
             for part in self._portions.of(batch):
@@ -77,7 +78,19 @@ class Collector:
                 if (done := done + len(part)) < len(batch) and (self.full or time.monotonic() > pause):
                     yield unpack(batch.packed[done], batch.problem.neurons)
                     pause = time.monotonic() + SLICE_SECONDS
+            self._raise_bars(stream)
             yield stream.position
+
+    def _raise_bars(self, stream: Stream) -> None:
+        """Let the search skip the regions that no definition has a use for."""
+        bars = []
+        for label, definition in self._sums.definitions.items():
+            with blamed(definition):
+                bars.append(
+                    label in self._sums.merged and definition._bar(self._sums.merged[label], stream.problem.network)
+                )
+        if bars and all(bars) and not self._keys:
+            stream.skip_below(*zip(*filter(None, bars), strict=True))
 
     def consume(self, batch: Batch) -> None:
         """Take in regions that no other call gets in this pass."""

@@ -5,7 +5,7 @@ fingerprint but its `Place`. Until they are compared, all records with one finge
 """
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from pspace.definitions.definition import Components, blamed
 from pspace.definitions.groups import Census, Groups
 from pspace.exact.rationals import Array
 
+RUN_ROWS = 1 << 14  # the most members that `consume_classes` sees at once
 _BITS = 21  # a chunk has fewer rows
 
 
@@ -124,18 +125,40 @@ def shown(
         for number, listing in enumerate(listings(of_components)):
             with blamed(definition):
                 chosen = definition._chosen(Groups(census, listing.sizes, listing.components))
-            cursor = f"{of_components} {number}"
-            for index in chosen[chosen >= scratch.values.get(cursor, 0)].tolist():
-                with (
-                    scratch.step("group", [cursor, index]) as step,
-                    blamed(definition),
-                    step.explaining_a_full_database(f"the database of {label}"),
-                ):
-                    if (state := hook(group := ListedGroup(listing, index, census, keys, region, step))) is not None:
+            cursor, values = f"{of_components} {number}", scratch.values
+            while (waiting := values.get(f"{cursor} waiting")) or len(
+                chosen := chosen[chosen >= values.get(cursor, 0)]
+            ):
+                if waiting:
+                    with (
+                        scratch.step("group", [cursor, waiting[0]]) as step,
+                        blamed(definition),
+                        step.explaining_a_full_database(f"the database of {label}"),
+                    ):
+                        state = hook(ListedGroup(listing, waiting[0], census, keys, region, step))
+                    done, waiting = waiting[:1], waiting[1:]
+                else:
+                    run = chosen[: max(1, np.searchsorted(np.cumsum(listing.sizes[chosen[:RUN_ROWS]]), RUN_ROWS))]
+                    state, dealt = (None, run < 0) if of_components else _shown_together(listing, run, keys)
+                    done, waiting, values[cursor] = run[dealt], run[~dealt].tolist(), int(run[-1]) + 1
+                if state is not None:
+                    with blamed(definition):
                         states.add(label, state)
-                scratch.values |= {cursor: index + 1, "shown": scratch.values.get("shown", 0) + group.size / len(hooks)}
+                values[f"{cursor} waiting"] = waiting
+                values["shown"] = values.get("shown", 0) + int(listing.sizes[done].sum()) / len(hooks)
                 scratch.poll()
     return states.save()
+
+
+def _shown_together(listing: Listing, run: Array, keys: Keys) -> tuple[Any, Array]:
+    """What the hook `consume_classes` makes of some classes, and which of them it has dealt with."""
+    definition, sizes = keys.definition, listing.sizes[run]
+    if sizes[0] > RUN_ROWS or not definition._keeps("consume_classes", "consume_class"):
+        return None, run < 0
+    parts = [part for name in listing.names[run].tolist() for part in listing.read(name, 0)]
+    records, components = map(np.concatenate, zip(*parts, strict=True))
+    with blamed(definition):
+        return definition._consumed(keys.batch(records), np.arange(len(run)).repeat(sizes), components)
 
 
 def rows_done(scratch: Scratch) -> int:

@@ -13,6 +13,7 @@ from pspace.definitions.source import imported_code, source_digest
 from pspace.exact.rationals import Array, Vector
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
+from pspace.model.network import Network
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
 from pspace.support.errors import (
@@ -48,6 +49,12 @@ class Definition:
         if "count" in vars(cls) and "lower_bound" not in vars(cls):
             # An inherited bound is on an inherited count.
             cls.lower_bound = Definition.lower_bound  # type: ignore[method-assign]
+
+    @classmethod
+    def _keeps(cls, shortcut: str, *methods: str) -> bool:
+        """Whether a method that stands in for others is no older than any of them."""
+        nearest = (next(k for k, base in enumerate(cls.__mro__) if name in vars(base)) for name in (shortcut, *methods))
+        return next(nearest) <= min(nearest)
 
     def __new__(cls, *positional: Any, **named: Any) -> Self:
         definition = super().__new__(cls)
@@ -108,6 +115,9 @@ class Definition:
         """The state after any work that it has put off, if there is much of that or all regions are in."""
         return state
 
+    def _bar(self, state: Any, network: Network) -> tuple[Vector, Any] | None:
+        """Weights on the outputs and a number, if a region on which that mix stays below it cannot change a state."""
+
     def _remembered(self, state: Any) -> Any:
         """What a worker keeps of a state that it has sent, if anything. To merge that again must change nothing."""
 
@@ -166,6 +176,14 @@ class Keyed(Selection):
     def consume_class(self, group: Group) -> Any:
         """A hook that sees all the regions with one key. The states that it returns are merged in `Census.total`."""
 
+    def consume_classes(self, members: Batch, classes: Array, components: Array) -> tuple[Any, Array]:
+        """A quicker hook, which sees many small classes at once. `consume_class` gets those that it leaves.
+
+        Each member comes with the number of its class, which rises from 0, and one for its component. It returns a
+        state or None, and a boolean for each class that says whether it has dealt with it.
+        """
+        return None, np.zeros(classes[-1] + 1, bool)
+
     def partition(self, group: Group) -> Iterator[int]:
         """For pictures: a number for each member of a class, the same for those that are counted as one."""
         return (component for _, component in group.members())
@@ -178,6 +196,10 @@ class Keyed(Selection):
     def _hooks(self) -> list[tuple[Callable[[Group], Any], bool]]:
         """Those that are overridden, each with whether it sees components."""
         return [(self.consume_class, False)] * (type(self).consume_class is not Keyed.consume_class)
+
+    def _consumed(self, members: Batch, classes: Array, components: Array) -> tuple[Any, Array]:
+        state, dealt = self.consume_classes(members, classes, components * isinstance(self, Components))
+        return state, _checked("consume_classes", dealt, classes[-1] + 1)
 
     def _chosen(self, groups: Groups) -> Array:
         return np.flatnonzero(_checked("select_groups", self.select_groups(groups), len(groups.sizes)))

@@ -1,7 +1,7 @@
 """The greatest or least value of any region. Enclosures discard nearly all, and the rest are compared exactly."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -10,8 +10,10 @@ from pspace.definitions import plain
 from pspace.definitions.measure import Measure, Measurement
 from pspace.definitions.values import End, decimal_above, decimal_below, ends, exact_value
 from pspace.exact.enclosure import Enclosure
+from pspace.exact.rationals import Vector, vector
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
+from pspace.model.network import Network
 from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
 
@@ -53,6 +55,12 @@ class Extreme(Measure):
     def witness(self, region: Region) -> Mapping[str, Any]:
         """What to report of the region that wins, beside its pattern: numbers, text and tuples of those."""
         return {"point": region.interior_point}
+
+    def objective(self, network: Network) -> Sequence[object] | None:
+        """Weights on the outputs, if no region's value lies beyond what that mix of them reaches on its closure.
+
+        The search may then skip regions that are proved not to win.
+        """
 
     def consume(self, batch: Batch) -> Shortlist:
         batch, column = self._column(batch)
@@ -98,6 +106,12 @@ class Extreme(Measure):
 
     def _remembered(self, state: Shortlist) -> Shortlist:
         return Shortlist(state.candidates[:1])
+
+    def _bar(self, state: Shortlist, network: Network) -> tuple[Vector, Any] | None:
+        if not state.candidates or not self._keeps("objective", "value", "values"):
+            return None
+        weights, best = self.objective(network), state.candidates[0].lower
+        return None if weights is None else (tuple(self._sign * weight for weight in vector(weights)), best)
 
     def _winner(self, batch: Batch, values: Any) -> Candidate:
         """From the exact values of regions in pattern order."""

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 import pspace
 from pspace_plugins.closed_connected.floods import Floods
+from pspace_plugins.closed_connected.probes import linked
 
 
 class ClosedConnected(pspace.Components):
@@ -17,8 +20,16 @@ class ClosedConnected(pspace.Components):
         super().__init_subclass__()
         require_whole_functions(cls)
 
+    def check(self, batch: pspace.Batch) -> None:
+        if batch.domain.where:
+            raise pspace.InputError("it cannot be counted under a condition, which may leave only slivers to join by")
+
     def select_groups(self, groups: pspace.Groups) -> Any:
         return groups.components > 1
+
+    def consume_classes(self, members: pspace.Batch, classes: Any, components: Any) -> tuple[int, Any]:
+        whole = linked(members, classes, components)
+        return len(np.unique(components[whole[classes]])) - int(whole.sum()), whole
 
     def consume_class(self, group: pspace.Group) -> int:
         """How many fewer closed components the function has than open ones."""

@@ -18,7 +18,7 @@ WORDS_AT_ONCE = 1 << 15
 
 
 def linked(members: pspace.Batch, classes: Any, components: Any) -> Any:
-    """For each class, whether probes link it. `classes` rises from 0, and each class's members are in pattern order."""
+    """For each class, whether probes link it. `classes` rises from 0."""
     probes, found = Probes(members, classes, components), np.ones(classes[-1] + 1, bool)
     starts = probes.starts
     for steps, tests in (DIVE, SEARCH):
