@@ -126,7 +126,7 @@ def recent_regions(problem: Problem, memory: int) -> Callable[[int], Region]:
     axes, network = len(problem.axes), problem.network
     forms = (problem.neurons + network.outputs) * (axes + 1) * (64 + 8 * len(network.hidden))
     size = forms + 1000 * (axes + network.outputs) * (axes + 4)
-    return lru_cache(memory // size)(lambda at: Region(problem, bits_of(at, problem.neurons), problem.dimension))
+    return lru_cache(memory // size)(lambda at: Region(problem, bits_of(at, network.neurons), problem.dimension))
 
 
 class ListedGroup(Group):

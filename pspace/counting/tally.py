@@ -36,6 +36,7 @@ from pspace.counting.states import plain_states
 from pspace.counting.store import CHUNK_BYTES
 from pspace.counting.workers import NO_WORKERS, Workers
 from pspace.definitions.definition import Definition, Keyed, blamed
+from pspace.definitions.extremes import Extreme
 from pspace.definitions.groups import Census
 from pspace.definitions.measure import Measure, Measurement
 from pspace.model.problem import Problem
@@ -183,7 +184,10 @@ class Tally:
         for classifier in self._classifiers.values():
             for label in classifier.definitions:
                 states[label] = classifier.census(label), label not in classifier.unfinished
-        found = {label: _finding(definition, *states[label]) for label, definition in self._definitions.items()}
+        found = {
+            label: _of_nothing(each) if self._sees_nothing(each, states[label][1]) else _finding(each, *states[label])
+            for label, each in self._definitions.items()
+        }
         unfinished = {label: state for label, (state, finished) in states.items() if not finished}
         if (began := time.monotonic()) >= self._next_details or fresh:
             self._so_far = {label: _details_so_far(self._definitions[label], unfinished[label]) for label in unfinished}
@@ -226,6 +230,10 @@ class Tally:
             classifier.scratch.clear()
         self._disk.close()
 
+    def _sees_nothing(self, definition: Definition, finished: bool) -> bool:
+        seen = self.regions + self.faces * definition.lower_dimensional
+        return bool(self._problem.required) and finished and not seen
+
     def _add_sums(self, saved: dict[str, Any]) -> None:
         self._sums.add_saved(saved["sums"])
         self.regions += saved["regions"]
@@ -248,6 +256,13 @@ def _sharing_records(definitions: Mapping[str, Definition]) -> list[dict[str, Ke
         if isinstance(definition, Keyed):
             groups.setdefault(None if definition._by_function() else label, {})[label] = definition
     return list(groups.values())
+
+
+def _of_nothing(definition: Definition) -> Finding:
+    """A plugin's methods are written for some regions, so none is asked."""
+    measured = definition._measurement(None, True) if isinstance(definition, Measure) else Measurement()
+    details = {"empty": True} if isinstance(definition, Extreme) else {}
+    return Finding(0, None if measured.value else 0, details, measured)
 
 
 def _finding(definition: Definition, state: Any, finished: bool) -> Finding:

@@ -11,7 +11,7 @@ from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
 from pspace.definitions import Definition
 from pspace.definitions.definition import check_problem
 from pspace.definitions.registry import Registry, Request
-from pspace.model.domain import Domain
+from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem, in_turn
 from pspace.runs.automatic import AutomaticCheckpointer
@@ -48,6 +48,7 @@ def count(
     definitions: Request | Iterable[Request] = "proper",
     *,
     domain: Domain | None = None,
+    where: str | None = None,
     jobs: int | None = None,
     executor: Any = None,
     engine: str = "auto",
@@ -63,6 +64,8 @@ def count(
 ) -> Result:
     """Count a network's regions on a domain, by default R^n, under some definitions: names, classes or instances.
 
+    `where` is a condition on the outputs, such as ``"y0 >= y1"``. Only the inputs that meet it take part.
+
     `jobs` is the number of local workers, by default one for each core. An `executor` is used in their place: a Dask
     ``Client``, or any ``concurrent.futures`` executor. `plugins` are Python files that hold more definitions.
 
@@ -77,14 +80,16 @@ def count(
     requests = (
         [*definitions] if isinstance(definitions, Iterable) and not isinstance(definitions, str) else [definitions]
     )
-    problem, chosen = Problem(network, domain, engine), Registry(plugins).choose(requests, values=True)
+    problem = Problem(network, restricted(network, domain, where), engine)
+    chosen = Registry(plugins).choose(requests, values=True, problem=problem)
+    title = repr(network) + f" where {problem.domain.condition}" * bool(problem.required)
     if checkpoint is None and not all(isinstance(request, str) for request in requests):
         checkpoint = False  # a class may read variables that its source does not show, so a save could be stale
     show = (lambda _, now: progress(now)) if progress else None
     settings = Settings(jobs, executor, memory, disk, checkpoint, checkpoint_every, accept_plugin_edits, until, show)
     results: list[Result] = []
     with handling(stop.request, politely=True):
-        run([problem], [repr(network)], chosen, settings, stop, lambda _, result: results.append(result), True)
+        run([problem], [title], chosen, settings, stop, lambda _, result: results.append(result), True)
     if stop.signal:
         signal.raise_signal(stop.signal)
     return results[0]
