@@ -18,6 +18,8 @@ class OfOutput(pspace.Definition):
         if self.output not in range(outputs := batch.network.outputs):
             offered = f"its outputs are 0 to {outputs - 1}" if outputs > 1 else "its only output is 0"
             raise pspace.InputError(f"the network has no output {self.output}; {offered}")
+        # A weak comparison may hold on a set that is in the closure of no proper part.
+        self.lower_dimensional = not all(comparison.strict for comparison in batch.domain.where)
 
     def objective(self, network: pspace.Network) -> list[int]:
         return [int(k == self.output) for k in range(network.outputs)]

@@ -25,7 +25,7 @@ from pspace.counting.store import END, sharing_a_hash, within
 from pspace.definitions.definition import Keyed, blamed
 from pspace.exact.rationals import Array, rational
 from pspace.geometry.batch import Batch
-from pspace.model.patterns import packed_of, packed_width, words_of
+from pspace.model.patterns import pack, packed_of, packed_width, position_of, words_of
 from pspace.model.problem import Problem
 from pspace.search.facets import facet_masks
 from pspace.support.stopping import give_up_if_asked
@@ -121,6 +121,9 @@ class Keys(ABC):
         """The facets of some rows of records: for each its row, and its mask as words."""
         rows = rows[np.lexsort(records[rows, :0:-1].T)]
         owners, masks = facet_masks(self.problem, self.batch(records[rows]).packed)
+        if any(self.problem.required):  # a strict comparison fails where it is zero, so such a facet joins nothing
+            kept = ~(masks & pack([position_of(self.problem.required)], self.problem.neurons)).any(axis=1)
+            owners, masks = owners[kept], masks[kept]
         return rows[owners], words_of(masks)
 
     def rows_for_facets(self, chunk: int) -> int:

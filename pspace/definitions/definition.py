@@ -36,7 +36,7 @@ class Definition:
     """
 
     name: ClassVar[str]
-    lower_dimensional: ClassVar[bool] = False  # whether batches also hold the regions that are not proper
+    lower_dimensional: bool = False  # whether batches also hold the regions that are not proper. `check` may set it
     # Only the paper's own definitions have one. They make up `all`, and its theorems apply to them alone.
     paper_number: ClassVar[int | None] = None
 

@@ -47,7 +47,7 @@ def exact(point):
 
 @in_every_case
 def test_counts_and_measures(network, everything, proper, near, settings):
-    wanted = ["activation", "proper", "affine", "open-connected", "volume", "lipschitz:norm=inf"]
+    wanted = ["activation", "proper", "affine", "open-connected", "volume", "lipschitz:norm=inf", "max:output=2", "min"]
     result = pspace.count(network, wanted, jobs=1, **settings)
     joined = oracle.components([*proper], lambda a, b: b in near[a] and proper[a].function == proper[b].function)
     functions = {part.function for part in proper.values()}
@@ -56,6 +56,9 @@ def test_counts_and_measures(network, everything, proper, near, settings):
     assert lower <= sum(oracle.hull_area(part.corners) for part in proper.values()) <= upper <= lower * (1 + 1e-6)
     steepest = max((abs(a) + abs(b) for function in functions for a, b, _ in function), default=-math.inf)
     assert result.values["lipschitz"] == (steepest, steepest)
+    outputs = [[at(form, point) for form in part.function] for part in everything.values() for point in part.corners]
+    assert result.values["max"] == (max((y[2] for y in outputs), default=-math.inf),) * 2
+    assert result.values["min"] == (min((y[0] for y in outputs), default=math.inf),) * 2
 
 
 @in_every_case
@@ -167,7 +170,7 @@ class Walking(Pieces):
         return state.total
 
 
-@pytest.mark.parametrize("where", ["y0 >= y1", "-1 <= y0 < 1 and 2*y2 <= 1/3"])
+@pytest.mark.parametrize("where", CONDITIONS)
 def test_hooks_see_no_more_than_the_networks_neurons(where):
     for seed, kind in NETWORKS:
         network, _, proper, near = known(seed, kind, where)
@@ -179,6 +182,16 @@ def test_hooks_see_no_more_than_the_networks_neurons(where):
 def test_a_strict_comparison_parts_the_regions_between_which_it_fails():
     assert len(list(pspace.adjacency(ABSOLUTE, where="y0 >= 0"))) == 1
     assert not list(pspace.adjacency(ABSOLUTE, where="y0 > 0"))
+    assert [pspace.count(ABSOLUTE, Pieces, where=text).counts["pieces"] for text in ("y0 >= 0", "y0 > 0")] == [1, 2]
+
+
+def test_all_leaves_out_the_definitions_that_refuse_a_condition():
+    for name in ("closed-connected", "convex"):
+        with pytest.raises(pspace.InputError, match=f"{name}: .* cannot take a condition"):
+            pspace.count(ABSOLUTE, name, where="y0 > 1")
+    with pytest.warns(pspace.PspaceWarning, match="leaves out convex and closed-connected"):
+        found = pspace.count(ABSOLUTE, "all", where="y0 > 1")
+    assert found.counts == {"activation": 2, "proper": 2, "open-connected": 2, "affine": 2}
 
 
 class Plain(pspace.Definition):

@@ -22,7 +22,7 @@ class ClosedConnected(pspace.Components):
 
     def check(self, batch: pspace.Batch) -> None:
         if batch.domain.where:
-            raise pspace.InputError("it cannot be counted under a condition, which may leave only slivers to join by")
+            raise pspace.InputError("its floods need a whole domain, so it cannot take a condition")
 
     def select_groups(self, groups: pspace.Groups) -> Any:
         return groups.components > 1
