@@ -10,17 +10,21 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import cycle
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY
 from pspace.decide.answer import Answer
+from pspace.decide.disjunctions import joined
 from pspace.decide.violations import STEPS, FloatNetwork, climb, in_float32
 from pspace.definitions import Definition
 from pspace.exact.rationals import Vector, vector
 from pspace.formats.vnnlib.property import Property, read_property
 from pspace.geometry.batch import Batch
+from pspace.model.condition import Condition
 from pspace.model.network import Network, checked_network
 from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
@@ -109,11 +113,15 @@ class Verifier:
 
     def __init__(self, network: Network, claim: Property, stop: Stop, engine: str) -> None:
         self._network, self._claim, self._stop = network, claim, stop
-        self.problems = [
-            Problem(network, replace(domain, where=condition), engine)
-            for domain, conditions in claim.cases.items()
-            for condition in conditions
-        ]
+        self.problems: list[Problem] = []
+        self._conditions: list[list[Condition]] = []  # for each problem, those of all cases on its domain
+        self._lasts: list[int] = []  # each domain's last problem
+        searches = cache(partial(joined, network))  # domains share a network, which a checkpoint then digests once
+        for domain, conditions in claim.cases.items():
+            for searched, condition in searches(tuple(conditions)):
+                self.problems.append(Problem(searched, replace(domain, where=condition), engine))
+                self._conditions.append(conditions)
+            self._lasts.append(len(self.problems) - 1)
         self._results: list[Result] = []
         self._refutation: Verification | None = None
         self._floats, self._random = FloatNetwork(network), np.random.default_rng(0)
@@ -123,7 +131,7 @@ class Verifier:
 
     def titles(self, subject: str) -> list[str]:
         total = len(self.problems)
-        return [subject + f" (case {number} of {total})" * (total > 1) for number in range(1, total + 1)]
+        return [subject + f" (search {number} of {total})" * (total > 1) for number in range(1, total + 1)]
 
     def decide(self, search: Callable[[], None]) -> Verification:
         """`search` runs the problems, with `is_refuted` as its ``until``, and has this `take` each result."""
@@ -165,12 +173,9 @@ class Verifier:
 
     def _climbs(self) -> Iterator[Vector | None]:
         """In each domain that is still open, in turn and without end."""
-        while True:
-            end = 0
-            for conditions in self._claim.cases.values():
-                end += len(conditions)
-                if end > len(self._results) or end == len(self.problems):
-                    yield from climb(self._floats, self.problems[end - 1].hull, conditions, self._random)
+        for index in cycle(self._lasts):
+            if index >= len(self._results) or index == self._lasts[-1]:
+                yield from climb(self._floats, self.problems[index].hull, self._conditions[index], self._random)
 
     def _look_into(self, result: Result) -> None:
         """If the search has found a region, find a witness: one that is well inside the violating set, or else any."""
@@ -183,7 +188,7 @@ class Verifier:
         with giving_up_when(lambda: self._stop.reason and time.monotonic() > patience):
             inside = next(iter(batch)).interior_point
             start = problem.hull.coordinates(inside)
-            deeper = climb(self._floats, problem.hull, [problem.domain.where], self._random, start)
+            deeper = climb(self._floats, problem.hull, self._conditions[len(self._results)], self._random, start)
             if not any(map(self._check, [*filter(None, deeper), inside])):
                 raise AssertionError("the point of a region under the condition does not violate the property")
 

@@ -15,7 +15,10 @@ from networks import random_layers, random_network, with_skips_and_slopes
 import pspace
 from pspace import Network
 from pspace.decide import verification
+from pspace.decide.disjunctions import joined
 from pspace.decide.violations import FloatNetwork
+from pspace.exact.rationals import rational, vector
+from pspace.model.condition import Comparison
 
 ABSOLUTE = Network.from_layers([([[1], [-1]], [0, 0]), ([[1, 1]], [0])])
 COMPARE = {
@@ -141,6 +144,8 @@ def test_against_brute_force(engine, floats, verify, request):
         (["(<= 0 X_0 1)", "(or (< Y_0 0) (> Y_0 1) (>= Y_0 2))"], None),
         (["(<= 0 X_0 1)", "(or (< Y_0 0) (>= Y_0 1) (>= Y_0 2))"], 1),
         (["(<= 0 X_0 1)", "(or (<= Y_0 0) (> Y_0 1))"], 0),
+        (["(<= 0 X_0 1)", "(or (<= Y_0 -1e-30) (>= (- Y_0 1) 1e-30))"], None),
+        (["(<= 0 X_0 1)", "(>= (* 3 Y_0) 1)", "(or (>= Y_0 2) (<= Y_0 -1) (<= (+ Y_0 (* 2 X_0)) 1))"], Fraction(1, 3)),
         (["(<= -1 X_0 0)", "(not (<= 0 Y_0 1))"], None),
         (["(<= -1 X_0 0)", "(not (< -1 Y_0 1))"], -1),
         (["(>= X_0 0)", "(distinct Y_0 X_0 5)"], None),
@@ -245,3 +250,30 @@ def test_an_or_of_ands_is_met_just_when_one_of_them_is(engine, verify):
         answers.append(verify(network, box, f"(or (and {') (and '.join(cases)}))", engine=engine).answer)
         assert answers[-1] == all(verify(network, box, f"(and {case})", engine="reference") for case in cases), seed
     assert set(answers) == {True, False}
+
+
+@pytest.mark.parametrize("size", range(1, 8))
+def test_joined_cases_are_met_by_the_same_inputs(size):
+    """On a grid of whole numbers many comparisons are exactly zero, and others miss that by far less than the band."""
+    chance, network, tiny = random.Random(size), with_skips_and_slopes(size), Fraction(1, 2**40)
+
+    def comparison(strict):
+        outputs, inputs = (vector(chance.choices([-1, 0, 1], k=2)) for _ in range(2))
+        bias = chance.randint(-6, 0) + chance.choice([0, 0, tiny, -tiny])
+        return Comparison(outputs, rational(bias), strict, chance.choice([(), inputs]))
+
+    def is_met(network, condition, x):
+        values = [np.dot(c.outputs, network(x)) + sum(map(operator.mul, c.inputs, x)) + c.bias for c in condition]
+        return all(value > 0 if each.strict else value >= 0 for each, value in zip(condition, values, strict=True))
+
+    shared, conditions, met = Comparison(vector([1, 0]), rational(9), False, vector([0, 1])), [], set()
+    for strict in (False, True):
+        conditions += [(shared, comparison(strict)) for _ in range(size)]
+    conditions.append((comparison(True), shared, comparison(False)))
+    for some, searches in ((conditions[:size], 1), (conditions[size:-1], 1), (conditions, 3)):
+        cases = joined(network, some)
+        assert len(cases) == searches
+        for x in product(range(-3, 4), repeat=2):
+            met.add(expected := any(is_met(network, condition, x) for condition in some))
+            assert any(is_met(*case, x) for case in cases) == expected
+    assert met == {True, False}

@@ -47,7 +47,7 @@ def run(options: Namespace) -> int:
             network = load_network(options.network, options)
             claim = read_property(options.property, network)
             verifier = Verifier(network, claim, stop, options.engine)
-        subjects = [(network, problem.domain) for problem in verifier.problems]
+        subjects = [(problem.network, problem.domain) for problem in verifier.problems]
         titles = verifier.titles(f"{options.network} under {options.property}")
         with handling(stop.request, politely=False):
             found = verifier.decide(
