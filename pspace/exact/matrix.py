@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _PRODUCTS_AT_ONCE = 1 << 17
 _FEW_PRODUCTS = 1 << 10  # they take less time than finding out which are zero
-_THIN, _LONG = 16, 32  # the sides of a factor, such as a slice's embedding, by which limbs multiply best
+THIN, _LONG = 16, 32  # the sides of a factor, such as a slice's embedding, by which limbs multiply best
 _LONG_ELIMINATION = 2e9  # bit operations, roughly: about half a second
 _PRIME = 2**61 - 1
 
@@ -46,6 +46,26 @@ class Matrix:
         if self.integers.dtype != object:
             object.__setattr__(self, "integers", self.integers.astype(object))
         return self.integers
+
+    @property
+    def size(self) -> int:
+        """The number of entries. For an `Operator`, the number of products that it takes for each column."""
+        return len(self.rows)
+
+    @property
+    def first_column(self) -> int:
+        """All columns before it are zero."""
+        return int(self.columns.min(initial=self.shape[1]))
+
+    @property
+    def only_picks(self) -> bool:
+        """Whether each row's numerators are zero but for at most one 1."""
+        return len(self.rows) <= self.shape[0] and bool(np.diff(self.rows).all() and (self.integers == 1).all())
+
+    @property
+    def is_identity(self) -> bool:
+        """But for the denominator."""
+        return self.shape == (len(self.rows),) * 2 and np.array_equal(self.rows, self.columns) and self.only_picks
 
     @staticmethod
     def of(values: Any) -> "Matrix":
@@ -85,6 +105,11 @@ class Matrix:
     @staticmethod
     def assemble(shape: tuple[int, int], blocks: Sequence[tuple[int, int, "Matrix"]]) -> "Matrix":
         """The sum of blocks, each given with the row and column of its top left corner."""
+        kind = next((type(block) for *_, block in blocks if type(block) is not Matrix), Matrix)
+        return kind._assembled(shape, blocks)
+
+    @classmethod
+    def _assembled(cls, shape: tuple[int, int], blocks: Sequence[tuple[int, int, "Matrix"]]) -> "Matrix":
         if not blocks:
             return Matrix(shape, *np.zeros((3, 0), np.int64))
         if len(blocks) == 1:
@@ -103,6 +128,17 @@ class Matrix:
         kept = (self.columns >= start) & (self.columns < stop)
         shape, picked = (self.shape[0], stop - start), slice(None) if kept.all() else kept
         return Matrix(shape, self.rows[picked], self.columns[picked] - start, self.integers[picked], self.denominator)
+
+    def with_width(self, width: int) -> "Matrix":
+        """With zero columns added or dropped at the end."""
+        return replace(self, shape=(self.shape[0], width))
+
+    def divided(self, divisor: int) -> "Matrix":
+        return replace(self, denominator=self.denominator * divisor)
+
+    def written_out(self) -> "Matrix":
+        """A plain matrix, also for an `Operator`."""
+        return self
 
     def transposed(self) -> "Matrix":
         return Matrix.summing(self.shape[::-1], self.columns, self.rows, self.numerators, self.denominator)
@@ -127,7 +163,15 @@ class Matrix:
         (height, inner), width, denominator = self.shape, other.shape[1], self.denominator * other.denominator
         if max(height, 1) * max(inner, 1) * max(width, 1) <= _FEW_PRODUCTS:
             return Matrix.over(self.dense_numerators() @ other.dense_numerators(), denominator)
-        is_thin = width <= _THIN and inner >= _LONG and len(other.rows) >= inner
+        if self.is_identity:
+            return other.divided(self.denominator)
+        if other.only_picks:
+            picked = np.full(inner, -1)
+            picked[other.rows] = other.columns
+            columns = picked[self.columns]
+            kept = slice(None) if (columns >= 0).all() else columns >= 0
+            return Matrix.summing((height, width), self.rows[kept], columns[kept], self.numerators[kept], denominator)
+        is_thin = width <= THIN and inner >= _LONG and len(other.rows) >= inner
         if is_thin and self._limbs is not None and other._limbs is not None:
             return Matrix.over(inner_products(self._limbs, other._limbs.transpose(0, 2, 1).copy()), denominator)
         starts = np.searchsorted(other.rows, np.arange(other.shape[0] + 1))
@@ -172,6 +216,12 @@ class Matrix:
             product[rows[firsts]] = np.add.reduceat(self.numerators[used, None] * dense[self.columns[used]], firsts)
         return product
 
+    def floats_times(self, values: Array) -> Array:
+        """``self @ values`` in plain floats, with no bound on the error."""
+        weights, height = quotients(self.integers, self.denominator), self.shape[0]
+        sums = [np.bincount(self.rows, weights * column[self.columns], height) for column in values.T]
+        return np.array(sums, float).T
+
     def dense_numerators(self) -> Array:
         dense = np.zeros(self.shape, object)
         dense[self.rows, self.columns] = self.numerators
@@ -186,6 +236,14 @@ class Matrix:
         dense = np.zeros(self.shape)
         dense[self.rows, self.columns] = self.numerators / self.denominator
         return dense
+
+
+def quotients(integers: Array, denominator: int) -> Array:
+    """As floats, each rounded at most three times. Raises OverflowError past their range."""
+    try:
+        return np.asarray(integers.astype(float) / float(denominator))
+    except OverflowError:
+        return np.asarray((integers.astype(object) / denominator).astype(float))
 
 
 def _runs_of_rows(rows: Array, products: Array | int) -> Iterator[slice]:

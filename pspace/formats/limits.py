@@ -8,7 +8,8 @@ from pspace.exact.rationals import Vector
 from pspace.support.errors import InputError
 
 MAX_BYTES = 256 << 20  # of a file, unpacked
-MAX_WEIGHTS = 50_000_000  # a convolution's count at each of its positions
+MAX_WEIGHTS = 50_000_000  # a large convolution's count once, with each entry of its windows
+MAX_CONVOLVED = 50_000_000  # multiplications in the convolutions of one forward pass
 MAX_PRODUCTS = 200_000_000  # multiplications to fold one affine operator into those before it
 MAX_DENOMINATOR_DIGITS = 50_000  # of a layer's common denominator
 MAX_NESTING = 100
@@ -23,6 +24,13 @@ def check_bytes(count: int) -> None:
 def check_weights(count: int) -> None:
     if count > MAX_WEIGHTS:
         raise InputError(f"it needs {count:,} or more numbers, which is past the limit of {MAX_WEIGHTS:,}")
+
+
+def check_convolved(count: int) -> None:
+    if count > MAX_CONVOLVED:
+        raise InputError(
+            f"its convolutions take {count:,} or more multiplications, which is past the limit of {MAX_CONVOLVED:,}"
+        )
 
 
 def check_denominators(rows: Iterable[Vector]) -> None:

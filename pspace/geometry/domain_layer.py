@@ -53,9 +53,9 @@ def _with_first_layer(network: Network, forms: Array) -> Network:
     """The same function, with a first layer of neurons that nothing reads."""
 
     def moved(layer: Layer) -> Layer:
-        old = layer.weights
-        columns = old.columns + len(forms) * (old.columns >= network.inputs)
-        return replace(layer, weights=replace(old, shape=(old.shape[0], old.shape[1] + len(forms)), columns=columns))
+        old, inputs, nodes = layer.weights, network.inputs, layer.weights.shape[1]
+        blocks = [(0, 0, old.column_range(0, inputs)), (0, inputs + len(forms), old.column_range(inputs, nodes))]
+        return replace(layer, weights=Matrix.assemble((layer.width, nodes + len(forms)), blocks))
 
     first = Layer(Matrix.of(forms[:, :-1]), tuple(forms[:, -1]))
     return Network(network.inputs, (first, *map(moved, network.hidden)), moved(network.output))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -58,22 +58,21 @@ class Circuit:
         for layer in (*network.hidden, network.output):
             stages.append(self._scaled(layer, embedding, stages))
         self.stages, self.hidden, self.output = tuple(stages), tuple(stages[:-1]), stages[-1]
-        self.size = sum(len(stage.direct.rows) + len(stage.reads.rows) for stage in stages)  # weights that are not 0
+        self.size = sum(stage.direct.size + stage.reads.size for stage in stages)  # weights that are not 0
 
     def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
         inputs = embedding.shape[0]
         first = layer.weights.shape[1] - inputs
         weights, biases = layer.weights, ScaledVector.of(layer.biases)
         on_sources = [(0, self.sources - 1, Matrix.over(biases.numerators[:, None], biases.denominator))]
-        least_read = int(weights.columns.min(initial=inputs + first)) - inputs
+        least_read = weights.first_column - inputs
         if least_read < 0:
             on_sources.append((0, 0, weights.column_range(0, inputs) @ embedding))
         on_neurons = []
         for stage in (stage for stage in earlier if stage.first + stage.width > least_read):
             part = weights.column_range(inputs + stage.first, inputs + stage.first + stage.width)
-            if len(part.rows):
-                denominator = part.denominator * stage.scale * stage.on_gain
-                on_neurons.append((0, stage.first, replace(part, denominator=denominator)))
+            if part.size:
+                on_neurons.append((0, stage.first, part.divided(stage.scale * stage.on_gain)))
         direct = Matrix.assemble((layer.width, self.sources), on_sources).lowest_terms()
         reads = Matrix.assemble((layer.width, first), on_neurons).lowest_terms()
         scale = math.lcm(direct.denominator, reads.denominator)

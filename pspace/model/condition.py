@@ -48,5 +48,5 @@ def with_condition(network: Network, condition: Condition) -> Network:
     nodes = output.weights.shape[1]
     biases = mixes @ np.array(output.biases, object) + signs * [each.bias for each in condition]
     layer = Layer(Matrix.assemble((len(condition), nodes), blocks), tuple(map(mpq, biases)))
-    wider = replace(output.weights, shape=(output.width, nodes + len(condition)))
+    wider = output.weights.with_width(nodes + len(condition))
     return replace(network, hidden=(*network.hidden, layer), output=replace(output, weights=wider))

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,14 @@ from gmpy2 import mpq
 from pspace.definitions import Definition, options, plain
 from pspace.definitions.definition import blamed
 from pspace.definitions.source import imported_code
+from pspace.exact.limbs import to_limbs
+from pspace.exact.matrix import Matrix
+from pspace.exact.operators import MOST_WRITTEN_OUT, Operator
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem
+
+_OF_OPERATORS = "operators:"
 
 
 class Identity:
@@ -23,6 +28,7 @@ class Identity:
     def __init__(self, problems: Sequence[Problem], definitions: Mapping[str, Definition]) -> None:
         self._problems, self.definitions = problems, definitions
         self.imports = {label: imported_code(type(each)) for label, each in definitions.items()}
+        self._written_out: dict[Network, str | None] = {}
 
     @cached_property
     def data(self) -> dict[str, Any]:
@@ -48,7 +54,7 @@ class Identity:
         ours, theirs = self.data["definitions"], stored["definitions"]
         if len(stored["networks"]) != len(self._problems):
             return f"another list of networks and domains ({len(stored['networks'])}, not {len(self._problems)})"
-        if stored["networks"] != self.data["networks"]:
+        if not all(map(self._is_network, range(len(self._problems)), stored["networks"])):
             return "another network"
         if stored["domains"] != self.data["domains"]:
             return "another domain or condition"
@@ -70,6 +76,17 @@ class Identity:
                 if self.imports[label].get(name, digest) != digest:
                     return f"{name}, which {label} uses"
         return None
+
+    def _is_network(self, index: int, digest: str) -> bool:
+        """An earlier release wrote out every convolution, and stored the digest of the entries."""
+        ours, network = self.data["networks"][index], self._problems[index].network
+        if not ours.startswith(_OF_OPERATORS) or digest.startswith(_OF_OPERATORS):
+            return bool(digest == ours)
+        if network not in self._written_out:
+            fits = all(layer.weights.size <= MOST_WRITTEN_OUT for layer in (*network.hidden, network.output))
+            fits &= sum(layer.weights.size for layer in network.hidden) <= 2 * MOST_WRITTEN_OUT  # or it was refused
+            self._written_out[network] = _network_digest(network, written_out=True) if fits else None
+        return digest == self._written_out[network]
 
     def _described(self, label: str) -> dict[str, Any]:
         definition = self.definitions[label]
@@ -103,15 +120,31 @@ def domain_data(domain: Domain) -> dict[str, Any]:
     return data
 
 
-def _network_digest(network: Network) -> str:
-    digest = hashlib.sha256(json.dumps(network.shape).encode())
+def _network_digest(network: Network, *, written_out: bool = False) -> str:
+    digest, kind = hashlib.sha256(json.dumps(network.shape).encode()), ""
     for layer in (*network.hidden, network.output):
-        weights = layer.weights.lowest_terms()
+        weights = layer.weights.written_out() if written_out else layer.weights
+        kind = _OF_OPERATORS if isinstance(weights, Operator) else kind
         slopes = layer.slopes if any(layer.slopes) else ()
-        digest.update(json.dumps([len(weights.rows), _spelled(layer.biases), _spelled(slopes)]).encode())
-        digest.update(weights.rows.astype("<i8").tobytes() + weights.columns.astype("<i8").tobytes())
-        digest.update(" ".join(map(hex, [*weights.numerators, weights.denominator])).encode())
-    return digest.hexdigest()
+        digest.update(json.dumps([weights.size, _spelled(layer.biases), _spelled(slopes)]).encode())
+        for part in _weights_data(weights):
+            digest.update(part)
+    return kind + digest.hexdigest()
+
+
+def _weights_data(weights: Matrix) -> Iterator[bytes]:
+    if not isinstance(weights, Operator):
+        weights = weights.lowest_terms()
+        yield weights.rows.astype("<i8").tobytes() + weights.columns.astype("<i8").tobytes()
+        yield " ".join(map(hex, [*weights.numerators, weights.denominator])).encode()
+        return
+    yield from _weights_data(weights.rest)
+    for left, convolution, right in weights.terms:
+        limbs = to_limbs(convolution.filters)
+        sizes = [left.size, right.size, limbs.shape, convolution.taps.shape, hex(convolution.denominator)]
+        yield json.dumps(sizes).encode() + limbs.astype("<i2").tobytes() + convolution.taps.astype("<i4").tobytes()
+        yield from _weights_data(left)
+        yield from _weights_data(right)
 
 
 def _spelled(numbers: Iterable[mpq]) -> list[str]:

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 
-from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.formats.torch.operators import MOVES, READ_ONLY_THE_SHAPE, SQUASHES, WRITES
 from pspace.formats.torch.tensors import NO_STORAGE, Interceptor, only_views, operator_name, storage_of, to_array
@@ -136,20 +135,8 @@ def _outputs(network: Network, points: list[Array]) -> Array:
     nodes, known = np.empty((len(points), network.inputs + network.neurons + network.outputs)), network.inputs
     nodes[:, :known] = points
     for layer in (*network.hidden, network.output):
-        matrix = layer.weights
-        weights, biases = _floats(matrix), np.array(layer.biases, float)
-        sums = (
-            np.array([np.bincount(matrix.rows, weights * row[matrix.columns], layer.width) for row in nodes]) + biases
-        )
+        sums = layer.weights.floats_times(nodes[:, :known].T).T + np.array(layer.biases, float)
         slopes = 1 if layer is network.output else np.array(layer.slopes or 0, float)
         nodes[:, known : known + layer.width] = np.where(sums > 0, sums, slopes * sums)
         known += layer.width
     return nodes[:, -network.outputs :]
-
-
-def _floats(matrix: Matrix) -> Array:
-    """The entries that are not zero."""
-    try:
-        return np.asarray(matrix.numerators.astype(float) / float(matrix.denominator))
-    except OverflowError:
-        return np.asarray((matrix.numerators / matrix.denominator).astype(float))

@@ -6,7 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from pspace.exact.convolution import Convolution
 from pspace.exact.matrix import Matrix
+from pspace.exact.operators import Operator
 from pspace.exact.rationals import Vector
 from pspace.formats.limits import MAX_PRODUCTS, MAX_WEIGHTS, check_weights
 from pspace.model.network import Layer
@@ -43,29 +45,30 @@ class Forms:
             _sum((count, 1), [part for factor, forms in terms for part in _product(factor, forms.biases)]),
         )
 
+    def convolved(self, convolution: Convolution) -> "Forms":
+        biases = Operator.convolving(convolution, self.biases) @ Matrix.selection([0], 1)
+        return Forms(Operator.convolving(convolution, self.weights), biases.lowest_terms())
+
     def layer(self, nodes: int, slopes: Vector) -> Layer:
-        weights = replace(self.weights, shape=(self.weights.shape[0], nodes))
-        return Layer(weights, tuple(self.biases.dense()[:, 0]), slopes)
+        return Layer(self.weights.with_width(nodes), tuple(self.biases.dense()[:, 0]), slopes)
 
 
 def _sum(shape: tuple[int, int], parts: list[Matrix]) -> Matrix:
-    parts = [part for part in parts if len(part.rows)]
-    return (parts[0] if len(parts) == 1 else Matrix.assemble(shape, [(0, 0, part) for part in parts])).lowest_terms()
+    parts = [part for part in parts if part.size]
+    total = parts[0] if len(parts) == 1 else Matrix.assemble(shape, [(0, 0, part) for part in parts])
+    return total if isinstance(total, Operator) else total.lowest_terms()
 
 
 def _product(left: Matrix, right: Matrix) -> list[Matrix]:
     """Matrices that add up to the product. Most often one factor only picks, and no number need be multiplied."""
-    if not len(right.rows):
+    if not right.size:
         return []
-    if _only_picks(left) and left.shape[0] == right.shape[0] and np.array_equal(left.columns, np.arange(left.shape[0])):
+    if left.is_identity and left.denominator == 1:
         return [right]
-    if _only_picks(right):
-        picked = np.full(right.shape[0], -1)
-        picked[right.rows] = right.columns
-        columns = picked[left.columns]
-        kept = slice(None) if (columns >= 0).all() else columns >= 0
-        shape = left.shape[0], right.shape[1]
-        return [Matrix.summing(shape, left.rows[kept], columns[kept], left.numerators[kept], left.denominator)]
+    if isinstance(right, Operator):
+        return [right.on_the_left(lambda part: _sum((left.shape[0], part.shape[1]), _product(left, part)))]
+    if right.only_picks:
+        return [left @ right]
 
     # Two dense factors have far more terms than sums, so take a share of the terms at a time.
     work = np.cumsum(np.bincount(right.rows, minlength=right.shape[0])[left.columns])
@@ -79,8 +82,3 @@ def _product(left: Matrix, right: Matrix) -> list[Matrix]:
         parts.append(replace(left, rows=rows, columns=columns, integers=numerators) @ right)
         check_weights(sum(len(part.rows) for part in parts))
     return parts
-
-
-def _only_picks(matrix: Matrix) -> bool:
-    """Whether each row is zero but for at most one 1."""
-    return bool(np.diff(matrix.rows).all() and (matrix.numerators == matrix.denominator).all())

@@ -15,15 +15,18 @@ from typing import NamedTuple
 import numpy as np
 from gmpy2 import mpq
 
+from pspace.exact.convolution import Convolution
+from pspace.exact.integers import scaled_to_integers
 from pspace.exact.matrix import Matrix, common_denominator
 from pspace.exact.rationals import Array, rational, vector
-from pspace.formats.limits import check_weights
+from pspace.formats.limits import check_convolved, check_weights
 from pspace.formats.tracing.sums import Forms
 from pspace.model.network import Layer, Network, Squash
 from pspace.support.errors import InputError
 
 ONE = 0  # the id of the constant 1. The inputs follow it, and a negative id stands for no number.
 _UNIT = np.array(1)
+LARGE_CONVOLUTION = 1 << 16  # products. One with fewer is written out as a sparse matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,7 @@ class Tracer:
         check_weights(self._terms)
         self._starts = [0, 1 + self._terms]  # step k gives the ids from starts[k] on, and step 0 gives the inputs
         self._steps: dict[int, _Step] = {}
+        self._convolutions: set[_Step] = set()  # the large ones
         self._scaled_ends = scaled_ends
         self._squashed: dict[int, _Squashed] = {}
         self._notes: list[str] = []
@@ -109,6 +113,17 @@ class Tracer:
             read, taps, weights = np.broadcast_arrays(read, taps, weights)
             for place in map(tuple, np.argwhere(read.any(-1))):
                 self._squashed[int(result.ids[place])] = self._scaled(taps[place], weights[place])
+        return result
+
+    def convolution(self, taps: Array, filters: Array) -> Tensor:
+        """Like `sums`, for taps with the axes (groups, 1, positions, k) and filters with (groups, filters, 1, k)."""
+        if filters.size * taps.shape[2] < LARGE_CONVOLUTION or self._squashed or (taps < 0).all():
+            return self.sums(taps, filters)
+        used = (taps >= 0).any(axis=(0, 1, 2))
+        taps, filters = taps[..., used], finite(filters)[..., used]
+        result = self._record(taps, filters, numbers=taps.size + filters.size + filters[..., 0].size * taps.shape[2])
+        self._convolutions.add(self._steps[len(self._starts) - 2])
+        check_convolved(sum(step.weights.size * step.taps.shape[2] for step in self._convolutions))
         return result
 
     def neurons(self, before: Tensor, slopes: Array) -> Tensor:
@@ -155,9 +170,9 @@ class Tracer:
         output = self._folded(last, forms).layer(nodes, ())
         return Network(inputs, tuple(hidden), output, tuple(self._notes), set_aside, squashes=_squashes(ends, len(ids)))
 
-    def _record(self, taps: Array, weights: Array = _UNIT, slopes: Array | None = None) -> Tensor:
+    def _record(self, taps: Array, weights: Array = _UNIT, slopes: Array | None = None, *, numbers: int = 0) -> Tensor:
         shape = np.broadcast_shapes(taps.shape, weights.shape)
-        self._terms += max(math.prod(shape), math.prod(shape[:-1]))
+        self._terms += numbers or max(math.prod(shape), math.prod(shape[:-1]))
         check_weights(self._terms)
         self._steps[len(self._starts) - 1] = _Step(taps, weights, self._makers(taps), slopes)
         self._starts.append(self._starts[-1] + math.prod(shape[:-1]))
@@ -219,6 +234,8 @@ class Tracer:
         return text or None
 
     def _folded(self, step: _Step, forms: dict[int, Forms]) -> Forms:
+        if step in self._convolutions:
+            return self._convolved(step, forms)
         numerators, denominator = common_denominator(step.weights.ravel())
         taps, places = np.broadcast_arrays(step.taps, np.arange(step.weights.size).reshape(step.weights.shape))
         count, width = math.prod(taps.shape[:-1]), taps.shape[-1]
@@ -231,6 +248,12 @@ class Tracer:
             weights = Matrix.summing((count, stop - start), rows, columns, numerators[places[kept]], denominator)
             terms.append((weights, forms[read]))
         return Forms.sum_of_products(count, terms)
+
+    def _convolved(self, step: _Step, forms: dict[int, Forms]) -> Forms:
+        read = np.flatnonzero(np.bincount(step.taps[step.taps >= 0]))
+        taps = np.where(step.taps < 0, -1, np.searchsorted(read, step.taps))[:, 0].swapaxes(1, 2)
+        convolution = Convolution(*scaled_to_integers(step.weights[:, :, 0]), taps.astype(np.int32, order="C"))
+        return self._folded(_Step(read[:, None], _UNIT, step.reads), forms).convolved(convolution)
 
 
 def _squashes(ends: dict[int, _Squashed], outputs: int) -> tuple[Squash, ...]:

@@ -10,7 +10,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from pspace.exact.rationals import Array
 from pspace.formats.limits import check_weights
-from pspace.formats.tracing.operations import Pads, Value, add, along, constant, knockout, pad, reshape, traced
+from pspace.formats.tracing.operations import (
+    Pads,
+    Value,
+    add,
+    along,
+    constant,
+    knockout,
+    moveaxis,
+    pad,
+    reshape,
+    traced,
+)
 from pspace.formats.tracing.tracer import Tensor
 from pspace.support.errors import InputError
 
@@ -68,11 +79,12 @@ def convolve(x: Value, weights: Value, bias: Value | None, window: Window, group
     batch, channels, *space, _ = taps.shape
     if channels != groups * filters.shape[1] or len(filters) % groups or tuple(window.kernel) != filters.shape[2:]:
         raise InputError(f"weights of shape {filters.shape} in {groups} groups do not fit a tensor of shape {x.shape}")
-    by_position = taps.reshape(batch, groups, 1, channels // groups, math.prod(space), -1).swapaxes(3, 4)
-    sums = source.tracer.sums(
-        by_position.reshape(*by_position.shape[:4], -1), filters.reshape(groups, len(filters) // groups, 1, -1)
+    by_position = taps.reshape(batch, groups, channels // groups, math.prod(space), -1).transpose(1, 0, 3, 2, 4)
+    sums = source.tracer.convolution(
+        by_position.reshape(groups, 1, batch * math.prod(space), -1),
+        filters.reshape(groups, len(filters) // groups, 1, -1),
     )
-    result = reshape(sums, (batch, len(filters), *space))
+    result = moveaxis(reshape(sums, (len(filters), batch, *space)), 0, 1)
     return result if bias is None else add(result, along(bias, 1, result.ndim))
 
 

@@ -1,0 +1,99 @@
+"""Weights that many rows share, and their products with a few columns, on BLAS."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from pspace.exact.integers import LONGEST_SUM
+from pspace.exact.limbs import carry, from_limbs, limbs_for, to_limbs
+from pspace.exact.rationals import Array
+from pspace.support.errors import InputError
+from pspace.support.stopping import give_up_if_asked
+
+_GATHERED_AT_ONCE = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution:
+    """A matrix with a row for each group g, filter f and position p, in that order.
+
+    The row has the weight ``filters[g, f, k] / denominator`` on column ``taps[g, k, p]``, for each k. A tap of -1 is
+    padding. So this covers any stride, dilation and padding, and also a dense matrix, which has a single position.
+    """
+
+    filters: Array
+    denominator: int
+    taps: Array
+
+    @property
+    def grid(self) -> tuple[int, int, int]:
+        """The numbers of groups, filters and positions."""
+        return len(self.filters), self.filters.shape[1], self.taps.shape[2]
+
+    @property
+    def height(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def size(self) -> int:
+        """The number of products for each column."""
+        return self.height * len(self.taps[0])
+
+    def entries(self) -> tuple[Array, Array, Array]:
+        """The row, column and numerator of each, by row. Two may share a place."""
+        taps, filters = np.broadcast_arrays(self.taps.swapaxes(1, 2)[:, None], self.filters.astype(object)[:, :, None])
+        kept = (taps >= 0) & self.filters.astype(bool)[:, :, None]
+        return np.repeat(np.arange(self.height), kept.sum(axis=3).ravel()), taps[kept].astype(np.int64), filters[kept]
+
+    def numerators_times(self, integers: Array) -> Array:
+        weights, limbs = to_limbs(self.filters), to_limbs(integers)
+        count = len(weights) + len(limbs) + limbs_for(self.filters.shape[2].bit_length())
+        return from_limbs(self.limbs_times(weights, limbs, range(count)))
+
+    def floats_times(self, weights: Array, values: Array) -> Array:
+        """The product with float `values`, with float `weights` in the place of the filters."""
+        found = np.empty((*self.grid, values.shape[1]))
+        for groups, positions, patches in self._patches(values[None], weights.size):
+            part = found[groups, :, positions]
+            part[...] = (weights[groups] @ patches).reshape(part.shape)
+        return found.reshape(self.height, -1)
+
+    def limbs_times(self, weights: Array, limbs: Array, places: range) -> Array:
+        """The same in limbs. The product of limb i and limb j has place i + j, and only those in `places` are summed.
+
+        Lemma: each place's sum has at most `LONGEST_SUM` products of at most 2^30 in size, so none is rounded.
+        """
+        taps, found = self.filters.shape[2], np.empty((len(places), *self.grid, limbs.shape[2]), np.int16)
+        if taps * min(len(weights), len(limbs)) > LONGEST_SUM:
+            raise InputError(f"a sum of {taps:,} weights of so many digits is past the limit of exact products")
+        falling = np.moveaxis(weights[::-1], 0, 2).astype(float, order="C").reshape(*self.grid[:2], -1)
+
+        def sums(groups: slice, patches: Array, shape: tuple[int, ...]) -> Iterator[Array | int]:
+            for place in places:
+                first, stop = max(place + 1 - len(weights), 0), min(place + 1, len(limbs))
+                shift = len(weights) - 1 - place
+                ours = falling[groups, :, (first + shift) * taps : (stop + shift) * taps]
+                yield (ours @ patches[:, first * taps : stop * taps]).reshape(shape) if first < stop else 0
+
+        for groups, positions, patches in self._patches(limbs, falling.size):
+            part = found[:, groups, :, positions]
+            carry(sums(groups, patches, part.shape[1:]), part)
+        return found.reshape(len(places), self.height, -1)
+
+    def _patches(self, limbs: Array, weights: int) -> Iterator[tuple[slice, slice, Array]]:
+        """Some groups and positions. Each group has a matrix with a row for each limb and tap.
+
+        They stay in the processor's cache, unless the `weights` would not.
+        """
+        (count, _, columns), (groups, filters, positions) = limbs.shape, self.grid
+        padded = np.concatenate([limbs, np.zeros((count, 1, columns), limbs.dtype)], axis=1)
+        room = max(_GATHERED_AT_ONCE, weights // groups) // (count * max(self.taps.shape[1], filters) * columns) + 1
+        along, across = min(room, positions), max(room // positions, 1)
+        for group, position in product(range(0, groups, across), range(0, positions, along)):
+            give_up_if_asked()
+            own = slice(group, group + across), slice(position, position + along)
+            patches = padded.take(self.taps[own[0], :, own[1]], axis=1).swapaxes(0, 1).astype(float, order="C")
+            yield *own, patches.reshape(len(patches), count * self.taps.shape[1], -1)

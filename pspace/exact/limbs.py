@@ -1,0 +1,54 @@
+"""Arrays of long integers as *limbs*: digits in base 2^16, from -2^15 up to 2^15, along a first axis, the lowest first.
+
+Products of limbs add up in float64 without rounding, so a matrix product can carry any precision.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from pspace.exact.integers import LIMB_BITS
+from pspace.exact.rationals import Array
+
+HALF = 1 << LIMB_BITS - 1  # no limb is larger in size
+
+
+def limbs_for(bits: int) -> int:
+    """How many hold any integer of at most 2 ** bits in size."""
+    return max(bits + 1, 0) // LIMB_BITS + 1
+
+
+def to_limbs(integers: Array) -> Array:
+    count = limbs_for(max(int(integers.max(initial=0)), -int(integers.min(initial=0))).bit_length())
+    if count <= 4:
+        digits = (integers.ravel().astype("<i8").view("<u8") + np.uint64(_offset(4))).view("<u2").reshape(-1, 4)
+    else:
+        offset = _offset(count)
+        spelled = b"".join([(each + offset).to_bytes(2 * count, "little") for each in integers.ravel().tolist()])
+        digits = np.frombuffer(spelled, "<u2").reshape(-1, count)
+    return np.array(digits[:, :count].T ^ np.uint16(HALF), np.int16, order="C").reshape(count, *integers.shape)
+
+
+def from_limbs(limbs: Array) -> Array:
+    """Python integers, in an object array."""
+    digits = (limbs.reshape(len(limbs), -1).T.view(np.uint16) ^ np.uint16(HALF)).astype("<u2", order="C")
+    offset, rows = _offset(len(limbs)), digits.view(f"V{2 * len(limbs)}").ravel().tolist()
+    return np.array([int.from_bytes(row, "little") - offset for row in rows], object).reshape(limbs.shape[1:])
+
+
+def carry(sums: Iterable[Array | int], limbs: Array) -> None:
+    """Fill `limbs` from whole numbers of any size up to 2^53, one array for each place.
+
+    The last carry is dropped, so the result is right modulo the base to the power of the number of limbs.
+    """
+    rest = np.zeros(limbs.shape[1:], np.int64)
+    for limb, each in zip(limbs, sums, strict=True):
+        np.add(rest, each, out=rest, dtype=np.int64, casting="unsafe")
+        limb[...] = rest  # which keeps the low bits
+        rest += HALF
+        rest >>= LIMB_BITS
+
+
+def _offset(count: int) -> int:
+    """The number that makes every digit positive."""
+    return int.from_bytes(HALF.to_bytes(2) * count)

@@ -1,0 +1,84 @@
+"""Convolutions that are kept as operators, against the same ones written out when they were read."""
+
+import pickle
+from itertools import product
+
+import numpy as np
+import pytest
+from convolutional import BODIES, WEIGHTS, convolutional, image_slice, images
+
+import pspace
+from pspace.exact import convolution, operators
+from pspace.exact.limbs import from_limbs, to_limbs
+from pspace.exact.matrix import Matrix
+from pspace.exact.operators import Operator
+from pspace.formats import limits
+from pspace.model.problem import Problem
+
+
+def fields(matrix):
+    return matrix.shape, matrix.rows.tolist(), matrix.columns.tolist(), matrix.numerators.tolist(), matrix.denominator
+
+
+@pytest.mark.parametrize("bits", [0, 14, 15, 16, 31, 47, 61, 62, 63, 64, 500])
+def test_limbs_hold_integers_of_any_size(bits):
+    integers = np.array([[sign * ((1 << bits) + step) for step in (-1, 0)] for sign in (1, -1)], object)
+    limbs = to_limbs(integers)
+    assert (sum(limb.astype(object) << 16 * place for place, limb in enumerate(limbs)) == integers).all()
+    assert (from_limbs(limbs) == integers).all()
+
+
+@pytest.mark.parametrize(("body", "weights"), [*product(BODIES, WEIGHTS)])
+def test_an_operator_is_the_matrix_that_it_stands_for(body, weights, monkeypatch):
+    monkeypatch.setattr(convolution, "_GATHERED_AT_ONCE", 200)
+    network, plain = convolutional(body, weights, 1), convolutional(body, weights, 1, operators=False)
+    network, generator = pickle.loads(pickle.dumps(network)), np.random.default_rng(0)
+    assert isinstance(network.hidden[0].weights, Operator)
+    assert network(images(0, 1)[0]) == plain(images(0, 1)[0])
+    for ours, theirs in zip((*network.hidden, network.output), (*plain.hidden, plain.output), strict=True):
+        assert ours.biases == theirs.biases
+        assert fields(ours.weights.lowest_terms()) == fields(theirs.weights)
+        columns = generator.integers(-9, 9, (ours.weights.shape[1], 20))
+        mixes, long = Matrix.of(generator.integers(-2, 2, (2, ours.width))), Matrix.of(columns.astype(object) ** 50)
+        assert ((mixes @ ours.weights).dense() == (mixes @ theirs.weights).dense()).all()
+        for right in (long, long.column_range(0, 2)):
+            assert ((ours.weights @ right).dense() == (theirs.weights @ right).dense()).all()
+        expected = theirs.weights.floats() @ columns
+        assert np.allclose(ours.weights.floats_times(columns * 1.0), expected, atol=1e-12 * abs(expected).max())
+
+
+@pytest.mark.parametrize(("body", "weights"), [*product(BODIES, WEIGHTS)])
+def test_the_circuit_keeps_the_scales_on_which_fingerprints_depend(body, weights):
+    for domain in (image_slice(2, 2, "1/3"), None):
+        ours, theirs = (Problem(convolutional(body, weights, 2, operators=kept), domain) for kept in (True, False))
+        for stage, expected in zip(ours.circuit.stages, theirs.circuit.stages, strict=True):
+            assert (stage.scale, fields(stage.weights)) == (expected.scale, fields(expected.weights))
+
+
+def test_a_checkpoint_of_written_out_convolutions_resumes(tmp_path):
+    network, plain = convolutional("residual", "float32", 3), convolutional("residual", "float32", 3, operators=False)
+    settings = {"domain": image_slice(3, 1, 1), "jobs": 1, "engine": "reference"}
+    expected = pspace.count(plain, ["proper", "affine"], checkpoint=False, **settings).counts
+    settings["checkpoint"] = tmp_path / "run"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pspace.geometry.stream.BATCH_SECONDS", 0)
+        patch.setattr("pspace.runs.work.PATIENCE", 0)
+        patch.setattr("pspace.runs.work.Task.seconds", 0)
+        stopped = pspace.count(plain, ["proper", "affine"], until=lambda now: now.bounds["proper"][0] > 3, **settings)
+    assert not stopped.complete
+    with pytest.raises(pspace.CheckpointError, match="another network"):
+        pspace.count(convolutional("residual", "float32", 4), ["proper", "affine"], **settings)
+    assert pspace.count(network, ["proper", "affine"], **settings).counts == expected
+    with pytest.raises(pspace.CheckpointError, match="another network"):
+        pspace.count(convolutional("residual", "float32", 4), ["proper", "affine"], **settings)
+    assert pspace.count(network, ["proper", "affine"], **settings).counts == expected
+
+
+def test_the_limits_on_convolutions(monkeypatch):
+    network = convolutional("plain", "float32", 0)
+    monkeypatch.setattr(operators, "MOST_WRITTEN_OUT", 100)
+    with pytest.raises(pspace.InputError, match=r"written out, in 640 weights, which is past the limit of 100"):
+        network.hidden[0].weights.dense()
+    monkeypatch.setattr(limits, "MAX_CONVOLVED", 700)
+    with pytest.raises(pspace.InputError, match="take 720 or more multiplications, which is past the limit of 700"):
+        convolutional("plain", "float32", 0)
