@@ -6,10 +6,12 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+from oracle import Sizes
 
 import pspace
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import vector
+from pspace.model.maxima import Maxima
 from pspace.model.network import Layer
 from pspace.model.problem import Problem
 
@@ -67,3 +69,38 @@ def with_skips_and_slopes(seed, width=4):
         slopes = generator.choice([0, 0, 0, Fraction(1, 10), -1, 1], width) if depth < 3 else ()
         layers.append(Layer(Matrix.of(weights), vector(generator.integers(-1, 2, len(weights))), vector(slopes)))
     return pspace.Network(2, tuple(layers[:-1]), layers[-1])
+
+
+def layers_with_maxima(inputs, plan, seed, kind="random"):
+    """As the oracle takes them. In a plan, a number is so many ReLUs, and the last is the outputs.
+
+    A tuple has the sizes of some maxouts. A list has those of a pool's windows, which may overlap.
+    """
+    generator, layers, nodes, last = np.random.default_rng(seed), [], inputs, inputs
+    for depth, step in enumerate(plan):
+        width = step if isinstance(step, int) else sum(step)
+        ((weights, biases),) = random_layers((last, width), [seed, depth], kind)
+        if isinstance(step, list):
+            picks = np.concatenate([generator.choice(last, size, replace=size > last) for size in step])
+            weights, biases = np.identity(last)[picks], 0 * biases
+        slopes = [0] * width if isinstance(step, int) else Sizes(step)
+        layers.append((np.pad(weights, [(0, 0), (nodes - last, 0)]).tolist(), biases.tolist(), slopes))
+        nodes, last = nodes + len(slopes), len(slopes)
+    return layers
+
+
+def from_oracle(layers):
+    """Where the oracle reads a maximum, a network reads each of its entries."""
+    copies, built = [1] * len(layers[0][0][0]), []
+    for weights, biases, slopes in layers:
+        matrix = Matrix.of(np.repeat(np.array(weights, object), copies, axis=1))
+        if isinstance(slopes, Sizes):
+            built.append(Layer(matrix, vector(biases), maxima=Maxima.of_sizes(np.array(slopes))))
+        else:
+            built.append(Layer(matrix, vector(biases), vector(slopes) if any(slopes) else ()))
+        copies += slopes if isinstance(slopes, Sizes) else [1] * len(slopes)
+    return pspace.Network(len(layers[0][0][0]), tuple(built[:-1]), built[-1])
+
+
+def with_maxima(inputs, plan, seed, kind="random"):
+    return from_oracle(layers_with_maxima(inputs, plan, seed, kind))

@@ -9,6 +9,10 @@ from itertools import combinations, pairwise, product
 from math import gcd, lcm
 
 
+class Sizes(tuple):
+    pass
+
+
 def primitive(form):
     scaled = [int(a * lcm(*(b.denominator for b in form))) for a in form]
     return tuple(a // (gcd(*scaled) or 1) for a in scaled)
@@ -33,19 +37,26 @@ def weak(forms):
     return [(form, False) for form in forms]
 
 
+def start(side, slice_points):
+    """The domain's walls, the inputs and the constant 1, as forms in the parameters."""
+    origin, *ends = slice_points
+    units = [tuple(Fraction(i == k) for k in range(len(ends) + 1)) for i in range(len(ends) + 1)]
+    inputs = [tuple(map(Fraction, (*(end[k] - first for end in ends), first))) for k, first in enumerate(origin)]
+    cube = [(*(sign * a for a in unit[:-1]), side) for unit in units[:-1] for sign in (1, -1)] if side else []
+    return cube, inputs, units[-1]
+
+
 def proper_regions(layers, side, slice_points):
     """The walls and the function of each, in the parameters of a slice: all of them, or those from -side to side.
 
     A layer is (weights, biases, slopes). Its weights read the inputs and then the neurons of all earlier layers.
+    With `Sizes` for its slopes, it has a neuron for each run of so many rows, which is their maximum.
     """
-    origin, *ends = slice_points
-    units = [tuple(Fraction(i == k) for k in range(len(ends) + 1)) for i in range(len(ends) + 1)]
-    inputs = [tuple(map(Fraction, (*(end[k] - start for end in ends), start))) for k, start in enumerate(origin)]
-    cube = [(*(sign * a for a in unit[:-1]), side) for unit in units[:-1] for sign in (1, -1)] if side else []
+    cube, inputs, one = start(side, slice_points)
     regions = [(cube, inputs)]
     for depth, (weights, biases, slopes) in enumerate(layers, 1):
         rows = [[Fraction(a) for a in (*row, bias)] for row, bias in zip(weights, biases, strict=True)]
-        regions = [(walls, nodes, [combined(row, [*nodes, units[-1]]) for row in rows]) for walls, nodes in regions]
+        regions = [(walls, nodes, [combined(row, [*nodes, one]) for row in rows]) for walls, nodes in regions]
         if depth < len(layers):
             regions = [part for region in regions for part in activated(*region, slopes)]
     return [(walls, tuple(outputs)) for walls, _, outputs in regions]
@@ -69,13 +80,47 @@ def combined(row, forms):
     return tuple(sum(a * x for a, x in zip(row, column, strict=True)) for column in zip(*forms, strict=True))
 
 
-def activated(walls, nodes, sums, slopes):
+def winnings(sums, sizes):
+    """For each choice of winners: their places, and each loser's distance below its winner, strict if it is later."""
+    units = [range(sum(sizes[:k]), sum(sizes[: k + 1])) for k in range(len(sizes))]
+    for winners in product(*units):
+        pairs = [(won, lost) for won, unit in zip(winners, units, strict=True) for lost in unit if lost != won]
+        yield winners, [(combined((1, -1), (sums[won], sums[lost])), lost > won) for won, lost in pairs]
+
+
+def patterns(layers, side, slice_points):
+    """Every pattern that occurs, in any dimension, with its constraints. Each row of a maximum has a bit."""
+    cube, inputs, one = start(side, slice_points)
+    cells = [((), weak(cube), inputs)]
+    for weights, biases, slopes in layers[:-1]:
+        parts = []
+        for bits, constraints, nodes in cells:
+            sums = [
+                combined([*map(Fraction, (*row, b))], [*nodes, one]) for row, b in zip(weights, biases, strict=True)
+            ]
+            for own, more, outputs in states(sums, slopes):
+                if feasible(constraints + more):
+                    parts.append((bits + own, constraints + more, nodes + outputs))
+        cells = parts
+    return {bits: constraints for bits, constraints, _ in cells}
+
+
+def states(sums, slopes):
+    if isinstance(slopes, Sizes):
+        for winners, constraints in winnings(sums, slopes):
+            yield tuple(int(k in winners) for k in range(len(sums))), constraints, [sums[k] for k in winners]
+        return
     for bits in product((0, 1), repeat=len(sums)):
-        if all(any(form) or not bit for form, bit in zip(sums, bits, strict=True)):
-            cuts = [form if bit else negated(form) for form, bit in zip(sums, bits, strict=True) if any(form)]
+        outputs = [combined([bit or slope], [form]) for bit, slope, form in zip(bits, slopes, sums, strict=True)]
+        yield bits, [(form if bit else negated(form), bool(bit)) for form, bit in zip(sums, bits, strict=True)], outputs
+
+
+def activated(walls, nodes, sums, slopes):
+    for _, constraints, outputs in states(sums, slopes):
+        if all(any(form) or not strict for form, strict in constraints):
+            cuts = [form for form, _ in constraints if any(form)]
             if feasible([(form, True) for form in walls + cuts]):
-                gains = [1 if bit else slope for bit, slope in zip(bits, slopes, strict=True)]
-                yield walls + cuts, nodes + [combined([gain], [form]) for gain, form in zip(gains, sums, strict=True)]
+                yield walls + cuts, nodes + outputs
 
 
 def share_a_facet(first, second):

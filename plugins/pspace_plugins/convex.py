@@ -67,10 +67,11 @@ class Convex(pspace.Components):
 def components_are_cells(census: pspace.Census) -> bool:
     """Whether the components are known to be a complex.
 
-    With one hidden layer or on a line, the network bends only along whole hyperplanes.
+    With one hidden layer and no maxima, or on a line, the network bends only along whole hyperplanes.
     """
     network = census.network
-    return len(network.hidden) <= 1 or census.dimensions <= 1 or structure_of(network).has_convex_outputs
+    is_shallow = len(network.hidden) <= 1 and not network.maxima
+    return is_shallow or census.dimensions <= 1 or structure_of(network).has_convex_outputs
 
 
 def upper_bounds(finished: pspace.Census) -> dict[str, int]:

@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from pspace.build.chain import MAX_DEPTH, MAX_WIDTH, Neuron, chain, check_shape
 from pspace.exact.matrix import Matrix
 from pspace.model.input_ranges import InputRanges
+from pspace.model.maxima import Maxima
 from pspace.model.network import Layer, Network, checked_network
 from pspace.support.arguments import whole
 from pspace.support.errors import InputError
@@ -36,7 +37,11 @@ def power(network: Network, k: int) -> Network:
         columns = first[weights.columns] + copies * stride[weights.columns]
         return Matrix.summing(shape, rows.ravel(), columns.ravel(), np.tile(weights.numerators, k), weights.denominator)
 
-    hidden = (Layer(copied(layer.weights, layer.width), layer.biases * k, layer.slopes * k) for layer in network.hidden)
+    def copies_of(layer: Layer) -> Layer:
+        maxima = layer.maxima and Maxima.of_sizes(np.tile(layer.maxima.sizes, k))
+        return Layer(copied(layer.weights, layer.width), layer.biases * k, layer.slopes * k, maxima)
+
+    hidden = map(copies_of, network.hidden)
     output = Layer(copied(network.output.weights, 0), tuple(k * bias for bias in network.output.biases))
     ranges = InputRanges(network.input_ranges.sides * k) if network.input_ranges else None
     return Network(k * network.inputs, tuple(hidden), output, input_ranges=ranges)

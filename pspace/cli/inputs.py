@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from pspace.formats import holds_bare_weights, load, load_domains
+from pspace.formats import MAXIMA, holds_bare_weights, load, load_domains
 from pspace.formats.points import read_points as read_points
 from pspace.model.domain import Domain, ball, box, restricted, through
 from pspace.model.network import Network
@@ -18,6 +18,12 @@ def add_network_options(parser: ArgumentParser) -> None:
     )
     group.add_argument("--output-relu", action="store_true", help="add a ReLU to each output")
     group.add_argument("--normalized", action="store_true", help="read a .nnet file in its normalized units")
+    group.add_argument(
+        "--maxima",
+        choices=MAXIMA,
+        default=MAXIMA[0],
+        help="count a maximum of three or more entries by its winner (the default), or as the ReLUs that make it",
+    )
 
 
 def add_domain_options(parser: ArgumentParser) -> None:
@@ -59,7 +65,12 @@ def load_network(path: str, options: Namespace) -> Network:
     if not holds_bare_weights(path) and any(map(holds_bare_weights, getattr(options, "networks", ()))):
         activation = None  # it is meant for the others
     return load(
-        path, activation=activation, output_relu=options.output_relu, normalized=options.normalized, plugins=plugins
+        path,
+        activation=activation,
+        output_relu=options.output_relu,
+        normalized=options.normalized,
+        maxima=options.maxima,
+        plugins=plugins,
     )
 
 

@@ -13,6 +13,7 @@ from pspace.exact.rationals import Array
 from pspace.geometry.walls import across
 from pspace.model.patterns import pack, packed_of, words_of
 from pspace.model.problem import Problem
+from pspace.search.facets import without_winners
 
 LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
 
@@ -48,7 +49,7 @@ def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, s
     """
     hashes = mixed(list(records.T))
     order = np.argsort(hashes)
-    table, problem = hashes[order], keys.problem
+    table, problem, maxima = hashes[order], keys.problem, keys.problem.network.maxima
     if (table[1:] == table[:-1]).any():
         return False
     first_layer = words_of(pack([sum(_hyperplanes(problem))], problem.neurons))
@@ -65,7 +66,8 @@ def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, s
         for part in scratch.slices(name, len(chosen), keys.rows_for_facets(scratch.resources.chunk)):
             rows, masks = keys.facets(records, chosen[part])
             words = records.take(rows, axis=0)[:, 1:]
-            tied = (np.bitwise_count(masks).sum(axis=1) > 1) & (masks & ~first_layer).any(axis=1)
+            zeros = words_of(without_winners(problem, packed_of(words), packed_of(masks))) if maxima else masks
+            tied = (np.bitwise_count(zeros).sum(axis=1) > 1) & (masks & ~first_layer).any(axis=1)
             tied &= ~join_to(rows, words ^ masks)
             unsure[rows[tied]] = True
             if name == "rest":
@@ -93,6 +95,8 @@ def _in_largest_component(names: Array, sets: UnionFind) -> Array:
 
 def _hyperplanes(problem: Problem) -> list[int]:
     """For each hyperplane of the first layer, the position of the pattern that marks its neurons."""
+    if problem.circuit.hidden[0].maxima:
+        return []
     found: Counter[tuple[int, ...]] = Counter()
     for neuron, form in enumerate(problem.circuit.hidden[0].weights.dense_numerators().tolist()):
         if any(form):

@@ -53,7 +53,10 @@ def pattern_dimension(network: Network, pattern: Iterable[object], *, domain: Do
     [0, 1, -1]
     """
     problem = Problem(network, domain)
-    cell = cell_of(problem, _bits(pattern, network) + problem.required)
+    bits, maxima = _bits(pattern, network), network.maxima
+    if maxima and (maxima.reduced(np.add, np.array(bits)[maxima.entries]) != 1).any():
+        return -1
+    cell = cell_of(problem, bits + problem.required)
     return -1 if cell is None else cell.dimension + problem.spare_dimensions
 
 

@@ -19,6 +19,7 @@ from pspace.exact.matrix import Matrix, common_denominator
 from pspace.exact.rationals import Array
 from pspace.model.domain import Domain
 from pspace.model.hull import Hull
+from pspace.model.knockouts import as_relus
 from pspace.model.network import Layer, Network
 from pspace.model.problem import Problem
 
@@ -92,6 +93,7 @@ class Merger:
         """A network's outputs as forms."""
         width = self._sources + len(self._atoms) + network.neurons
         nodes = Matrix.assemble((network.inputs, width), [(0, 0, self._embedding)])
+        network = as_relus(network)
         for layer in network.hidden:
             fired = self._fired(self._sums(layer, nodes), layer.slopes or (mpq(0),) * layer.width)
             nodes = Matrix.assemble((nodes.shape[0] + layer.width, width), [(0, 0, nodes), (nodes.shape[0], 0, fired)])

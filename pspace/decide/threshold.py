@@ -83,7 +83,7 @@ class Question:
             return None
         if self.k == 0:
             return Comparison(True, "every network has a region")
-        if self.k == 1 and len(network.hidden) == 1:
+        if self.k == 1 and len(network.hidden) == 1 and not network.maxima:
             return self._by_hyperplanes(problem, stop)
         if self.k <= min(network.neurons, SAMPLED_PER_DIMENSION * problem.dimension) and self._has_more_slopes(
             problem, stop

@@ -25,6 +25,7 @@ from pspace.exact.rationals import Vector, vector
 from pspace.formats.vnnlib.property import Property, read_property
 from pspace.geometry.batch import Batch
 from pspace.model.condition import Condition
+from pspace.model.knockouts import as_relus
 from pspace.model.network import Network, checked_network
 from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
@@ -112,6 +113,7 @@ class Verifier:
     """One question. Its `problems` are to be searched in turn for a `Violation`, until it `is_refuted`."""
 
     def __init__(self, network: Network, claim: Property, stop: Stop, engine: str) -> None:
+        network = as_relus(network)  # only the function matters here
         self._network, self._claim, self._stop = network, claim, stop
         self.problems: list[Problem] = []
         self._conditions: list[list[Condition]] = []  # for each problem, those of all cases on its domain

@@ -12,10 +12,12 @@ from gmpy2 import mpq
 from pspace.formats.arrays.activation import check_stated, slope_of
 from pspace.formats.files import suffix_of
 from pspace.model.domain import Domain
+from pspace.model.knockouts import as_relus
 from pspace.model.network import Network
 from pspace.support.errors import DomainError, InputError, NetworkError, PluginError, reading
 from pspace.support.notes import warn
 
+MAXIMA = ("winner", "relu")
 _NETWORK_READERS = {
     ".json": "own_json.read_json_network",
     ".onnx": "onnx.file.read_onnx",
@@ -36,25 +38,34 @@ def load(
     output_relu: bool = False,
     normalized: bool = False,
     input_shape: Sequence[int] | None = None,
+    maxima: str = "winner",
     plugins: Iterable[str | os.PathLike[str]] = (),
 ) -> Network:
     """The exact network in a file, a ``torch.nn.Module``, a scikit-learn MLP, a state dict or a list of arrays.
 
     Bare weights need an `activation`, "relu" or "leaky:SLOPE". `output_relu` adds a ReLU to each output. `normalized`
-    reads a .nnet file in its normalized units, and `input_shape` is that of one sample for a module. `plugins` are
-    Python files that add formats. What was assumed, rounded or set aside is in the network's ``notes``, and each note
-    is also a `PspaceWarning`.
+    reads a .nnet file in its normalized units, and `input_shape` is that of one sample for a module. A maximum of
+    three or more entries is one unit, whose state is its winner, unless `maxima` is "relu". `plugins` are Python files
+    that add formats. What was assumed, rounded or set aside is in the network's ``notes``, and each note is also a
+    `PspaceWarning`.
 
     >>> load({"W0": [[1], [-1]], "b0": [0, 0], "W1": [[1, 1]], "b1": [0]})
     <Network 1-2-1>
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     slope = None if activation is None else slope_of(activation)
+    if maxima not in MAXIMA:
+        raise InputError(f"maxima must be {' or '.join(map(repr, MAXIMA))}, not {maxima!r}")
+    relus_only = maxima == "relu"
     added = _added_readers(plugins) if path else {}
     with reading(path or f"the {type(source).__name__}", NetworkError):
         if input_shape is not None and not _is_a(source, "torch.nn", "Module"):
             raise InputError("only a torch.nn.Module takes an input_shape; leave that option out")
-        network = _from_file(path, slope, normalized, added) if path else _from_object(source, slope, input_shape)
+        if path:
+            network = _from_file(path, slope, normalized, relus_only, added)
+        else:
+            network = _from_object(source, slope, input_shape, relus_only)
+        network = as_relus(network) if relus_only else network  # a plugin's reader, or the caller, may give maxima
         if slope is not None:
             check_stated(network, slope)
         if normalized and not (path and suffix_of(path) == ".nnet"):  # no error: it may be compared with such a file
@@ -101,7 +112,9 @@ def _from_plugin(read: Callable[[Path], Network], path: Path) -> Network:
     return network
 
 
-def _from_file(path: Path, slope: mpq | None, normalized: bool, added: dict[str, Callable[[Path], Network]]) -> Network:
+def _from_file(
+    path: Path, slope: mpq | None, normalized: bool, relus_only: bool, added: dict[str, Callable[[Path], Network]]
+) -> Network:
     path.stat()  # a missing file is the user's to mend, whatever its name and whoever reads it
     if endings := [ending for ending in added if path.name.lower().endswith(ending)]:
         return _from_plugin(added[max(endings, key=len)], path)
@@ -113,10 +126,10 @@ def _from_file(path: Path, slope: mpq | None, normalized: bool, added: dict[str,
     read: Callable[..., Network] = getattr(import_module(f"pspace.formats.{module}"), name)
     if suffix in _WEIGHT_READERS:
         return read(path, slope)
-    return read(path, normalized) if suffix == ".nnet" else read(path)
+    return read(path) if suffix == ".json" else read(path, normalized if suffix == ".nnet" else relus_only)
 
 
-def _from_object(source: object, slope: mpq | None, input_shape: Sequence[int] | None) -> Network:
+def _from_object(source: object, slope: mpq | None, input_shape: Sequence[int] | None, relus_only: bool) -> Network:
     from pspace.formats.arrays.chain import from_list, from_names
 
     if isinstance(source, Network):
@@ -124,7 +137,7 @@ def _from_object(source: object, slope: mpq | None, input_shape: Sequence[int] |
     if _is_a(source, "torch.nn", "Module"):
         from pspace.formats.torch.module import from_module
 
-        return from_module(source, input_shape)
+        return from_module(source, input_shape, relus_only)
     if _is_a(source, "sklearn.neural_network", "MLPRegressor", "MLPClassifier") or _is_a(
         source, "sklearn.pipeline", "Pipeline"
     ):

@@ -10,6 +10,7 @@ from gmpy2 import mpq
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import MAX_DIGITS, SHORT_DIGITS, Array, spelled
 from pspace.formats.limits import check_bytes, check_weights
+from pspace.model.maxima import Maxima
 from pspace.model.network import Network
 from pspace.support.errors import InputError, NetworkError, reading
 from pspace.support.files import whole_file
@@ -20,7 +21,8 @@ from pspace.version import __version__
 def save(network: Network, path: str | os.PathLike[str]) -> None:
     """Write a network, with the same neurons and exactly the same weights, as ``.json`` or ``.onnx``.
 
-    JSON holds any rationals, in a chain of ReLU layers. ONNX also holds skip connections and slopes, but only floats.
+    JSON holds any rationals, in a chain of ReLU layers. ONNX also holds skip connections, slopes and maxima, but only
+    floats.
     """
     if not isinstance(network, Network):
         raise NetworkError(f"expected a Network, not {type(network).__name__}; the network comes before the path")
@@ -45,6 +47,9 @@ def _blocks(network: Network) -> list[dict[int, Matrix]]:
     for index, layer in enumerate((*network.hidden, network.output)):
         sources = np.unique(np.searchsorted(starts, layer.weights.columns, "right") - 1).tolist() or [index]
         found.append({k: layer.weights.column_range(int(starts[k]), int(starts[k + 1])) for k in sources})
+        for k in sources:
+            if k and (maxima := network.hidden[k - 1].maxima):  # it reads each unit's nodes alike
+                found[-1][k] @= Matrix.selection(maxima.starts, network.shape[k]).transposed()
     check_weights(sum(block.shape[0] * (block.shape[1] + 1) for blocks in found for block in blocks.values()))
     return found
 
@@ -52,8 +57,8 @@ def _blocks(network: Network) -> list[dict[int, Matrix]]:
 def _as_json(network: Network) -> bytes:
     layers = []
     for index, (layer, blocks) in enumerate(zip((*network.hidden, network.output), _blocks(network), strict=True)):
-        if any(layer.slopes) or list(blocks) != [index]:
-            feature = "leaky neurons" if any(layer.slopes) else "a skip connection"
+        if any(layer.slopes) or layer.maxima or list(blocks) != [index]:
+            feature = "leaky neurons" if any(layer.slopes) else "maxima" if layer.maxima else "a skip connection"
             raise NetworkError(f"layer {index} has {feature}, and JSON holds only a plain ReLU chain; write .onnx")
         weights = blocks[index]
         texts = {top: _json_number(mpq(top, weights.denominator)) for top in {0, *weights.numerators}}
@@ -72,7 +77,7 @@ def _json_number(value: mpq) -> str:
 def _as_onnx(network: Network) -> bytes:
     from onnx import helper, numpy_helper
 
-    nodes = []
+    nodes, shapes = [], []
     constants: dict[str, Matrix] = {}
     values = ["input", *(f"hidden{index}" for index in range(len(network.hidden)))]
     for index, (layer, blocks) in enumerate(zip((*network.hidden, network.output), _blocks(network), strict=True)):
@@ -89,6 +94,10 @@ def _as_onnx(network: Network) -> bytes:
         if any(layer.slopes):
             constants[f"slopes{index}"] = Matrix.of([layer.slopes])
             nodes.append(helper.make_node("PRelu", [sums, f"slopes{index}"], [values[index + 1]]))
+        elif layer.maxima:
+            shapes.append(numpy_helper.from_array(_by_units(index, layer.maxima), f"shape{index}"))
+            nodes.append(helper.make_node("Reshape", [sums, f"shape{index}"], [f"units{index}"]))
+            nodes.append(helper.make_node("ReduceMax", [f"units{index}"], [values[index + 1]], axes=[2], keepdims=0))
         elif layer is not network.output:
             nodes.append(helper.make_node("Relu", [sums], [values[index + 1]]))
     arrays = {name: _exact_floats(name, matrix) for name, matrix in constants.items()}
@@ -103,12 +112,22 @@ def _as_onnx(network: Network) -> bytes:
         for name, array in arrays.items()
     ]
     model = helper.make_model_gen_version(
-        helper.make_graph(nodes, "network", ends[0], ends[1], tensors),
+        helper.make_graph(nodes, "network", ends[0], ends[1], tensors + shapes),
         opset_imports=[helper.make_opsetid("", 16)],
         producer_name="pspace",
         producer_version=__version__,
     )
     return bytes(model.SerializeToString())
+
+
+def _by_units(index: int, maxima: Maxima) -> Array:
+    """The shape in which a batch of a layer's entries has a row for each unit."""
+    if (maxima.sizes != maxima.sizes[0]).any():
+        raise NetworkError(
+            f"layer {index} has maxima of several sizes, as a padded pool does, which cannot be written; "
+            'load the network with maxima="relu"'
+        )
+    return np.array([-1, len(maxima.sizes), maxima.sizes[0]], np.int64)
 
 
 def _exact_floats(name: str, matrix: Matrix) -> Array:

@@ -18,7 +18,7 @@ from pspace.geometry.region import Region
 from pspace.geometry.walls import across
 from pspace.model.domain import Domain
 from pspace.model.network import Network
-from pspace.model.patterns import bit_rows, packed_of, words_of
+from pspace.model.patterns import bit_rows, bits_at, first_bits, packed_of, words_of
 from pspace.model.problem import Problem
 from pspace.search.polytopes import items_of
 from pspace.support.errors import DomainError, InputError
@@ -204,13 +204,19 @@ class Facets:
 
     @property
     def neurons(self) -> Array:
-        """The first neuron to change across each."""
+        """The first neuron to change across each. In a maximum, it is the first entry to catch up with the winner."""
         return np.asarray(self._columns.walls.neurons[self._walls])
 
     @property
     def bits(self) -> Array:
-        """Whether that neuron is on in the facet's region. If so, the neighbour comes earlier in pattern order."""
-        return np.asarray(self._columns.signs(self._columns.walls.rows[self._walls], self.neurons)[:, 0] > 0)
+        """Whether the neighbour comes earlier in pattern order. Unless that neuron is in a maximum, this is its bit."""
+        packed, rows = self._columns.packed, self._columns.walls.rows[self._walls]
+        found = bits_at(packed, rows, self.neurons)
+        if maxima := self._columns.problem.circuit.maxima:
+            entries = np.flatnonzero(maxima.unit_of(self.neurons) >= 0)
+            changes = first_bits(packed[rows[entries]] ^ self[entries].neighbours.packed)
+            found[entries] = bits_at(packed, rows[entries], changes)
+        return found
 
     @cached_property
     def neighbours(self) -> Batch:

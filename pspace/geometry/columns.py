@@ -18,10 +18,10 @@ from pspace.geometry.fallback import EXACT_ROWS, proved, solved
 from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
 from pspace.geometry.walls import Walls, across, walls
-from pspace.model.patterns import bit_rows, pack
+from pspace.model.patterns import bit_rows, bits_at, pack
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine
-from pspace.search.exact_forms import exact_forms
+from pspace.search.exact_forms import exact_forms, exact_walls, leaders_of
 from pspace.search.polytopes import Polytopes, items_of
 
 if TYPE_CHECKING:
@@ -83,8 +83,7 @@ class Columns:
     @cached_property
     def cells(self) -> list[ExactCell]:
         rows, neurons, _ = self.walls
-        forms = exact_forms(self.problem, self.packed, rows, neurons, in_axes=True)
-        forms[self.signs(rows, neurons)[:, 0] < 0] *= -1
+        forms = exact_walls(self.problem, self.packed, rows, neurons, in_axes=True)
         starts = np.searchsorted(rows, np.arange(len(self) + 1)).tolist()
         return [ExactCell(self.problem, neurons[a:b].tolist(), forms[a:b]) for a, b in pairwise(starts)]
 
@@ -104,9 +103,8 @@ class Columns:
         (counts, numbers), neurons = self.facets, self.problem.neurons
         rows, inner = np.repeat(np.arange(len(self)), counts), numbers < neurons
         found = Enclosure(*np.zeros((2, len(numbers), self.problem.dimension + 1)))
-        own, sides = self.forms(rows[inner], numbers[inner]), self.problem.derived(_enclosed_sides)
-        found[inner] = Enclosure(own.values * self.signs(rows[inner], numbers[inner]), own.errors)
-        found[~inner] = sides[numbers[~inner] - neurons]
+        found[inner] = self.wall_forms(rows[inner], numbers[inner])
+        found[~inner] = self.problem.derived(_enclosed_sides)[numbers[~inner] - neurons]
         return found
 
     @cached_property
@@ -216,9 +214,14 @@ class Columns:
             found = found[items_of(counts[np.concatenate([chosen for chosen, _ in pieces])], places)]
         return _metered(problem, found)
 
-    def signs(self, rows: Array, neurons: Array) -> Array:
-        """A column of 1 for the neurons that are on in those regions, and -1 for the others."""
-        return np.where(self.packed[rows, neurons // 8] >> (7 - neurons % 8) & 1, 1, -1)[:, None]
+    def wall_forms(self, rows: Array, neurons: Array) -> Enclosure:
+        """The true forms of some `exact_walls`."""
+        leaders, losers = leaders_of(self.problem, self.packed, rows, neurons)
+        own = self.forms(rows, leaders)
+        found = Enclosure(own.values * np.where(bits_at(self.packed, rows, leaders), 1, -1)[:, None], own.errors)
+        if len(losers):
+            found[losers] = found[losers] - self.forms(rows[losers], neurons[losers])
+        return found
 
     def _polytopes(self, *, vertices: bool) -> Polytopes:
         def exactly(rows: Array) -> Polytopes:

@@ -43,8 +43,8 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
     [2.0, 0.0]
     """
     passes, steepness = Passes(checked_network(network)), Steepness(network.inputs, norm, along)
-    # The first layer's gradients are the same everywhere.
-    first = np.arange(network.hidden[0].width if network.hidden else 0)
+    # The first layer's gradients are the same everywhere, unless they depend on winners.
+    first = np.arange(network.hidden[0].width if network.hidden and not network.hidden[0].maxima else 0)
     with one_thread():
         fixed = _slopes(passes, steepness, np.zeros((1, network.neurons), np.uint8), 0 * first, first)
         found = [_distances(passes, steepness, fixed, *chunk) for chunk in _chunks(network, points)]
@@ -63,13 +63,19 @@ def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array,
         slopes = np.zeros_like(bounds[..., own])
         if own.stop <= fixed.shape[1]:
             slopes[:] = fixed[:, None, own]
+            fastest = slopes[1]
         else:
-            slopes[1] = (Enclosure.of(speeds[:, block.columns]) @ abs(block.weights())).upper
+            fastest = slopes[1]
+            fastest[:] = (Enclosure.of(speeds[:, block.columns]) @ abs(block.weights())).upper
+            if block.maxima:  # the slopes are those of tests, and the speeds those of entries
+                fastest = fastest.copy()
+                both = Enclosure.of(fastest) + np.take_along_axis(fastest, block.leaders(patterns), 1)
+                slopes[1] = np.where(patterns[:, own], 0, both.upper)
             nearest = bounds[1].min(axis=1, keepdims=True)
             rows, places = np.nonzero(_quotients(heights[..., own], slopes)[0] < nearest)
             slopes[:, rows, places] = _slopes(passes, steepness, patterns, rows, own.start + places)
         bounds[..., own] = _quotients(heights[..., own], slopes)
-        speeds[:, block.nodes] = (abs(block.gains(patterns)) * slopes[1]).upper
+        speeds[:, block.nodes] = (abs(block.gains(patterns)) * fastest).upper
 
     loose = bounds[0] < (1 - WIDTH) * bounds[1].min(axis=1, keepdims=True, initial=math.inf)
     for row in np.flatnonzero(loose.any(axis=1)):

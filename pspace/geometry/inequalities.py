@@ -12,7 +12,7 @@ from pspace.exact.simplex import Polyhedron
 from pspace.geometry.domain_layer import DomainLayer, domain_walls
 from pspace.model.patterns import bit_rows, packed_rows
 from pspace.model.problem import Problem
-from pspace.search.exact_forms import exact_forms
+from pspace.search.exact_forms import exact_walls
 from pspace.search.facets import facet_masks
 
 
@@ -35,11 +35,11 @@ def inequalities(
     neurons, lifted = [k for k in numbers if k < problem.neurons], []
     if neurons and sums is None:
         packed, nodes = packed_rows(np.array([pattern], np.uint8)), np.array(neurons)
-        signs = 2 * np.array(pattern, object)[nodes, None] - 1
-        sums = (exact_forms(problem, packed, 0 * nodes, nodes) * signs).tolist()
+        sums = exact_walls(problem, packed, 0 * nodes, nodes).tolist()
+    senses = problem.circuit.senses(pattern)
     for k, row in zip(neurons, sums or (), strict=True):
         (form,) = problem.hull.lift_sums(np.array([row], object), problem.circuit.inverse_scales[k].denominator)
-        lifted.append(Inequality(form[:-1], form[-1], bool(pattern[k]), k if k < problem.network.neurons else None))
+        lifted.append(Inequality(form[:-1], form[-1], bool(senses[k]), k if k < problem.network.neurons else None))
     return (*lifted, *(problem.derived(_sides)[k - problem.neurons] for k in numbers[len(neurons) :]))
 
 
@@ -65,7 +65,7 @@ class _Constraints:
     def __init__(self, problem: Problem, pattern: tuple[int, ...]) -> None:
         self._problem, self._pattern = problem, pattern
         self._forms: list[Form] = [*problem.walls(pattern), *domain_walls(problem.search_hull)]
-        self._strict = [*map(bool, pattern), *[False] * (len(self._forms) - len(pattern))]
+        self._strict = [*map(bool, problem.circuit.senses(pattern)), *[False] * (len(self._forms) - len(pattern))]
         self.space = Polyhedron([(None, None)] * len(problem.axes))
 
     def follows(self, wall: int, cell: Polyhedron) -> bool:
@@ -93,7 +93,7 @@ class _Constraints:
         groups = [[wall for wall in np.flatnonzero(mask).tolist() if any(self._forms[wall])] for mask in masks]
         found = {wall for group in groups for wall in group}
         # Of the neurons on no facet, only a strict one can take something away, such as a corner.
-        others = [wall for wall, bit in enumerate(self._pattern) if bit and wall not in found]
+        others = [wall for wall, strict in enumerate(self._strict) if strict and wall not in found]
         cell = self.cut(problem.root, sorted(wall for wall in found if others and wall < neurons))
         candidates = [*found, *(wall for wall in others if not self.follows(wall, cell))]
         return candidates, {group[0] for group in groups if len(group) == 1}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -24,6 +25,7 @@ class Block:
         self.nodes = slice(matrix.shape[1] + rows.start, matrix.shape[1] + rows.stop)
         self.columns, places = np.unique(matrix.columns[entries], return_inverse=True)
         self._places = places, matrix.rows[entries] - rows.start
+        self.maxima = layer.maxima and layer.maxima.within(rows)
         try:
             values = (matrix.numerators[entries] / matrix.denominator).astype(float)
             self._entries = Enclosure(values, abs(values) * ULP + TINY)
@@ -37,6 +39,11 @@ class Block:
         dense = Enclosure(*np.zeros((2, len(self.columns), len(self.biases))))
         dense[self._places] = self._entries
         return dense
+
+    def leaders(self, patterns: Array) -> Array:
+        """For a block of maxima: each entry's winner, numbered within the block."""
+        assert self.maxima
+        return self.maxima.leaders(patterns[:, self.neurons])
 
     def gains(self, patterns: Array) -> Enclosure:
         """What each neuron multiplies its pre-activation by."""
@@ -52,7 +59,7 @@ class Passes:
         self.blocks = [block for layer in network.hidden for block in _blocks(layer, network.inputs)]
 
     def forward(self, given: Array, points: Enclosure) -> tuple[Array, Enclosure]:
-        """The exact patterns of the `given` points, and their pre-activations."""
+        """The exact patterns of the `given` points, and their neurons' tests, up to their signs."""
         patterns = np.zeros((len(points), self.network.neurons), np.uint8)
         values = self._values(points, patterns, guess=True)
         proved = (abs(values.values) > values.errors) | (values.errors == 0)
@@ -62,7 +69,7 @@ class Passes:
         return patterns, values
 
     def gradients(self, patterns: Array, neurons: Array) -> Enclosure:
-        """Row k is the gradient of the pre-activation of ``neurons[k]`` under ``patterns[k]``."""
+        """Row k is the gradient of the test of ``neurons[k]`` under ``patterns[k]``, up to its sign."""
         shares = Enclosure(*np.zeros((2, len(neurons), self.network.inputs + self.network.neurons)))
         written = np.zeros(shares.shape[1], bool)
         for block in reversed(self.blocks):
@@ -70,6 +77,8 @@ class Passes:
             if own.any() or written[block.nodes].any():
                 found = shares[:, block.nodes] * block.gains(patterns)
                 found.values[own], found.errors[own] = 1, 0
+                if block.maxima:
+                    found.values[own.any(axis=1), block.leaders(patterns)[own]] -= 1
                 weights = block.weights()
                 found = found @ Enclosure(weights.values.T, weights.errors.T)
                 columns = np.s_[:, block.columns]
@@ -78,26 +87,32 @@ class Passes:
         return shares[:, : self.network.inputs]
 
     def exact_forms(self, pattern: Array, neurons: Array) -> Array:
-        """Positive multiples of some neurons' forms, in integers. Going backwards, each costs only one pass."""
+        """Multiples of some neurons' tests, in integers. Going backwards, each costs only one pass."""
         circuit = self._circuit
         shares = np.zeros((circuit.sources + circuit.neurons, len(neurons)), object)
         for stage, transposed in zip(circuit.hidden[::-1], self._transposed[::-1], strict=True):
             own = np.arange(stage.first, stage.first + stage.width)
             found = stage.fire(shares[:0], shares[circuit.sources + own], pattern[own])
             found[own[:, None] == neurons] = 1
+            if stage.maxima:
+                places, columns = np.nonzero(own[:, None] == neurons)
+                found[stage.maxima.leaders(pattern[own])[places], columns] -= 1
             shares[: circuit.sources + stage.first] += transposed.numerators_times(found)
         return shares[: circuit.sources].T
 
     def _values(self, points: Enclosure, patterns: Array, *, guess: bool) -> Enclosure:
-        """The pre-activations under some patterns, which are filled in on the way if they are to be guessed."""
+        """The tests under some patterns, which are filled in on the way if they are to be guessed."""
         values = Enclosure(*np.zeros((2, *patterns.shape)))
         nodes = Enclosure(np.hstack([points.values, values.values]), np.hstack([points.errors, values.errors]))
         for block in self.blocks:
             found = nodes[:, block.columns] @ block.weights() + block.biases
             if guess:
-                patterns[:, block.neurons] = found.values > 0
-            values[:, block.neurons] = found
+                patterns[:, block.neurons] = block.maxima.winners(found.values) if block.maxima else found.values > 0
             nodes[:, block.nodes] = found * block.gains(patterns)
+            if block.maxima:
+                found = found - found[np.arange(len(points))[:, None], block.leaders(patterns)]
+                found.errors[patterns[:, block.neurons] == 1] = 0
+            values[:, block.neurons] = found
         return values
 
     @cached_property
@@ -112,5 +127,8 @@ class Passes:
 
 def _blocks(layer: Layer, inputs: int) -> Iterator[Block]:
     step = 1 + NUMBERS // (1 + np.count_nonzero(np.bincount(layer.weights.columns)))
-    for start in range(0, layer.width, step):
-        yield Block(layer, slice(start, min(start + step, layer.width)), layer.weights.shape[1] - inputs)
+    starts = np.arange(0, layer.width, step)
+    if layer.maxima:  # a block has whole units
+        starts = np.unique(layer.maxima.starts[layer.maxima.unit_of(starts)])
+    for start, stop in pairwise([*starts.tolist(), layer.width]):
+        yield Block(layer, slice(start, stop), layer.weights.shape[1] - inputs)

@@ -230,7 +230,7 @@ class Facet:
 
     @property
     def neurons(self) -> tuple[int, ...]:
-        """All those whose pre-activation is zero on it."""
+        """All those whose pre-activation is zero on it, and the entries that share a maximum there."""
         region = self._region
         mask = region._place[0].walls.masks[region._wall_rows[self._index]]
         return tuple(np.flatnonzero(bit_rows(mask, len(region.pattern))).tolist())

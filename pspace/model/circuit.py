@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from pspace.exact.integers import ScaledVector, common_denominator
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
+from pspace.model.maxima import Maxima
 from pspace.model.network import Layer, Network
 
 
@@ -28,6 +29,7 @@ class Stage:
     on_gain: int
     off_gains: Array
     first: int  # the number of neurons before this stage
+    maxima: Maxima | None = None
 
     @property
     def width(self) -> int:
@@ -44,6 +46,15 @@ class Stage:
         on = np.asarray(bits).reshape(self.width, -1)
         return np.concatenate([nodes, sums * np.where(on, np.array(self.on_gain, object), self.off_gains[:, None])])
 
+    def tests(self, sums: Array, pattern: Sequence[int]) -> Array:
+        """Its neurons' tests (see `maxima`), as far as the start of a pattern names the winners."""
+        if not self.maxima:
+            return sums
+        bits, known = np.zeros(self.width, np.uint8), pattern[self.first : self.first + self.width]
+        bits[: len(known)] = known
+        own, leaders = self.maxima.entries, self.maxima.leaders(bits)
+        return np.asarray(sums[np.minimum(own, leaders)] - sums[np.maximum(own, leaders)])
+
 
 class Circuit:
     """The `hidden` stages of a network and its `output` stage.
@@ -53,7 +64,7 @@ class Circuit:
 
     def __init__(self, network: Network, embedding: Matrix) -> None:
         self.sources = embedding.shape[1]
-        self.neurons = network.neurons
+        self.neurons, self.maxima = network.neurons, network.maxima
         stages: list[Stage] = []
         for layer in (*network.hidden, network.output):
             stages.append(self._scaled(layer, embedding, stages))
@@ -79,7 +90,7 @@ class Circuit:
         off_gains, on_gain = np.zeros(layer.width, object), 1
         if layer.slopes:
             off_gains, on_gain = common_denominator(np.fromiter(layer.slopes, object))
-        return Stage(direct.cleared(scale), reads.cleared(scale), scale, on_gain, off_gains, first)
+        return Stage(direct.cleared(scale), reads.cleared(scale), scale, on_gain, off_gains, first, layer.maxima)
 
     @cached_property
     def inverse_scales(self) -> Array:
@@ -101,6 +112,17 @@ class Circuit:
             nodes = stage.fire(nodes, sums, pattern[stage.first : stage.first + stage.width])
         yield self.output.weights.numerators_times(nodes)
 
+    def tests(self, seed: Array, pattern: Sequence[int]) -> Iterator[Array]:
+        """Each hidden stage's `Stage.tests` under a pattern."""
+        return (stage.tests(sums, pattern) for stage, sums in zip(self.hidden, self.sums(seed, pattern), strict=False))
+
+    def senses(self, pattern: Sequence[int]) -> Sequence[int]:
+        """For the start of a pattern: 1 where a neuron's test is positive, and 0 where it is not."""
+        if not self.maxima:
+            return pattern
+        bits = np.array([*pattern, *[0] * (self.neurons - len(pattern))], np.uint8)
+        return tuple(self.maxima.senses(bits)[: len(pattern)].tobytes())
+
     def forms(self, pattern: Sequence[int]) -> list[Array]:
         """The exact pre-activations of each hidden stage, and then the outputs, as forms in the hull coordinates."""
         sums = self.sums(np.identity(self.sources, object), pattern)
@@ -112,8 +134,11 @@ class Circuit:
         denominator = math.lcm(*(int(x.denominator) for column in columns for x in column))
         seed = np.array([[int(x * denominator) for x in column] for column in columns], object).T
         pattern: list[int] = []
-        for sums, _ in zip(self.sums(seed, pattern), self.hidden, strict=False):
-            pattern += [int(row > [0] * len(columns)) for row in sums.tolist()]
+        for sums, stage in zip(self.sums(seed, pattern), self.hidden, strict=False):
+            if stage.maxima:
+                pattern += stage.maxima.winners(np.fromiter(sums.tolist(), object)).astype(int).tolist()
+            else:
+                pattern += [int(row > [0] * len(columns)) for row in sums.tolist()]
         return tuple(pattern)
 
 

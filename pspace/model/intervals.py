@@ -8,6 +8,7 @@ from gmpy2 import mpq
 from pspace.exact.matrix import Matrix, common_denominator
 from pspace.exact.rationals import Array
 from pspace.model.hull import Hull
+from pspace.model.maxima import Maxima
 
 
 class Intervals(NamedTuple):
@@ -45,6 +46,18 @@ class Intervals(NamedTuple):
             np.concatenate([self.ends, np.stack([values.min(axis=0), values.max(axis=0)], axis=1)]),
             np.concatenate([self.endless, np.stack(runs_off, axis=1)]),
         )
+
+    def with_maxima(self, sums: "Intervals", maxima: Maxima) -> tuple["Intervals", Array]:
+        """Like `with_neurons`, and which entries may win. A unit's first node stands for the sum of them all."""
+        ends = np.where(sums.endless, [sums.ends.min() - 1, sums.ends.max() + 1], sums.ends)
+        found = Intervals(np.zeros_like(ends), np.zeros_like(sums.endless))
+        found.ends[maxima.starts] = maxima.reduced(np.maximum, ends.T).T
+        found.endless[maxima.starts, 0] = maxima.reduced(np.logical_and, sums.endless[:, 0])
+        found.endless[maxima.starts, 1] = maxima.reduced(np.logical_or, sums.endless[:, 1])
+        # The last of those with the highest lower end beats any that stays below it, or comes earlier and is no higher.
+        surest = maxima.leaders(maxima.winners(ends[:, 0]))
+        may_win = (ends[:, 1] > ends[surest, 0]) | ((ends[:, 1] == ends[surest, 0]) & (maxima.entries >= surest))
+        return Intervals(*map(np.concatenate, zip(self, found, strict=True))), may_win
 
     def may_be_positive(self) -> Array:
         return np.asarray(self.endless[:, 1] | (self.ends[:, 1] > 0))

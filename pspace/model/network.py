@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Vector, vector
+from pspace.model.maxima import Maxima
 from pspace.support.errors import InputError, NetworkError
 
 if TYPE_CHECKING:
@@ -20,11 +22,13 @@ class Layer:
     """Affine functions of the nodes so far: the network's inputs, then the neurons of every earlier layer.
 
     A neuron passes its pre-activation g on where g > 0, and ``slope * g`` elsewhere. Empty `slopes` mean ReLU.
+    In a layer of `maxima`, all neurons are their entries instead, and only the winners pass anything on.
     """
 
     weights: Matrix
     biases: Vector
     slopes: Vector = ()
+    maxima: Maxima | None = None
 
     @property
     def width(self) -> int:
@@ -67,6 +71,8 @@ class Network:
                 )
             if layer.slopes and len(layer.slopes) != layer.width:
                 raise NetworkError(f"layer {index} has {layer.width} neurons but {len(layer.slopes)} slopes")
+            if layer.maxima and (layer.slopes or not layer.maxima.fills(layer.width)):
+                raise NetworkError(f"layer {index} has maxima, so each neuron must be an entry of one, with no slope")
             nodes += layer.width
 
     @staticmethod
@@ -102,6 +108,11 @@ class Network:
     @property
     def neurons(self) -> int:
         return sum(layer.width for layer in self.hidden)
+
+    @cached_property
+    def maxima(self) -> Maxima | None:
+        """The neurons that are entries of maxima, if any are: ``maxima.starts[k]`` up to ``maxima.stops[k]``."""
+        return Maxima.among((layer.width, layer.maxima) for layer in self.hidden)
 
     @property
     def outputs(self) -> int:
@@ -144,8 +155,8 @@ class Network:
             return tuple(sums * mpq(1, layer.weights.denominator) + layer.biases)
 
         for layer in self.hidden:
-            slopes = layer.slopes or (mpq(0),) * layer.width
-            nodes += [g if g > 0 else slope * g for g, slope in zip(before_activation(layer), slopes, strict=True)]
+            sums, slopes = np.array(before_activation(layer), object), layer.slopes or (mpq(0),) * layer.width
+            nodes += np.where(layer.maxima.winners(sums) if layer.maxima else sums > 0, sums, sums * slopes).tolist()
         return before_activation(self.output)
 
     def __repr__(self) -> str:

@@ -43,6 +43,11 @@ def bit_rows(packed: Array, neurons: int) -> Array:
     return np.unpackbits(packed, axis=-1, count=neurons)
 
 
+def bits_at(packed: Array, rows: Array, neurons: Array) -> Array:
+    """Whether ``neurons[k]`` is on in ``packed[rows[k]]``."""
+    return np.asarray(packed[rows, neurons // 8] >> (7 - neurons % 8) & 1 == 1)
+
+
 def packed_rows(bits: Array) -> Array:
     """The opposite of `bit_rows`."""
     packed = np.zeros((len(bits), packed_width(bits.shape[1])), np.uint8)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
 from operator import eq
 from typing import Any, TypeVar, cast
 
@@ -116,13 +115,14 @@ class Problem:
         return all(map(eq, prefix[self.network.neurons :], self.required))
 
     def neuron_forms(self, pattern: Sequence[int]) -> Iterator[list[int]]:
-        """A positive multiple of each neuron's pre-activation under a pattern, as a form in the axes."""
-        for sums in islice(self.circuit.sums(self.seed, pattern), len(self.circuit.hidden)):
-            yield from sums.tolist()
+        """A positive multiple of each neuron's test under a pattern, as a form in the axes."""
+        for tests in self.circuit.tests(self.seed, pattern):
+            yield from tests.tolist()
 
     def walls(self, pattern: Sequence[int]) -> list[list[int]]:
         """The `neuron_forms`, each signed so that it is not negative on the pattern's region."""
-        return [form if bit else opposite(form) for bit, form in zip(pattern, self.neuron_forms(pattern), strict=True)]
+        signed = zip(self.circuit.senses(pattern), self.neuron_forms(pattern), strict=True)
+        return [form if sense else opposite(form) for sense, form in signed]
 
     def hull_point(self, point: Vector) -> Vector:
         """The hull coordinates of a point in the axes."""

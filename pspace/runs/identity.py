@@ -19,6 +19,7 @@ from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 
+HOW_TO_READ_RELUS = ', perhaps of this one with its maxima as ReLUs (resume that with --maxima relu, or maxima="relu")'
 _OF_OPERATORS = "operators:"
 
 
@@ -55,7 +56,8 @@ class Identity:
         if len(stored["networks"]) != len(self._problems):
             return f"another list of networks and domains ({len(stored['networks'])}, not {len(self._problems)})"
         if not all(map(self._is_network, range(len(self._problems)), stored["networks"])):
-            return "another network"
+            has_maxima = any(problem.network.maxima for problem in self._problems)
+            return "another network" + HOW_TO_READ_RELUS * has_maxima
         if stored["domains"] != self.data["domains"]:
             return "another domain or condition"
         if ours.keys() != theirs.keys():
@@ -127,6 +129,7 @@ def _network_digest(network: Network, *, written_out: bool = False) -> str:
         kind = _OF_OPERATORS if isinstance(weights, Operator) else kind
         slopes = layer.slopes if any(layer.slopes) else ()
         digest.update(json.dumps([weights.size, _spelled(layer.biases), _spelled(slopes)]).encode())
+        digest.update(layer.maxima.stops.astype("<i8").tobytes() if layer.maxima else b"")
         for part in _weights_data(weights):
             digest.update(part)
     return kind + digest.hexdigest()

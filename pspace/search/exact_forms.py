@@ -7,7 +7,7 @@ import numpy as np
 
 from pspace.exact.rationals import Array
 from pspace.model.circuit import RecentSums
-from pspace.model.patterns import bit_rows, words_of
+from pspace.model.patterns import bit_rows, bits_at, words_of
 from pspace.model.problem import Problem
 from pspace.search.modular import ModularCircuit
 
@@ -30,6 +30,23 @@ def exact_forms(problem: Problem, packed: Array, rows: Array, nodes: Array, *, i
         if found is not None:
             return found
     return integers.forms(packed, rows, nodes, columns)
+
+
+def exact_walls(problem: Problem, packed: Array, rows: Array, neurons: Array, *, in_axes: bool = False) -> Array:
+    """Like `exact_forms`, for the tests of some neurons, signed so that they are not negative in their regions."""
+    leaders, losers = leaders_of(problem, packed, rows, neurons)
+    found = exact_forms(problem, packed, rows, leaders, in_axes=in_axes)
+    found[~bits_at(packed, rows, leaders)] *= -1
+    if len(losers):
+        found[losers] -= exact_forms(problem, packed, rows[losers], neurons[losers], in_axes=in_axes)
+    return found
+
+
+def leaders_of(problem: Problem, packed: Array, rows: Array, neurons: Array) -> tuple[Array, Array]:
+    """Some neurons of some regions, with each entry of a maximum replaced by its winner, and the entries' places."""
+    if not (maxima := problem.circuit.maxima):
+        return neurons, neurons[:0]
+    return maxima.leaders_in(packed, rows, neurons), np.flatnonzero(maxima.unit_of(neurons) >= 0)
 
 
 class _InIntegers:

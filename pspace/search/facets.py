@@ -7,7 +7,7 @@ import numpy as np
 
 from pspace.exact.forms import lowest_terms, opposite
 from pspace.exact.rationals import Array
-from pspace.model.patterns import bits_of, pack, position_of, unpack
+from pspace.model.patterns import bits_of, pack, packed_rows, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered
 
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 def facet_masks(problem: Problem, packed: Array) -> tuple[Array, Array]:
     """The inner facets of distinct proper regions in pattern order: for each, its region's row, and a packed mask.
 
-    The mask marks the neurons that are zero on the facet. Two regions share a facet just when they list the same mask
-    and their patterns agree outside it. The first marked neuron that is not zero on the whole region is its hyperplane.
-    Rows come in order, and a region's masks in any order.
+    The mask marks the neurons that are zero on the facet, and the entries that share a maximum there. Two regions share
+    a facet just when they list the same mask and their patterns agree outside it. The first marked neuron whose test is
+    not zero on the whole region is its hyperplane. Rows come in order, and a region's masks in any order.
     """
     done = 0
 
@@ -47,6 +47,16 @@ def facet_masks(problem: Problem, packed: Array) -> tuple[Array, Array]:
     return rows[order], masks[order]
 
 
+def without_winners(problem: Problem, packed: Array, masks: Array) -> Array:
+    """Masks of facets, each given with its region, less the entries that win in that region."""
+    return np.asarray(masks & ~(packed & problem.derived(_entries))) if problem.circuit.maxima else masks
+
+
+def _entries(problem: Problem) -> Array:
+    assert problem.circuit.maxima
+    return packed_rows(problem.circuit.maxima.unit_of(np.arange(problem.neurons))[None] >= 0)
+
+
 def _exact_masks(problem: Problem, pattern: tuple[int, ...]) -> list[int]:
     walls = list(map(lowest_terms, problem.walls(pattern)))
     closure, cutting = problem.root, []
@@ -56,4 +66,8 @@ def _exact_masks(problem: Problem, pattern: tuple[int, ...]) -> list[int]:
             cutting.append(wall)
     faces = {wall: closure.cut(opposite(wall)) for wall in cutting}
     facets = [wall for wall, face in faces.items() if face and face.dimension == len(problem.axes) - 1]
-    return [position_of(wall == facet or not any(wall) for wall in walls) for facet in facets]
+    masks = np.array([[wall == facet or not any(wall) for wall in walls] for facet in facets], bool)
+    if (maxima := problem.circuit.maxima) and facets:  # a winner's test is zero, but it may be alone
+        is_shared = maxima.reduced(np.add, masks[:, maxima.entries].astype(int)) > 1
+        masks[:, maxima.entries] &= maxima.spread(is_shared)
+    return list(map(position_of, masks.tolist()))

@@ -177,6 +177,7 @@ class ModularCircuit:
             bounds.append(sums := np.zeros(stage.width, object))
             np.add.at(sums, stage.weights.rows, abs(stage.weights.numerators) * sizes[stage.weights.columns])
             sizes = np.concatenate([sizes, sums * max(stage.on_gain, *abs(stage.off_gains))])
+            sums *= 2 if stage.maxima else 1  # the residues must also decide which of two entries is larger
         return np.concatenate(bounds)
 
     def _is_worth_compiling(self, patterns: int) -> bool:

@@ -3,7 +3,8 @@
 A pattern's *position* is its bits read as a binary number, neuron 0 first. A prefix of a pattern describes a *cell*:
 the inputs at which those neurons are on or off as it says. A neuron's pre-activation is affine on the cell of the
 layers before it, so every cell is a polyhedron. Where a cell is empty, so are those of all longer prefixes, and the
-search skips them. Its stack holds at most one cell for each neuron.
+search skips them. Its stack holds at most one cell for each neuron. The bits of a maximum are taken together, with a
+cell for each entry that may win.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,10 +13,12 @@ from typing import NamedTuple, TypeAlias
 from pspace.exact.forms import Form, lowest_terms, opposite
 from pspace.exact.rationals import Array
 from pspace.exact.simplex import Polyhedron
+from pspace.model.maxima import Maxima
 from pspace.model.patterns import position_of
 from pspace.model.problem import Problem
 
 Halves: TypeAlias = tuple[Polyhedron | None, Polyhedron | None]
+Parts: TypeAlias = list[tuple[tuple[int, ...], Polyhedron]]  # more bits for a cell, each with the part that has them
 
 
 def halves(cell: Polyhedron, form: Form) -> Halves:
@@ -30,12 +33,27 @@ def halves(cell: Polyhedron, form: Form) -> Halves:
     return (cell.cut(opposite(form)), on) if on else (cell, None)
 
 
+def winnings(cell: Polyhedron, entries: Array) -> list[tuple[int, Polyhedron]]:
+    """Each of some forms that is the last of the largest somewhere in a cell, with that part. The last comes first."""
+    favourite, found = 0, []
+    for entry in range(1, len(entries)):
+        favourite = favourite if cell.sign((entries[favourite] - entries[entry]).tolist())[0] > 0 else entry
+    for winner in reversed(range(len(entries))):
+        part: Polyhedron | None = cell
+        for loser in dict.fromkeys([favourite, *range(len(entries))]):  # the favourite puts most of them out
+            if part and loser != winner:
+                test = entries[min(winner, loser)] - entries[max(winner, loser)]
+                part = halves(part, lowest_terms(test.tolist()))[loser > winner]
+        found += [(winner, part)] if part else []
+    return found
+
+
 def cell_of(problem: Problem, prefix: Sequence[int]) -> Polyhedron | None:
     """The cell of one prefix or pattern, in the problem's axes."""
     cell: Polyhedron | None = problem.root
-    for bit, form in zip(prefix, problem.neuron_forms(prefix), strict=False):
+    for sense, form in zip(problem.circuit.senses(prefix), problem.neuron_forms(prefix), strict=False):
         if cell is not None:
-            cell = halves(cell, form)[bit]
+            cell = halves(cell, form)[sense]
     return cell
 
 
@@ -90,21 +108,12 @@ class Search:
                 nodes = stages[stage].fire(nodes, sums, bits[stages[stage].first :])
             stage += 1
             sums = stages[stage].weights.numerators_times(nodes)
-        longer, settled = list(bits), dict(node.settled)
-        for row in sums[len(bits) - stages[stage].first :].tolist():
-            if (form := lowest_terms(row)) not in settled:
-                off, on = halves(cell, form)
-                if off and on:
-                    parts = [((*longer, 0), off), ((*longer, 1), on)]
-                    break
-                settled[form] = 1 if on else 0
-            longer.append(settled[form])
-        else:
-            parts = [(tuple(longer), cell)]
-        free = self.problem.neurons - len(parts[0][0])
+        done, settled, maxima = len(bits) - stages[stage].first, dict(node.settled), stages[stage].maxima
+        parts = _by_winner(cell, sums, done, maxima) if maxima else _by_sign(cell, sums[done:], settled)
+        free = self.problem.neurons - len(bits) - len(parts[0][0])
         children = [
-            Node(prefix, position | position_of(prefix[len(bits) :]) << free, part, stage, nodes, sums, settled)
-            for prefix, part in parts
+            Node(bits + more, position | position_of(more) << free, part, stage, nodes, sums, settled)
+            for more, part in parts
         ]
         return [
             child
@@ -113,3 +122,27 @@ class Search:
             and child.position + (1 << free) > self.start
             and self.problem.admits(child.bits)
         ]
+
+
+def _by_sign(cell: Polyhedron, sums: Array, settled: dict[tuple[int, ...], int]) -> Parts:
+    """Up to the first neuron that cuts the cell. Those before it join the `settled`."""
+    bits: list[int] = []
+    for row in sums.tolist():
+        if (form := lowest_terms(row)) not in settled:
+            off, on = halves(cell, form)
+            if off and on:
+                return [((*bits, 0), off), ((*bits, 1), on)]
+            settled[form] = 1 if on else 0
+        bits.append(settled[form])
+    return [(tuple(bits), cell)]
+
+
+def _by_winner(cell: Polyhedron, sums: Array, done: int, maxima: Maxima) -> Parts:
+    """From the entry `done` of a layer, up to the first maximum that has several winners in the cell."""
+    bits, later = list[int](), maxima.starts >= done
+    for start, stop in zip(maxima.starts[later].tolist(), maxima.stops[later].tolist(), strict=True):
+        parts = [([int(k == won) for k in range(stop - start)], part) for won, part in winnings(cell, sums[start:stop])]
+        if len(parts) > 1:
+            return [((*bits, *own), part) for own, part in parts]
+        bits += parts[0][0]
+    return [(tuple(bits), cell)]

@@ -32,8 +32,8 @@ def locate(problem: Problem, point: Vector) -> Region:
     pattern = problem.circuit.pattern_at(coordinates)
     if not problem.admits(pattern):
         raise DomainError("the point does not meet the condition")
-    *sums, _ = problem.circuit.sums(np.array([*coordinates, 1], object)[:, None], pattern)
-    zeros = [value == 0 for stage in sums for value in stage[:, 0]]
+    tests = problem.circuit.tests(np.array([*coordinates, 1], object)[:, None], pattern)
+    zeros = [value == 0 for stage in tests for value in stage[:, 0]]
     if not any(zeros) or not any(map(any, compress(problem.neuron_forms(pattern), zeros))):
         return Region(problem, pattern, problem.dimension)  # no neuron changes near the point
     cell = cell_of(problem, pattern)

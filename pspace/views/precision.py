@@ -1,6 +1,7 @@
 """A batch's columns among the network's inputs, with every number right to `PRECISION`. NaN is an abstention."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.model.hull import Hull
 from pspace.model.problem import Problem
-from pspace.search.exact_forms import exact_forms
+from pspace.search.exact_forms import exact_forms, exact_walls
 
 PRECISION = 1e-8  # a number whose proved error is a larger share of it is worked out exactly
 
@@ -50,19 +51,19 @@ class InputFloats:
         found, network = batch.enclosures.functions, batch.network
         rows, outputs = np.divmod(np.arange(len(batch) * network.outputs), network.outputs)
         forms = Enclosure(found.values.reshape(len(rows), -1), found.errors.reshape(len(rows), -1))
-        return self._lifted(batch, rows, self._problem.neurons + outputs, forms).reshape(
-            len(batch), network.outputs, -1
-        )
+        lifted = self._lifted(batch, rows, self._problem.neurons + outputs, forms, exact_forms)
+        return lifted.reshape(len(batch), network.outputs, -1)
 
     def walls(self, batch: Batch, rows: Array, neurons: Array) -> Array:
         """The forms of some neurons in some regions, signed to be positive inside. `rows` is sorted."""
-        forms = self._lifted(batch, rows, neurons, batch.enclosures.columns.forms(rows, neurons))
-        return np.asarray(forms * batch.enclosures.columns.signs(rows, neurons))
+        return self._lifted(batch, rows, neurons, batch.enclosures.columns.wall_forms(rows, neurons), exact_walls)
 
-    def _lifted(self, batch: Batch, rows: Array, nodes: Array, forms: Enclosure) -> Array:
+    def _lifted(
+        self, batch: Batch, rows: Array, nodes: Array, forms: Enclosure, exactly: Callable[..., Array]
+    ) -> Array:
         values = self._chart.times(self._settled(forms, nodes))
         if len(loose := np.unique(np.flatnonzero(np.isnan(values)) // values.shape[1])):
-            sums = exact_forms(self._problem, batch.packed, rows[loose], nodes[loose])
+            sums = exactly(self._problem, batch.packed, rows[loose], nodes[loose])
             values[loose] = self._chart.exactly_times(sums, self._scales[nodes[loose], None])
         return self._chart.spread(values)
 

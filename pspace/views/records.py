@@ -120,7 +120,9 @@ def _all_facets(batch: Batch) -> tuple[Array, Array, Array]:
     layered, added = Batch(*layer.around(batch.problem, batch.patterns), batch.dimensions), len(layer.sides)
     rows, nodes, masks = walls(layered.problem, layered.packed)
     # Of several inequalities for one facet, a strict one says most.
-    masks = masks & (layered.packed & packed_rows(np.arange(layered.problem.neurons)[None] >= added))[rows]
+    maxima = layered.network.maxima
+    senses = packed_rows(maxima.senses(layered.patterns)) if maxima else layered.packed
+    masks = masks & (senses & packed_rows(np.arange(layered.problem.neurons)[None] >= added))[rows]
     strict = bit_counts(masks) > 0
     nodes = np.where(strict, first_bits(masks), nodes)
     numbers = np.where(nodes < added, nodes + batch.problem.neurons, nodes - added)

@@ -53,10 +53,17 @@ def inspect(network: Network, *, domain: Domain | None = None) -> Summary:
     leaky = int(np.count_nonzero(slopes))
 
     widths, dimension = network.shape[1:-1], problem.dimension
-    bounds = {"patterns": 2**network.neurons, "zaslavsky": _zaslavsky(widths, [dimension] * len(widths))}
+    # A maximum's winner follows from the signs of the differences of its entries.
+    planes = [
+        sum(math.comb(k, 2) for k in layer.maxima.sizes.tolist()) if layer.maxima else layer.width
+        for layer in network.hidden
+    ]
+    sizes = network.maxima.sizes.tolist() if network.maxima else []
+    patterns = math.prod(sizes) << network.neurons - sum(sizes)
+    bounds = {"patterns": patterns, "zaslavsky": _zaslavsky(planes, [dimension] * len(widths))}
     if not any(skips[:-1]):
-        bounds["montufar"] = _zaslavsky(widths, list(accumulate(widths, min, initial=dimension))[1:])
-        if not leaky:
+        bounds["montufar"] = _zaslavsky(planes, list(accumulate(widths, min, initial=dimension))[1:])
+        if not (leaky or sizes):
             bounds["serra"] = _serra(widths, dimension)
     return Summary(
         shape=network.shape,
@@ -84,8 +91,12 @@ def _stable(problem: Problem) -> tuple[Array, Array]:
     dead, always_on = np.zeros((2, problem.neurons), bool)
     for stage in problem.circuit.hidden:
         sums, own = nodes.through(stage.weights), slice(stage.first, stage.first + stage.width)
-        dead[own], always_on[own] = ~sums.may_be_positive(), ~sums.may_be_negative(or_zero=True)
-        nodes = nodes.with_neurons(sums, stage.on_gain, stage.off_gains)
+        if maxima := stage.maxima:
+            nodes, may_win = nodes.with_maxima(sums, maxima)
+            dead[own], always_on[own] = ~may_win, may_win & maxima.spread(maxima.reduced(np.add, may_win * 1) == 1)
+        else:
+            dead[own], always_on[own] = ~sums.may_be_positive(), ~sums.may_be_negative(or_zero=True)
+            nodes = nodes.with_neurons(sums, stage.on_gain, stage.off_gains)
     return dead, always_on
 
 
@@ -109,7 +120,7 @@ def _used(problem: Problem, silent: Array) -> Array:
 def _duplicates(problem: Problem, silent: Array, stable: Array) -> tuple[tuple[int, ...], ...]:
     """Groups of neurons, not known to be stable, whose weights and bias are multiples of each other's."""
     groups: dict[tuple[bytes, tuple[int, ...]], list[int]] = {}
-    for stage in problem.circuit.hidden:
+    for stage in (stage for stage in problem.circuit.hidden if not stage.maxima):
         rows, columns, numerators = _live_weights(stage.weights, problem.circuit.sources, silent)
         starts = np.searchsorted(rows, np.arange(stage.width + 1))
         for row in np.flatnonzero(~stable[stage.first : stage.first + stage.width]).tolist():

@@ -296,7 +296,7 @@ def test_batch_normalization_rounds_once_and_says_so(load):
         (model(node("Clip", "xab"), [2], a=0.0, b=1.0), (2, 4, 2), 9),
         (model(node("Clip", "x", min=0.0, max=float(np.finfo("f4").max)), [2], 9), (2, 2, 2), 4),
         (model(node("Clip", "xab"), [2], a=-np.inf, b=1.0), (2, 2, 2), 4),
-        (model(node("MaxPool", "x", kernel_shape=[4]), [1, 1, 4]), (4, 2, 1, 1), 8),
+        (model(node("MaxPool", "x", kernel_shape=[4]), [1, 1, 4]), (4, 4, 1), 4),
         (model(node("MaxPool", "x", kernel_shape=[2], strides=[2], pads=[1, 0]), [1, 1, 3]), (3, 1, 2), 2),
         (model([node("Relu", "x", "a"), node("Neg", "x")], [2]), (2, 2), 1),
     ],

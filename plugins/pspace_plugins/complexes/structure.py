@@ -44,6 +44,8 @@ class Structure:
             slopes, own = np.array(layer.slopes or [0] * layer.width, object), slice(start, start + layer.width)
             convex[own] = up & (slopes <= 1) & (down | (slopes >= 0))
             concave[own] = down & (slopes >= 1)
+            if layer.maxima:  # its nodes are read only as their sum
+                convex[own], concave[own] = layer.maxima.spread(layer.maxima.reduced(np.logical_and, up)), False
             start += layer.width
         return bool(np.logical_or(*_curvatures(self._output, convex, concave)).all())
 

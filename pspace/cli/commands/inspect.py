@@ -12,7 +12,7 @@ from pspace.cli.viewing import add_view_options, in_parts, problems
 from pspace.views.summary import Summary, inspect
 
 BOUNDS = {
-    "patterns": "2 to the number of neurons",
+    "patterns": "the number of patterns",
     "zaslavsky": "Zaslavsky's bound, layer by layer",
     "montufar": "Montufar 2017",
     "serra": "Serra, Tjandraatmadja and Ramalingam 2018",

@@ -34,7 +34,7 @@ class _NotRunYet(Exception):
     """A call reads a layer that has yet to run."""
 
 
-def read_keras(path: Path) -> Network:
+def read_keras(path: Path, relus_only: bool = False) -> Network:
     """Either format, told by its content: for some years Keras wrote HDF5 under any name."""
     content, h5py = read_bytes(path), import_extra("h5py", "keras")
     with failing_as(_DAMAGED):
@@ -43,12 +43,12 @@ def read_keras(path: Path) -> Network:
                 metadata = json.loads(archive.read("metadata.json")) if "metadata.json" in archive.namelist() else {}
                 config, content = _config(archive.read("config.json"), metadata), archive.read("model.weights.h5")
             with h5py.File(io.BytesIO(content)) as file:
-                return _network(config, _archive_weights(h5py, file))
+                return _network(config, _archive_weights(h5py, file), relus_only)
         with h5py.File(io.BytesIO(content)) as file:
             if "model_config" not in file.attrs:
                 raise InputError("it holds no architecture; save the whole model, with `model.save('model.keras')`")
             config = _config(file.attrs["model_config"], file.attrs)
-            return _network(config, lambda trail: _h5_weights(h5py, file, trail))
+            return _network(config, lambda trail: _h5_weights(h5py, file, trail), relus_only)
 
 
 def _config(text: str | bytes, metadata: Any) -> Any:
@@ -109,13 +109,13 @@ def _array(dataset: Any) -> Any:
     return np.asarray(dataset)
 
 
-def _network(model: Config, weights: Callable[[Trail], Weights]) -> Network:
+def _network(model: Config, weights: Callable[[Trail], Weights], relus_only: bool) -> Network:
     if model["class_name"] not in _MODELS:
         raise InputError(f"{shown(model['class_name'])} is a subclassed model, which is code; export it to ONNX")
     shapes = _input_shapes(model)
     if not all(shape and all(shape[1:]) for shape in shapes):
         raise InputError("its input has no fixed shape; build it with `keras.Input(shape)`")
-    tracer = Tracer([(1, *shape[1:]) for shape in shapes], scaled_ends=True)
+    tracer = Tracer([(1, *shape[1:]) for shape in shapes], scaled_ends=True, relus_only=relus_only)
     return tracer.network(_run_model(model, list(tracer.inputs), weights, ()))
 
 

@@ -24,7 +24,7 @@ _OWN_DOMAINS = ("", "ai.onnx")
 _DECISIONS = {("ai.onnx", "ArgMax"), ("ai.onnx", "ArgMin"), ("ai.onnx.ml", "Binarizer")}
 
 
-def read_onnx(path: Path) -> Network:
+def read_onnx(path: Path, relus_only: bool = False) -> Network:
     model = _parsed(read_bytes(path))
     graph = model.graph
     opsets = [entry.version for entry in model.opset_import if entry.domain in _OWN_DOMAINS]
@@ -37,7 +37,7 @@ def read_onnx(path: Path) -> Network:
     values: dict[str, Value] = {tensor.name: to_array(tensor, path.parent) for tensor in weights}
     stored = {tensor.name for tensor in graph.initializer}
     inputs = [entry for entry in graph.input if entry.name not in stored]  # old models list their weights here too
-    tracer = Tracer([_input_shape(entry) for entry in inputs], scaled_ends=True)
+    tracer = Tracer([_input_shape(entry) for entry in inputs], scaled_ends=True, relus_only=relus_only)
     for entry, tensor in zip(inputs, tracer.inputs, strict=True):
         values[entry.name] = tensor
         if tensor.ndim > 1 and 1 < tensor.shape[0] < tensor.size:

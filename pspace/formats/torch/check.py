@@ -137,6 +137,7 @@ def _outputs(network: Network, points: list[Array]) -> Array:
     for layer in (*network.hidden, network.output):
         sums = layer.weights.floats_times(nodes[:, :known].T).T + np.array(layer.biases, float)
         slopes = 1 if layer is network.output else np.array(layer.slopes or 0, float)
-        nodes[:, known : known + layer.width] = np.where(sums > 0, sums, slopes * sums)
+        on = layer.maxima.winners(sums) if layer.maxima else sums > 0
+        nodes[:, known : known + layer.width] = np.where(on, sums, slopes * sums)
         known += layer.width
     return nodes[:, -network.outputs :]

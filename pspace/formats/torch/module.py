@@ -17,12 +17,12 @@ from pspace.model.network import Network
 from pspace.support.errors import InputError, failing_as
 
 
-def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:
+def from_module(module: Any, input_shape: Sequence[int] | None, relus_only: bool = False) -> Network:
     """`input_shape` is that of one sample. Without it, the input is the shortest vector that the module takes."""
     if any(map(torch.nn.parameter.is_lazy, chain(module.parameters(), module.buffers()))):
         raise InputError("its lazy layers have no weights yet; run it once first")
     if input_shape is not None:
-        return _traced(module, tuple(np.ravel(input_shape).tolist()))
+        return _traced(module, tuple(np.ravel(input_shape).tolist()), relus_only)
     advice = "give the shape of one sample, as in pspace.load(model, input_shape=(3, 32, 32))"
     weights = [parameter for parameter in module.parameters() if parameter.ndim > 1]
     if not weights or any(parameter.ndim > 2 for parameter in weights):
@@ -32,7 +32,7 @@ def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:
     # A longer vector may pass as a batch of shorter ones, and a single number may pass by broadcasting.
     for width in sorted({parameter.shape[1] for parameter in weights}, key=lambda n: (n == 1 != first, n)):
         try:
-            network = _traced(module, (width,))
+            network = _traced(module, (width,), relus_only)
         except InputError as error:
             failures[width] = error
         else:
@@ -40,9 +40,9 @@ def from_module(module: Any, input_shape: Sequence[int] | None) -> Network:
     raise InputError(f"{failures[first]}. If its input is not a vector of {first}, {advice}") from failures[first]
 
 
-def _traced(module: Any, shape: tuple[int, ...]) -> Network:
+def _traced(module: Any, shape: tuple[int, ...], relus_only: bool) -> Network:
     with failing_as("input_shape must be whole numbers"):
-        tracer = ChoosingTracer([(1, *shape)])
+        tracer = ChoosingTracer([(1, *shape)], relus_only=relus_only)
     model = next((p for p in chain(module.parameters(), module.buffers()) if p.is_floating_point()), torch.empty(0))
     fails = f"it fails on a batch of shape {(1, *shape)}"
     with failing_as(fails), evaluating(module):

@@ -153,7 +153,7 @@ def mean(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
 
 def largest(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
     rows = traced(_gathered(x, axes, keep))
-    return knockout(rows.tracer, rows.ids)
+    return pooled(rows.tracer, rows.ids)
 
 
 def smallest(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
@@ -168,7 +168,11 @@ def rectify(x: Value, slopes: Value = ZERO) -> Value:
 
 
 def maximum(*values: Value) -> Value:
-    """From left to right, ``max(a, b) = b + relu(a - b)``. A constant is always the b."""
+    """One unit for three or more. Else from left to right, ``max(a, b) = b + relu(a - b)``, with a constant as b."""
+    tracer = _tracer_of(values)
+    if tracer and len(values) > 2 and not tracer.relus_only:
+        check_weights(len(values) * math.prod(np.broadcast_shapes(*(value.shape for value in values))))
+        return tracer.maxima(np.stack(np.broadcast_arrays(*map(tracer.ids_of, values)), -1))
 
     def larger(a: Value, b: Value) -> Value:
         a, b = (a, b) if isinstance(a, Tensor) else (b, a)
@@ -199,16 +203,19 @@ def hard_sigmoid(x: Value, slope: Value = SIXTH, offset: Value = HALF) -> Value:
     return clip(add(multiply(x, slope), offset), ZERO, UNIT)
 
 
-def knockout(tracer: Tracer, taps: Array) -> Tensor:
-    """The maximum along the last axis of some ids. Neighbours meet in pairs, and each round is one layer."""
+def pooled(tracer: Tracer, taps: Array) -> Tensor:
+    """The maximum along the last axis of some ids. As ReLUs, neighbours meet in pairs, and each round is one layer."""
+    sizes = (taps >= 0).sum(-1)
+    if not sizes.all():
+        raise InputError("one of its windows holds only padding")
+    if (sizes > 2).any() and not tracer.relus_only:
+        return tracer.maxima(taps)
     while taps.shape[-1] > 1:
         taps = np.pad(taps, [(0, 0)] * (taps.ndim - 1) + [(0, taps.shape[-1] % 2)], constant_values=-1)
         a, b = taps[..., 0::2], taps[..., 1::2]
         played = (a >= 0) & (b >= 0)
         taps = np.maximum(a, b)
         taps[played] = traced(maximum(Tensor(tracer, a[played]), Tensor(tracer, b[played]))).ids
-    if (taps < 0).any():
-        raise InputError("one of its windows holds only padding")
     return Tensor(tracer, taps[..., 0])
 
 

@@ -8,7 +8,7 @@ reads is left out.
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from pspace.exact.matrix import Matrix, common_denominator
 from pspace.exact.rationals import Array, rational, vector
 from pspace.formats.limits import check_convolved, check_weights
 from pspace.formats.tracing.sums import Forms
+from pspace.model.maxima import Maxima
 from pspace.model.network import Layer, Network, Squash
 from pspace.support.errors import InputError
 
@@ -57,6 +58,7 @@ class _Step:
     weights: Array
     reads: list[int]
     slopes: Array | None = None
+    maxima: Maxima | None = None
 
 
 class _Squashed(NamedTuple):
@@ -80,9 +82,12 @@ class _Squashed(NamedTuple):
 
 
 class Tracer:
-    """One forward pass, which starts from `inputs`. With `scaled_ends`, a squashed number may be scaled and shifted."""
+    """One forward pass, which starts from `inputs`. With `scaled_ends`, a squashed number may be scaled and shifted.
 
-    def __init__(self, shapes: Sequence[Sequence[int]], scaled_ends: bool = False) -> None:
+    With `relus_only`, a maximum of any number of entries is made of ReLUs.
+    """
+
+    def __init__(self, shapes: Sequence[Sequence[int]], scaled_ends: bool = False, relus_only: bool = False) -> None:
         if not shapes or any(length < 1 for shape in shapes for length in shape):
             raise InputError("the model has no inputs")
         self._terms = sum(map(math.prod, shapes))
@@ -90,7 +95,7 @@ class Tracer:
         self._starts = [0, 1 + self._terms]  # step k gives the ids from starts[k] on, and step 0 gives the inputs
         self._steps: dict[int, _Step] = {}
         self._convolutions: set[_Step] = set()  # the large ones
-        self._scaled_ends = scaled_ends
+        self._scaled_ends, self.relus_only = scaled_ends, relus_only
         self._squashed: dict[int, _Squashed] = {}
         self._notes: list[str] = []
         ends = np.cumsum([1, *map(math.prod, shapes)])
@@ -132,6 +137,17 @@ class Tracer:
             return before
         return self._record(self._unsquashed(before), slopes=np.broadcast_to(finite(slopes), before.shape))
 
+    def maxima(self, taps: Array) -> Tensor:
+        """One new layer, with a unit for the ids along each last axis. Constants go last, so that they win a tie."""
+        fixed = [number for number, step in self._steps.items() if step.taps.shape == (1,) and step.taps[0] == ONE]
+        taps = np.take_along_axis(taps, np.isin(self._maker(taps), fixed).argsort(kind="stable"), -1)
+        present, nodes = taps >= 0, np.full(taps.shape, -1)
+        nodes[present] = self.neurons(Tensor(self, taps[present]), np.array(0)).ids
+        if taps.size:
+            number = len(self._starts) - 2
+            self._steps[number] = replace(self._steps[number], maxima=Maxima.of_sizes(present.sum(-1).ravel()))
+        return self.sums(nodes)
+
     def squashed(self, before: Tensor, name: str, axes: tuple[int, ...]) -> Tensor:
         """The result of a function that is not piecewise linear. It may be an output, but feeds no neuron."""
         result = self._record(self._unsquashed(before))
@@ -161,7 +177,8 @@ class Tracer:
             forms[number] = self._folded(step, forms)
             if step.slopes is not None:
                 tops, bottom = common_denominator(step.slopes.ravel())
-                hidden.append(forms[number].layer(nodes, tuple(mpq(top, bottom) for top in tops) if tops.any() else ()))
+                layer = forms[number].layer(nodes, tuple(mpq(top, bottom) for top in tops) if tops.any() else ())
+                hidden.append(replace(layer, maxima=step.maxima))
                 forms[number] = Forms.of_nodes(nodes, step.slopes.size)
                 nodes += step.slopes.size
             for read in step.reads:

@@ -16,9 +16,9 @@ from pspace.formats.tracing.operations import (
     add,
     along,
     constant,
-    knockout,
     moveaxis,
     pad,
+    pooled,
     reshape,
     traced,
 )
@@ -115,7 +115,7 @@ def convolve_transposed(
 
 
 def max_pool(x: Value, window: Window) -> Value:
-    return knockout(traced(x).tracer, window.taps(traced(x).ids))
+    return pooled(traced(x).tracer, window.taps(traced(x).ids))
 
 
 def average_pool(x: Value, window: Window, count_padding: bool) -> Value:

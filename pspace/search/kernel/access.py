@@ -13,7 +13,7 @@ from pspace.search.kernel.jit.machine import (
     totals,
 )
 from pspace.search.kernel.jit.routines import inline
-from pspace.search.kernel.layout import Cell, Space, Walk
+from pspace.search.kernel.layout import ON, Cell, Space, Walk
 
 WIDE = 64  # the least size that counts as wide
 
@@ -45,6 +45,12 @@ def is_on(pattern: Ints, neuron: int) -> int:
 
 
 @inline
+def leader_of(w: Walk, node: int) -> int:
+    """The entry against which an entry of a maximum is tested, or -1 for any other node."""
+    return w.leaders[node] if 0 <= node < w.neurons else -1
+
+
+@inline
 def set_bit(pattern: Ints, neuron: int, bit: int) -> None:
     pattern[neuron >> 6] = pattern[neuron >> 6] & ~(1 << (neuron & 63)) | bit << (neuron & 63)
 
@@ -53,6 +59,12 @@ def set_bit(pattern: Ints, neuron: int, bit: int) -> None:
 def note_tie(w: Walk, cell: Cell, neuron: int, tie: int) -> None:
     w.ties[2 * cell.ties], w.ties[2 * cell.ties + 1] = neuron, tie
     cell.ties += 1
+
+
+@inline
+def note_grazing(cell: Cell, verdict: int, tie: int, touches: int) -> None:
+    """For the finding on a neuron that does not cut the cell."""
+    cell.grazed |= (tie >= 0) | (touches & (verdict == ON))
 
 
 @inline

@@ -135,8 +135,9 @@ def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> Ke
     axes = [*problem.axes, problem.dimension]
     forms = np.concatenate([rows, _input_rows(problem)])
     chosen = independent_rows(forms[:, axes])
-    if not chosen or chosen[-1] >= len(rows) + problem.circuit.hidden[0].width:
-        return None  # a later layer reads a direction of its own
+    first = problem.circuit.hidden[0]
+    if not chosen or chosen[-1] >= len(rows) + (0 if first.maxima else first.width):
+        return None  # a later layer reads a direction of its own, or a maximum does, whose entries are no walls
     basis = forms[chosen]
     columns = [axes[k] for k in independent_rows(basis[:, axes].T)]
     norms = np.diag(_norms(basis))

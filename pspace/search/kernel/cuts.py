@@ -17,7 +17,9 @@ def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
     copy.grazed, copy.pinned, copy.leverage = cell.grazed, cell.pinned, cell.leverage
     if w.prunes:
         copy.guards, copy.due, copy.cost, copy.likely = cell.guards, cell.due, cell.cost, cell.likely
-    copy.unguarded, copy.met = cell.unguarded, cell.met
+    copy.unguarded, copy.met, copy.step = cell.unguarded, cell.met, cell.step
+    if cell.step:
+        copy.unit, copy.unit_end, copy.leader = cell.unit, cell.unit_end, cell.leader
     copy_floats(cell.witness, copy.witness, 6 * w.pitch)
     source, target = cell.table, copy.table
     for block in range(blocks(cell)):

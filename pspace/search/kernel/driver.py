@@ -39,6 +39,7 @@ class Driver:
 
     def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
         self.memory = WalkMemory(self.rounded, cell_capacity, row_capacity)
+        self.memory.describe_maxima(self.problem.circuit)
         self.walk = self.memory.walk
         last, first = self.problem.circuit.hidden[-1], 2 * self.memory.first_neuron
         lines = first + self.problem.neurons + self.rounded.outputs
@@ -134,7 +135,7 @@ class Driver:
     def _judge(self) -> int:
         """Answer the kernel's question with the exact simplex."""
         began, node = time.monotonic(), self.exact_node()
-        form = self.prefix.form(len(node.bits))
+        form = self.prefix.form(self.memory.neuron)
         off, on = (half is not None and half.dimension == node.cell.dimension for half in halves(node.cell, form))
         verdict = layout.BOTH if on and off else layout.ON if on else layout.OFF
         plane, walls = hyperplane_of(form), self.memory.neuron_walls()
@@ -146,12 +147,16 @@ class Driver:
         return verdict
 
     def exact_node(self) -> Node:
-        """The top cell, just before the neuron in question: its kept walls, and the others that shape its faces."""
-        bits, walls = self.memory.bits(self.walk["item"] - self.memory.first_neuron), {*self.memory.neuron_walls()}
+        """The top cell, at the neuron in question or its maximum: its kept walls, and those that shape its faces."""
+        bits, walls, maxima = self.memory.deciding_bits(), {*self.memory.neuron_walls()}, self.problem.circuit.maxima
+        length = self.memory.neuron
+        if maxima and (unit := maxima.unit_of(length)) >= 0:
+            length = int(maxima.starts[unit])
         if self.walk["lower_dimensional"]:
-            walls |= {neuron for neuron in self.memory.tied_neurons() if neuron < len(bits)}
-            walls |= {bits.index(1)} if 1 in bits else set()  # it leaves out the origin of a cone
-        return self.prefix.node(bits, sorted(walls))
+            walls |= {neuron for neuron in self.memory.tied_neurons() if neuron < self.memory.neuron}
+            senses = self.problem.circuit.senses(bits[:length])
+            walls |= {senses.index(1)} if 1 in senses else set()  # it leaves out the origin of a cone
+        return self.prefix.node(bits, sorted(walls), length)
 
     def provide_residues(self, ties: int = 1) -> bool:
         """Build tables for more primes once ties have cost the exact simplex about what that takes."""
@@ -186,17 +191,19 @@ class ExactPrefix:
         self._problem, self._sums = problem, RecentSums(problem.circuit, problem.seed)
 
     def form(self, neuron: int) -> list[int]:
-        """Under the bits of the last `node`."""
+        """A neuron's test under the bits of the last `node`."""
         return list(self._forms[neuron])
 
-    def node(self, bits: tuple[int, ...], walls: list[int]) -> Node:
-        """The prefix `bits`, whose cell is cut out by the neurons `walls` alone."""
-        stages = self._sums.up_to(min(len(bits), self._problem.neurons - 1), bits)
-        self._forms, cell = np.concatenate([sums for _, sums in stages]), self._problem.root
+    def node(self, bits: tuple[int, ...], walls: list[int], length: int) -> Node:
+        """The first `length` of some bits, with the cell that the neurons `walls` alone cut out under them all."""
+        circuit, cell = self._problem.circuit, self._problem.root
+        stages, senses = self._sums.up_to(min(length, circuit.neurons - 1), bits), circuit.senses(bits)
+        tests = [stage.tests(sums, bits) for stage, (_, sums) in zip(circuit.hidden, stages, strict=False)]
+        self._forms = np.concatenate(tests)
         for neuron in walls:
             form = self.form(neuron)
-            part = cell.cut(form, strict=True) if bits[neuron] else cell.cut(opposite(form))
+            part = cell.cut(form, strict=True) if senses[neuron] else cell.cut(opposite(form))
             assert part is not None
             cell = part
-        position = position_of(bits) << (self._problem.neurons - len(bits))
-        return Node(bits, position, cell, len(stages) - 1, *stages[-1])
+        position = position_of(bits[:length]) << (circuit.neurons - length)
+        return Node(bits[:length], position, cell, len(stages) - 1, *stages[-1])

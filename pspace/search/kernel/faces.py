@@ -74,7 +74,8 @@ def pin_item(w: Walk, cell: Cell, item: int) -> int:
 def strict_tie(w: Walk, index: int) -> int:
     """The wall of one of the `ties`, if it takes a part of the rim from a region, or else ALWAYS."""
     neuron = w.ties[2 * index]
-    return 2 * (w.first_neuron + neuron) if w.lower_dimensional and is_on(w.pattern, neuron) else w.always
+    sense = is_on(w.pattern, neuron) == 1 or 0 <= w.leaders[neuron] < neuron
+    return 2 * (w.first_neuron + neuron) if w.lower_dimensional and sense else w.always
 
 
 @inline

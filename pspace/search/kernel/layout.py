@@ -20,6 +20,8 @@ ON, OFF, BOTH, UNKNOWN = range(4)
 EVERYWHERE, NO_FACET = -1, -2
 # What became of the search for a face. It may also be UNKNOWN.
 EMPTY, FOUND = range(2)
+# How far a cell is with the maximum that is next in its queue. See `contests`. In any other layer it is PLAIN.
+PLAIN, OPENING, SURVEYING, CHOOSING, CHOSEN, CUTTING, LOST = range(7)
 MOST_WALLS = 48  # in the proof of a tie
 MOST_CORNERS, CORNER_ROOM = 62, 96  # of a section, and while it is clipped
 
@@ -52,6 +54,10 @@ class Cell(Struct):
     ties: int  # the length of the walk's `ties` on the way here
     grazed: int  # whether a neuron that was settled on the way may be zero on a facet, or take a corner away
     pending: int  # the neuron to switch on when this cell is taken up
+    step: int
+    unit: int  # that maximum's entries are in the queue from here up to `unit_end`
+    unit_end: int
+    leader: int  # the one against which they are tested
     pinned: int  # a bit for each pinned column
     leverage: float  # a point is no farther from a face's flat than this, times its pinned walls' absolute values
     guards: int  # the level of the guards that hold on it, or -1. See `pruning`
@@ -87,6 +93,7 @@ class LayerForms(Struct):
     first: int
     width: int
     first_source: int  # it reads the neurons from here up to `first`
+    has_maxima: int
     direct: Floats  # the part of its forms that reads the input
     weights: Floats  # for each group and source, eight weights
     bands: Ints  # for each group, the range of the sources outside which its weights are zero
@@ -185,6 +192,11 @@ class Walk(Space):
     places: Ints  # where each neuron's form starts, after that of the first
     slopes: Floats  # followed by their low parts
     queued: Ints  # each neuron's layer's stamp when it was last queued
+    unit_stops: Ints  # for an entry of a maximum, the end of its unit's neurons. For any other neuron, 0
+    entry_scales: Floats  # see `prove.maxima`
+    copied: Ints  # the neuron whose node an entry is, times a weight that is the same throughout its unit. Or -1
+    leaders: Ints  # an entry's item is its test against this entry. For any other neuron, -1
+    standings: Ints  # see `contests`
     stamp: int
     residues: ResidueTables
 

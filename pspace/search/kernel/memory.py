@@ -7,6 +7,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.model.circuit import Circuit
 from pspace.model.patterns import packed_width
 from pspace.search.kernel import layout
 from pspace.search.kernel.access import WIDE
@@ -16,6 +17,7 @@ from pspace.search.kernel.jit.machine import Struct
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
 from pspace.search.kernel.pruning import FIRST_CREDIT, GUARD_LEVELS
 from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
+from pspace.search.kernel.units import unit_fields
 from pspace.search.kernel.walk import compiled_walk, dimensions
 
 BATCH_BYTES = 2**19
@@ -152,6 +154,11 @@ class WalkMemory:
         forms, base, direct = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(3))
         self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
 
+    def describe_maxima(self, circuit: Circuit) -> None:
+        self.walk.set(**unit_fields(circuit, self.rounded.exponents))
+        for index, stage in enumerate(circuit.hidden):
+            self._layers.set(index, has_maxima=stage.maxima is not None)
+
     def set_readout(self, layer: FloatLayer) -> None:
         self._set_layer(len(self.rounded.layers), layer)
         self.walk.set(readout_slack=max(rounding_slack(layer.first - layer.first_source) / self.rounded.slack, 1))
@@ -203,7 +210,7 @@ class WalkMemory:
         self.walk["queue"][: len(items)] = items
         state = ["rows", "layer", "next", "end", "window_end", "opened", "missing", "cuts", "ties", "weight"]
         self.cells[state][0] = (0, -1, 0, len(items), 0, size * coordinates.is_box, -1, 0, 0, 1.0)
-        self.cells[["grazed", "pinned", "unguarded", "met"]][0] = 0, 0, 0, 0
+        self.cells[["grazed", "pinned", "unguarded", "met", "step"]][0] = 0, 0, 0, 0, layout.PLAIN
         self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
 
     def start_pruning(self) -> None:
@@ -251,6 +258,20 @@ class WalkMemory:
     def bits(self, length: int) -> tuple[int, ...]:
         """The start of the current pattern."""
         return tuple(np.unpackbits(self.walk["pattern"].view(np.uint8), count=length, bitorder="little").tobytes())
+
+    @property
+    def neuron(self) -> int:
+        """The one in question."""
+        return int(self.walk["item"] - self.first_neuron)
+
+    def deciding_bits(self) -> tuple[int, ...]:
+        """Those that give the neuron in question its test: the ones before it, or all those of its maximum."""
+        return self.bits(int(self.walk["unit_stops"][self.neuron]) or self.neuron)
+
+    def is_off_wanted(self) -> bool:
+        """Whether the walk wants the part of the top cell where that test is not positive."""
+        leader, step = self.walk["leaders"][self.neuron], self.cells["step"][self.walk["top"]]
+        return bool(leader < 0 or (leader > self.neuron and step != layout.SURVEYING))
 
     def relative_error(self) -> float:
         """The error bound of the item in question, whose row has norm 1."""

@@ -72,6 +72,10 @@ class Evaluator:
                 own = self._gains[k, stage.first : stage.first + stage.width]
                 own[:, 0], own[:, 1] = stage.off_gains % prime, stage.on_gain % prime
 
+        self._unit_stops = np.zeros(neurons, np.int64)  # at the first entry of a maximum, and -1 at the others
+        if maxima := circuit.maxima:
+            self._unit_stops[maxima.entries] = -1
+            self._unit_stops[maxima.starts] = maxima.stops
         self._leaky = words_of(packed_rows(np.asarray(self._gains[None, :, :, 0].any(axis=1))))[0]
         self._plain = bool((self._gains <= 1).all())
         none = np.zeros(0, np.int64)
@@ -101,7 +105,8 @@ class Evaluator:
         """The pattern beyond a facet of each region, given the neurons that are zero on it. All primes are used."""
         found, sums = words.copy(), np.empty((len(self._primes), self._sums), np.int64)
         tables = self._source_runs[list(axes)], self._runs, self._weights, self._gains, self._primes, self._inverses
-        _cross(found, np.require(masks, np.uint64, ["C", "W", "A"]), *tables, sums, np.empty(len(sums), np.int64))
+        masks, digits = np.require(masks, np.uint64, ["C", "W", "A"]), np.empty(len(sums), np.int64)
+        _cross(found, masks, self._unit_stops, *tables, sums, digits)
         return found
 
     @cached_property
@@ -215,10 +220,31 @@ def _centred(value: Any, prime: Any) -> Any:
     return value + prime * (np.int64(2 * value < -prime) - np.int64(2 * value > prime))
 
 
+@inline
+def _sign(sums: Any, neuron: int, less: int, primes: Any, inverses: Any, digits: Any) -> Any:
+    """That of a sum, or of its difference from the sum `less` unless that is -1: of its last digit in `_combine`."""
+    sign = 0
+    for p in range(len(primes)):
+        digit = _reduced(sums[p, neuron], primes[p], 1 / primes[p])
+        if less >= 0:
+            digit = _reduced(digit - sums[p, less], primes[p], 1 / primes[p])
+        for earlier in range(p):
+            digit = _reduced((digit - digits[earlier]) * inverses[p, earlier], primes[p], 1 / primes[p])
+        digits[p] = _centred(digit, primes[p])
+        sign = np.sign(digits[p]) if digits[p] else sign
+    return sign
+
+
+@inline
+def _has(words: Any, row: int, neuron: int) -> Any:
+    return words[row, neuron >> 6] & (TOP >> np.uint64(neuron & 63)) != 0
+
+
 @compiled
 def _cross(
     words: Array,
     masks: Array,
+    unit_stops: Array,
     axes: Array,
     runs: Array,
     weights: Array,
@@ -231,7 +257,7 @@ def _cross(
     """Each marked neuron is on just if it rises along an axis that leaves the region through the facet.
 
     The marked ones are multiples of the facet's form, so they all stay level along an axis that lies in it. Along any
-    other, the first that does not tells which way leads out. A slope's sign is that of its last digit in `_combine`.
+    other, the first that does not tells which way leads out. In a maximum, the marked entry that rises most wins.
     """
     for row in range(len(words)):
         end: Any = 0
@@ -248,14 +274,19 @@ def _cross(
                     sums[p, axes[axis, 0] + k] = weights[p, axes[axis, 1] + k]
             for neuron in range(end):
                 word, place = neuron >> 6, TOP >> np.uint64(neuron & 63)
-                if masks[row, word] & place:
-                    sign = 0
-                    for p in range(len(primes)):
-                        digit = _reduced(sums[p, neuron], primes[p], 1 / primes[p])
-                        for earlier in range(p):
-                            digit = _reduced((digit - digits[earlier]) * inverses[p, earlier], primes[p], 1 / primes[p])
-                        digits[p] = _centred(digit, primes[p])
-                        sign = np.sign(digits[p]) if digits[p] else sign
+                if unit_stops[neuron] > 0:
+                    winner, best = neuron, -1
+                    while not _has(words, row, winner):
+                        winner += 1
+                    for entry in range(neuron, unit_stops[neuron]):
+                        if _has(masks, row, entry):
+                            outwards = outwards or _sign(sums, entry, winner, primes, inverses, digits)
+                            if best < 0 or outwards * _sign(sums, entry, best, primes, inverses, digits) >= 0:
+                                best = entry
+                    for entry in (winner, best if best >= 0 and outwards else winner):
+                        words[row, entry >> 6] ^= TOP >> np.uint64(entry & 63)
+                elif masks[row, word] & place and not unit_stops[neuron]:
+                    sign = _sign(sums, neuron, -1, primes, inverses, digits)
                     outwards = outwards or (-sign if words[row, word] & place else sign)
                     if outwards:
                         words[row, word] = words[row, word] & ~place | place * np.uint64(sign * outwards > 0)

@@ -11,6 +11,7 @@ from pspace.search.kernel.jit.machine import keep_loop
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
 from pspace.search.kernel.prove.bounds import least_on_box, least_on_cell
+from pspace.search.kernel.prove.maxima import activate_maxima
 from pspace.search.kernel.prove.relaxation import activate, bound_on_box, relax_layer, write_bounds
 from pspace.search.kernel.suggest.dictionary import ask_only, descend, fill_window
 from pspace.search.kernel.verdicts import tighten_box
@@ -98,7 +99,9 @@ def renew_guards(w: Walk, cell: Cell) -> None:
         if index > cell.layer:
             relax_layer(w, cell, index, count)
         bound_on_box(w, cell, index)
-        if layer.first < compared:
+        if layer.has_maxima:
+            count = activate_maxima(w, cell, index, count)
+        elif layer.first < compared:
             find_ranges(w, cell, index)
             count = activate(w, index, count)
         for node in range(max(layer.first, compared), layer.first + layer.width):

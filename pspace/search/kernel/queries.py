@@ -47,9 +47,12 @@ class CompiledSearch:
     def pieces(self) -> Iterator[tuple[Array, Array] | Search]:
         """Packed regions with their dimensions, and searches that the caller must exhaust before it goes on."""
         driver, neurons = self.driver, self.problem.neurons
-        if self._lower_dimensional and driver.rounded.coordinates.conic and self.position == 0:
-            yield Search(self.problem, 0, 1, lower_dimensional=True)  # the origin's pattern
-            self.position = 1
+        if self._lower_dimensional and driver.rounded.coordinates.conic:
+            maxima = self.problem.circuit.maxima  # the origin's pattern is the first that there can be
+            origin = sum(1 << (neurons - stop) for stop in maxima.stops.tolist()) if maxima else 0
+            if self.position <= origin < self.stop:
+                yield Search(self.problem, origin, origin + 1, lower_dimensional=True)
+                self.position = origin + 1
         status, columns = layout.CRAMPED, ("patterns", "codimensions") if self._lower_dimensional else ("patterns",)
         while self.position < self.stop:
             if status == layout.CRAMPED:
@@ -65,7 +68,7 @@ class CompiledSearch:
                 self.position = unpack(packed[-1], neurons) + 1
             stop = self.stop
             yield packed, np.full(len(packed), self.problem.dimension - sum(codimensions), np.int32)
-            if status == layout.TOUCHED:
+            if status == layout.TOUCHED and driver.memory.is_off_wanted():
                 yield from self._below_touch()
             if status == layout.CRAMPED:
                 driver.renew()
@@ -73,13 +76,15 @@ class CompiledSearch:
                 driver.end_at(self.stop - 1)
 
     def _below_touch(self) -> Iterator[Search]:
-        """The neuron in question is on throughout the cell's interior, but may be off on its rim."""
-        bits = (node := self.driver.exact_node()).bits
-        rim = node.cell.cut(opposite(self.driver.prefix.form(len(bits))))
-        end = min(position_of((*bits, 1)) << (self.problem.neurons - len(bits) - 1), self.stop)
-        if rim and self.position < end and self.problem.admits((*bits, 0)):
-            root = node._replace(bits=(*bits, 0), cell=rim)
-            yield Search(self.problem, self.position, end, lower_dimensional=True, root=root)
+        """The test in question is positive throughout the cell's interior, but may be zero on its rim."""
+        node, memory = self.driver.exact_node(), self.driver.memory
+        rim = node.cell.cut(opposite(self.driver.prefix.form(memory.neuron)))
+        if (bits := memory.deciding_bits()) == node.bits:
+            node = node._replace(bits=(bits := (*bits, 0)))
+        start, end = ((position_of(bits) + k) << (self.problem.neurons - len(bits)) for k in range(2))
+        start, end = max(start, self.position), min(end, self.stop)
+        if rim and start < end and self.problem.admits(bits):
+            yield Search(self.problem, start, end, lower_dimensional=True, root=node._replace(cell=rim))
             self.position = min(end, self.stop)
 
 

@@ -60,6 +60,14 @@ def cuts_the_rest(w: Walk, cell: Cell, wall: int) -> int:
     return UNKNOWN
 
 
+@inline
+def mark(w: Walk, mask: Ints, neuron: int) -> None:
+    """An entry of a maximum is marked with the winner that it equals."""
+    set_bit(mask, neuron ^ 7, 1)
+    if w.leaders[neuron] >= 0:
+        set_bit(mask, w.leaders[neuron] ^ 7, 1)
+
+
 @routine
 def record_facets(w: Walk, cell: Cell) -> None:
     """Record all the facets of a region, or else none, and the region as unproved."""
@@ -75,11 +83,11 @@ def record_facets(w: Walk, cell: Cell) -> None:
             for word in range(w.words):
                 keep_loop()
                 mask[word] = 0
-            set_bit(mask, (item - w.first_neuron) ^ 7, 1)
+            mark(w, mask, item - w.first_neuron)
             for tie in range(cell.ties):
                 keep_loop()
                 if w.ties[2 * tie + 1] == wall or w.ties[2 * tie + 1] == EVERYWHERE:
-                    set_bit(mask, w.ties[2 * tie] ^ 7, 1)
+                    mark(w, mask, w.ties[2 * tie])
             owners.values[append(w, owners)] = w.visited
         elif verdict != wall & 1:
             masks.count = owners.count = first_entry

@@ -14,8 +14,19 @@ from pspace.search.kernel.access import (
     is_on,
     is_opener,
     is_wide,
+    note_grazing,
     note_tie,
     set_bit,
+)
+from pspace.search.kernel.contests import (
+    CONTENDING,
+    beat,
+    crown,
+    has_rival,
+    note_standing,
+    open_unit,
+    pass_entry,
+    pose_test,
 )
 from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coordinate
 from pspace.search.kernel.faces import find_interior, pin_item
@@ -26,13 +37,20 @@ from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import (
     BATCH_FULL,
     BOTH,
+    CHOOSING,
+    CHOSEN,
     CRAMPED,
+    CUTTING,
     DONE,
     EMPTY,
     FOUND,
+    LOST,
     NO_FACET,
     OFF,
     ON,
+    OPENING,
+    PLAIN,
+    SURVEYING,
     TOUCHED,
     UNDECIDED,
     UNKNOWN,
@@ -43,6 +61,7 @@ from pspace.search.kernel.layout import (
 )
 from pspace.search.kernel.prove.bounds import is_inside
 from pspace.search.kernel.prove.layers import enter_layer, thin_queue
+from pspace.search.kernel.prove.maxima import enter_maxima, thin_maxima
 from pspace.search.kernel.pruning import can_skip
 from pspace.search.kernel.recording import record_region
 from pspace.search.kernel.suggest.dictionary import AT_OPTIMUM, NO_DICTIONARY, fill_window
@@ -281,10 +300,65 @@ def take_item(w: Walk, cell: Cell) -> int:
             backtrack(w)
     elif is_neuron(w, item):
         settle(w, cell, item, verdict, tie)
-        cell.grazed |= (tie >= 0) | (touches & (verdict == ON))
+        note_grazing(cell, verdict, tie, touches)
         if touches and w.lower_dimensional and verdict == ON:
             return split_off_face(w, cell, item)
     return WALKING
+
+
+@inline
+def choose_winner(w: Walk, cell: Cell, entry: int) -> None:
+    """Replace the top cell by copies in which an entry wins, and on top, in which a later one does."""
+    followed = OFF
+    if w.standings[entry] == CONTENDING:
+        followed = sides_to_follow(w, cell, entry) if has_rival(w, cell, cell.next, entry, CONTENDING) else ON
+    if followed == BOTH:
+        copy_cell(w, cell, cell + 1)
+        cell.pending, w.top = entry, w.top + 1
+        (cell + 1).next += 1
+    if followed == OFF:
+        cell.next += 1
+    else:
+        cell.step = LOST if followed == UNKNOWN else CHOSEN
+
+
+@inline
+def test_entry(w: Walk, cell: Cell, entry: int) -> int:
+    """Against the cell's leader. Returns what `take_item` does."""
+    w.item, ties, is_answered = w.first_neuron + entry, cell.ties, w.answer != UNKNOWN
+    (verdict, tie, touches), column = examine(w, cell, w.item)
+    if verdict == UNKNOWN:
+        return UNDECIDED
+    if cell.step == SURVEYING:
+        cell.ties = ties
+        note_standing(w, cell, entry, verdict, tie, touches | is_answered)
+        return WALKING
+    outcome = beat(w, cell, entry, verdict, tie, touches, column)
+    cell.step = cell.step if outcome == FOUND else LOST
+    return WALKING if outcome != UNKNOWN else TOUCHED
+
+
+@routine
+def take_entry(w: Walk, cell: Cell) -> int:
+    """`take_item` in a layer of maxima."""
+    entry, left, status = w.queue[cell.next] - w.first_neuron, cell.end - cell.next, WALKING
+    if cell.step == OPENING and deserves_box(w, cell, 3 * left):
+        tighten_box(w, cell)
+        if cell.end + left + w.neurons + 4 < w.queue_capacity:
+            thin_maxima(w, cell)
+    elif cell.step == OPENING:
+        open_unit(w, cell)
+    elif cell.step == CHOOSING:
+        choose_winner(w, cell, entry)
+    elif cell.step == CHOSEN:
+        crown(w, cell, entry, CUTTING)
+    elif cell.step == LOST:
+        backtrack(w)
+    else:
+        status = test_entry(w, cell, entry) if pose_test(w, cell, entry) else WALKING
+        if status == WALKING and cell.step != LOST:
+            pass_entry(w, cell)
+    return status
 
 
 @routine
@@ -299,13 +373,16 @@ def advance(w: Walk) -> int:
         if cell.unguarded and can_skip(w, cell):
             backtrack(w)
         elif cell.next < cell.end:
-            status = take_item(w, cell)
+            status = take_item(w, cell) if cell.step == PLAIN else take_entry(w, cell)
             if status != WALKING:
                 return status
         elif has_more_layers(w, cell):
             if deserves_box(w, cell, (w.layers + (cell.layer + 1)).width):
                 tighten_box(w, cell)
             enter_layer(w, cell)
+            cell.step = OPENING if (w.layers + cell.layer).has_maxima else PLAIN
+            if cell.step == OPENING:
+                enter_maxima(w, cell)
         else:
             finish_region(w, cell)
             backtrack(w)

@@ -7,7 +7,9 @@ from gmpy2 import mpq
 
 from pspace.geometry.coordinates import Coordinates
 from pspace.model.domain import Domain
+from pspace.model.knockouts import as_relus, by_winners
 from pspace.model.network import Network
+from pspace.model.patterns import bit_rows, packed_rows
 from pspace.model.problem import Problem
 from pspace.support.errors import DomainError, InputError
 from pspace.support.settings import check_jobs
@@ -48,7 +50,14 @@ def level_set(
         scores = decision_scores(network, lowest_wins)
     else:
         scores = level_scores(network, 0 if level is None else level, output)
-    return Mesh(problem, stitched(traced(_in_a_box(problem), scores, workers)))
+    if not network.maxima:
+        return Mesh(problem, stitched(traced(_in_a_box(problem), scores, workers)))
+    # Corners are named by the signs of neurons. Each region of the ReLUs lies in one of the network's own.
+    relus = as_relus(network)
+    parts = stitched(traced(_in_a_box(Problem(relus, domain, engine)), scores, workers))
+    return Mesh(
+        problem, parts._replace(regions=packed_rows(by_winners(network, bit_rows(parts.regions, relus.neurons))))
+    )
 
 
 def _in_a_box(problem: Problem) -> Problem:

@@ -1,5 +1,6 @@
 """A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
+from maxima_mutations import UNITS
 from section_mutations import SECTIONS
 
 FORMS, RANGE, DECLINES = "any_pattern and unfused", "ends_of_the_range", "declines and unfused"
@@ -174,8 +175,8 @@ _TIES = {
     "one-group": ("groups = int(bits / (4 * PRIME_BITS)) + 1", "groups = 1", "three_lines"),
     "groups-round-up": ("int(bits / (4 * PRIME_BITS)) + 1", "max(int(bits / (4 * PRIME_BITS)), 1)", HADAMARD),
     "bits-of-every-line": (
-        "bits += residues.bits[lines[index]]",
-        "bits += residues.bits[lines[index]] * (index < count)",
+        "own, second = residues.bits[lines[index]]",
+        "own, second = residues.bits[lines[index]] * (index < count)",
         HADAMARD,
     ),
     "enough-tables": (
@@ -214,7 +215,7 @@ _TIES = {
     "stale-source": ("w.first_neuron + source) < groups:", "w.first_neuron + source) < 0:", DEEP),
     "short-source": ("w.first_neuron + source) < groups:", "w.first_neuron + source) < 1:", DEEP),
     "stale-leak": ("source >= 0 and passes_on(w, source)", "source >= 0 and is_on(w.pattern, source)", TERNARY),
-    "short-line": ("if filled_groups(w, lines[index]) < groups:", "if filled_groups(w, lines[index]) < 1:", HADAMARD),
+    "short-line": ("and filled_groups(w, line) < groups:", "and filled_groups(w, line) < 1:", HADAMARD),
     "zero-is-off": ("return OFF if tie == EVERYWHERE else wall & 1", "return wall & 1", DEEP),
 }
 
@@ -234,7 +235,7 @@ _FACES = {
         "if self._judge() < 0",
         JUDGED,
     ),
-    "origin-of-a-cone": ("driver.rounded.coordinates.conic and self.position == 0", "False", CONE),
+    "origin-of-a-cone": ("self.position <= origin < self.stop", "False", CONE),
     "strict-sign-is-no-tie": ("return untied(wall & 1)", "return wall & 1, -1, 0", WALK),
     "tie-of-one-wall": (" if tie == EVERYWHERE else NO_FACET", "", WALK),
     "facet-ties": ("w.ties[2 * tie + 1] == wall or ", "", DEEP),
@@ -253,7 +254,7 @@ _COORDINATES = {
     "cone-keeps-its-rows": ("rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]", "rows[:0]", CONE),
     "apex-is-inside": ("shift.dense()) > 0).all())", "shift.dense()) >= 0).all())", CONE),
     "cone-is-no-line": ("if cone and cone.size > 1:", "if cone:", WALK),
-    "openers-are-first": (" or chosen[-1] >= len(rows) + problem.circuit.hidden[0].width", "", f"{WALK} and skip"),
+    "openers-are-first": (" or chosen[-1] >= len(rows) + (0 if first.maxima else first.width)", "", f"{WALK} and skip"),
     "far-rows-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
 }
 
@@ -361,11 +362,11 @@ _PINS = {
         FACE,
     ),
     "exact-cell-has-ties": (
-        "walls |= {neuron for neuron in self.memory.tied_neurons() if neuron < len(bits)}",
+        "walls |= {neuron for neuron in self.memory.tied_neurons() if neuron < self.memory.neuron}",
         "pass",
         ASKED,
     ),
-    "exact-cone-lacks-its-origin": ("{bits.index(1)} if 1 in bits else set()", "set()", ASKED),
+    "exact-cone-lacks-its-origin": ("{senses.index(1)} if 1 in senses else set()", "set()", ASKED),
     "codimension": ("pins & (pins - 1), count + 1", "0, count + 1", FACE),
 }
 
@@ -431,4 +432,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS)

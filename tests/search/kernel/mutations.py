@@ -30,9 +30,7 @@ def _test_copy(folder, selection):
     sys.path[:1] = [str(folder), str(folder / "tests"), str(folder / "tests/search/kernel")]
     assert Path(importlib.import_module("pspace").__file__).is_relative_to(folder)
     options = ["-q", "-x", "--tb=short", "--assert=plain", "-p", "no:cacheprovider"]
-    files = [
-        f"tests/search/kernel/test_{name}.py" for name in ("proofs", "face_proofs", "geometry_proofs", "section_proofs")
-    ]
+    files = sorted(map(str, Path("tests/search/kernel").glob("test_*proofs.py")))
     sys.exit(10 + pytest.main([*options, *files, "-k", f"not compiled and ({selection})"]))
 
 

@@ -45,7 +45,8 @@ def compiled(network, domain=None):
 
 
 def listed(stream):
-    return [(region.position, region.dimension) for batch in stream for region in batch]
+    rows = (row for batch in stream for row in zip(batch.packed, batch.dimensions.tolist(), strict=True))
+    return [(unpack(packed, stream.problem.neurons), dimension) for packed, dimension in rows]
 
 
 def facet_list(problem, positions, engine):

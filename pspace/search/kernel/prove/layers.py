@@ -103,12 +103,12 @@ def find_forms(w: Walk, index: int) -> None:
 
 
 @inline
-def write_rows(w: Walk, neuron: int) -> float:
-    """Write a node's walls' rows with norm 1, and return their scale. One that may be zero gets all the error.
+def write_form(w: Walk, form: Floats, item: int) -> float:
+    """Write a form as an item's rows with norm 1, and return their scale. One that may be zero gets all the error.
 
     Lemma: each row's error bound holds for a positive multiple of the wall's true form: the scale, unless that is 0.
     """
-    size, form, item = w.size, w.layers.forms + w.places[neuron], w.first_neuron + neuron
+    size = w.size
     norm, error = 0.0, form[8 * size]
     for k in range(size):
         norm += abs(form[8 * k])
@@ -118,6 +118,11 @@ def write_rows(w: Walk, neuron: int) -> float:
         row[k], row[w.pitch + k] = scale * form[8 * k], -scale * form[8 * k]
     row[size] = row[w.pitch + size] = -scale * error if norm > error else -1.0 if error > 0.0 else 0.0
     return scale
+
+
+@inline
+def write_rows(w: Walk, node: int) -> float:
+    return write_form(w, w.layers.forms + w.places[node], w.first_neuron + node)
 
 
 @inline
@@ -183,6 +188,8 @@ def enter_layer(w: Walk, cell: Cell) -> None:
             on |= lanes(value > zero) << lane
             unsure |= lanes(abs(value) < spread + error) << lane
             signed |= lanes(error > zero) << lane
+        if layer.has_maxima:  # `maxima.enter_maxima` does the rest
+            continue
         neuron = layer.first + start
         word, shift = w.pattern + (neuron >> 6), neuron & 63
         word[0], word[1] = word[0] & ((1 << shift) - 1) | on << shift, (on >> 1) >> (63 - shift)

@@ -85,6 +85,13 @@ def activate(w: Walk, index: int, count: int) -> int:
         store(r.radii + node, (most - least) * splat(0.5))
         error = multiply_add(load(r.extents + node), splat(8.0 * w.size * r.slack), load(r.errors + node))
         store(r.errors + node, error * larger(abs(leak), one))
+    return list_sources(w, index, count)
+
+
+@routine
+def list_sources(w: Walk, index: int, count: int) -> int:
+    """The end of `activate`, once each node of a layer has its gain, shift and radius."""
+    r, layer = w.relaxation, w.layers + index
     for node in range(layer.first, layer.first + layer.width):
         keep_loop()
         r.generators[node], is_unstable = 0, r.radii[node] != 0.0

@@ -9,7 +9,7 @@ On a face, the multipliers of pinned walls may have any sign. Residues are whole
 with p < 2 ** 23. So 256 products sum without rounding.
 """
 
-from pspace.search.kernel.access import copy_floats, dot, is_on, is_pinned, length_of, passes_on
+from pspace.search.kernel.access import copy_floats, dot, is_on, is_pinned, leader_of, length_of, passes_on
 from pspace.search.kernel.jit.machine import (
     Floats,
     Ints,
@@ -40,6 +40,30 @@ def reduced(value: Quad, primes: Quad, inverses: Quad) -> Quad:
 def line_of(w: Walk, wall: int) -> int:
     """A neuron's two walls share a line, since signs do not matter to rank."""
     return min(wall, w.first_neuron + (wall >> 1))
+
+
+@inline
+def second_line(w: Walk, line: int) -> int:
+    """The test of an entry of a maximum is the difference of its line and this one. Any other has none, and gets -1."""
+    leader = leader_of(w, line - 2 * w.first_neuron)
+    return 2 * w.first_neuron + leader if leader >= 0 else -1
+
+
+@routine
+def name_of(w: Walk, line: int) -> int:
+    """Lemma: under the current pattern, all tests with one name are multiples of one form.
+
+    An entry that has no error is zero. One that is `copied` is a multiple of that neuron's form.
+    """
+    first, twins = 2 * w.first_neuron, w.residues.twins
+    if second_line(w, line) < 0:
+        return twins[line]
+    entry, leader = line - first, second_line(w, line) - first
+    for zero, other in ((entry, leader), (leader, entry)):
+        if w.layers.forms[w.places[zero] + 8 * w.size] == 0.0:
+            return twins[first + (w.copied[other] if w.copied[other] >= 0 else other)]
+    low, high = min(w.copied[entry], w.copied[leader]), max(w.copied[entry], w.copied[leader])
+    return ~(low * w.neurons + high + w.neurons) if low >= 0 else ~entry
 
 
 @inline
@@ -121,6 +145,11 @@ def last_is_dependent(w: Walk, lines: Ints, count: int, group: int) -> bool:
     for index in range(count):
         keep_loop()
         copy_floats(form_of(w, lines[index], group), work + 4 * size * index, 4 * size)
+        second = second_line(w, lines[index])
+        for k in range(size if second >= 0 else 0):
+            keep_loop()
+            entries = work + 4 * (size * index + k)
+            store(entries, reduced(load(entries) - load(form_of(w, second, group) + 4 * k), primes, inverses))
     for index in range(count - 1):
         pivot_row, column = work + 4 * size * index, -1
         for k in range(size):
@@ -191,20 +220,21 @@ def is_tie(w: Walk, cell: Cell, columns: Ints, count: int, wall: int, sign: floa
         keep_loop()
         lines[index] = line_of(w, cell.columns[columns[index]])
     lines[count] = line_of(w, wall)
-    bits = 0.0
+    bits, name = 0.0, name_of(w, lines[count])
     for index in range(count + 1):
         keep_loop()
-        bits += residues.bits[lines[index]]
-        if index < count and residues.twins[lines[index]] == residues.twins[lines[count]]:
+        own, second = residues.bits[lines[index]], second_line(w, lines[index])
+        bits += own if second < 0 else max(own, residues.bits[second]) + 1.0
+        if index < count and name_of(w, lines[index]) == name:
             return True
     groups = int(bits / (4 * PRIME_BITS)) + 1
     if groups > residues.groups:
         residues.wanted_groups = groups
         return False
     for index in range(count + 1):
-        keep_loop()
-        if filled_groups(w, lines[index]) < groups:
-            fill_with_sources(w, lines[index], groups)
+        for line in (lines[index], second_line(w, lines[index])):
+            if line >= 0 and filled_groups(w, line) < groups:
+                fill_with_sources(w, line, groups)
     group = 0
     while group < groups and last_is_dependent(w, lines, count + 1, group):
         group += 1

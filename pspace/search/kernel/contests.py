@@ -1,0 +1,120 @@
+"""The steps by which a cell decides a maximum. The queue has the entries that may win, one unit after another.
+
+A *survey* tests each of them against a favourite. Most often none beats it anywhere, and the unit is settled. Otherwise
+each contender is crowned in a copy of the cell, which is then cut down to where it beats the others, if it ever does.
+An entry that the favourite beats throughout needs no test there, as the winner beats the favourite.
+"""
+
+from pspace.search.kernel.access import copy_floats, is_wide, note_grazing, note_tie, set_bit
+from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall
+from pspace.search.kernel.faces import find_interior, pin_item
+from pspace.search.kernel.jit.machine import keep_loop
+from pspace.search.kernel.jit.routines import inline, routine
+from pspace.search.kernel.layout import (
+    BOTH,
+    CHOOSING,
+    CUTTING,
+    EMPTY,
+    FOUND,
+    NO_FACET,
+    OFF,
+    ON,
+    OPENING,
+    SURVEYING,
+    Cell,
+    Walk,
+)
+from pspace.search.kernel.prove.maxima import end_of_unit, favourite, leading_side, write_test
+from pspace.search.kernel.suggest.dictionary import ask_only
+
+# What the survey says of an entry. One that is TIED cannot win, but facets must know where it equals the winner.
+BEATEN, TIED, CONTENDING = range(3)
+
+
+@routine
+def crown(w: Walk, cell: Cell, leader: int, step: int) -> None:
+    """Go back to the unit's first entry, to test them all against this one."""
+    for place in range(cell.unit, cell.unit_end):
+        keep_loop()
+        set_bit(w.pattern, w.queue[place] - w.first_neuron, w.queue[place] == w.first_neuron + leader)
+    cell.leader, cell.step, cell.next = leader, step, cell.unit
+
+
+@routine
+def open_unit(w: Walk, cell: Cell) -> None:
+    cell.unit, cell.unit_end = cell.next, end_of_unit(w, cell.next, cell.end)
+    for place in range(cell.unit, cell.unit_end):
+        keep_loop()
+        w.standings[w.queue[place] - w.first_neuron] = CONTENDING
+    crown(w, cell, favourite(w, w.queue + cell.unit, cell.unit_end - cell.unit, cell.witness), SURVEYING)
+
+
+@routine
+def has_rival(w: Walk, cell: Cell, place: int, entry: int, standing: int) -> bool:
+    """Whether another entry, from a place in the queue on, has at least this standing."""
+    while place < cell.unit_end:
+        if w.queue[place] != w.first_neuron + entry and w.standings[w.queue[place] - w.first_neuron] >= standing:
+            return True
+        place += 1
+    return False
+
+
+@routine
+def pose_test(w: Walk, cell: Cell, entry: int) -> bool:
+    """Put an entry's test in the window. False if it needs no answer."""
+    if entry == cell.leader or w.standings[entry] == BEATEN:
+        return False
+    if write_test(w, cell, entry, cell.leader):
+        w.standings[entry] = BEATEN if cell.step == SURVEYING else w.standings[entry]
+        return False
+    if not is_wide(w):
+        ask_only(w, cell, w.first_neuron + entry)
+    cell.window_start = cell.next
+    return True
+
+
+@inline
+def note_standing(w: Walk, cell: Cell, entry: int, verdict: int, tie: int, touches: int) -> None:
+    """A later entry wins where it just touches the favourite, which may be on a face."""
+    takes_a_face = touches & (verdict == ON)
+    if verdict == leading_side(entry, cell.leader) and not (takes_a_face and w.lower_dimensional):
+        w.standings[entry] = TIED if tie != NO_FACET and w.keeps_cells else BEATEN
+        cell.grazed |= takes_a_face
+
+
+@routine
+def beat(w: Walk, cell: Cell, entry: int, verdict: int, tie: int, touches: int, column: int) -> int:
+    """Cut the cell down to where its leader beats an entry. That part is FOUND or EMPTY, or else an UNKNOWN face."""
+    item, side = w.first_neuron + entry, leading_side(entry, cell.leader)
+    if verdict == BOTH:
+        column = add_wall(w, cell, 0, 2 * item, column)
+        copy_floats(w.sides + 2 * side * w.pitch, cell.witness, w.pitch)
+        if side == OFF:
+            cross_wall(w, cell, column)
+        return FOUND
+    shapes_a_face = verdict == ON and touches == 1 and w.lower_dimensional == 1
+    if shapes_a_face or (tie != NO_FACET and w.keeps_cells):
+        note_tie(w, cell, entry, tie)
+    note_grazing(cell, verdict, tie, touches)
+    if verdict == side or not shapes_a_face:
+        return FOUND if verdict == side else EMPTY
+    face = cell + 1  # if it is not proved, Python needs the cell as it is
+    copy_cell(w, cell, face)
+    outcome = pin_item(w, face, item)
+    outcome = find_interior(w, face) if outcome == FOUND else outcome
+    if outcome == FOUND:
+        copy_cell(w, face, cell)
+    return outcome
+
+
+@inline
+def pass_entry(w: Walk, cell: Cell) -> None:
+    """Move on to the unit's next entry, or to what follows its last."""
+    cell.next += 1
+    if cell.next < cell.unit_end:
+        return
+    if cell.step == SURVEYING and has_rival(w, cell, cell.unit, cell.leader, TIED):
+        crown(w, cell, -1, CHOOSING)
+    else:
+        cell.unguarded = w.prunes - cell.met if cell.step == CUTTING else cell.unguarded
+        cell.step = OPENING

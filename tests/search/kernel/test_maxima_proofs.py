@@ -1,0 +1,156 @@
+"""The kernel's proofs about maxima, run as Python and held against exact arithmetic."""
+
+import random
+from itertools import combinations, permutations
+
+import numpy as np
+import pytest
+from gmpy2 import mpq
+from kernel_harness import exact, norm
+from networks import from_oracle, layers_with_maxima, using, with_maxima
+from oracle import Sizes
+
+import pspace
+from pspace.geometry.stream import Stream
+from pspace.model.domain import restricted
+from pspace.model.problem import Problem
+from pspace.search.facets import facet_masks
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the emulator's NaNs and infinities
+CUBE = pspace.box([(-1, 1)])
+PLANS = [[(3, 4), 1], [4, [3, 4], 2, 1], [2, (3, 2), [3], 1]]
+
+
+def entered(kernel, network, layers=1, where=None):
+    """The state in a layer, with every neuron before it on."""
+    state = kernel.start(Problem(network, restricted(network, CUBE, where), "compiled"))
+    for _ in range(layers):
+        state = state.enter_layer([1] * network.neurons)
+    return state
+
+
+def listed(problem, **settings):
+    return [
+        (bytes(row), int(k)) for b in Stream(problem, **settings) for row, k in zip(b.packed, b.dimensions, strict=True)
+    ]
+
+
+def assert_walk_is_the_references(problem):
+    reference = using("reference", problem)
+    assert listed(problem, lower_dimensional=True) == listed(reference, lower_dimensional=True)
+    proper = listed(reference)
+    assert listed(problem) == proper
+    packed = np.array([[*row] for row, _ in proper], np.uint8).reshape(-1, 8)
+    ours, theirs = (facet_masks(each, packed) for each in (problem, reference))
+    assert sorted(zip(ours[0], map(bytes, ours[1]), strict=True)) == sorted(
+        zip(theirs[0], map(bytes, theirs[1]), strict=True)
+    )
+
+
+@pytest.mark.parametrize("abstains", [False, True])
+@pytest.mark.parametrize("kind", ["ternary", "one-ulp", "zero-bias"])
+def test_walk_of_maxima(plain_kernel, kind, abstains):
+    if abstains:
+        plain_kernel.abstain_at_random(random.Random(0))
+    for seed, plan in enumerate(PLANS * (2 if kind == "ternary" else 1)):
+        assert_walk_is_the_references(Problem(with_maxima(2, plan, seed, kind), CUBE, "compiled"))
+
+
+def test_walk_of_maxima_that_meet_only_in_ties(plain_kernel):
+    """The first entry wins just where it is above the last, which leaves out the only face where the ReLUs are off."""
+    relus = [[1, 0], [0, 1]], [0, 0], [0, 0]
+    pool = [[0, 0, 1, 1], [0, 0, 0, 0]], [0, 0], Sizes([2])
+    layers = [([[1, 1], [0, 0]], [2, 0], Sizes([2])), ([[1, 1, 0]], [2], [0]), ([[0, 0, 1, 1]], [0], [0])]
+    for each in (layers, [relus, pool, ([[0, 0, 0, 0, 1]], [0], [0])]):
+        assert_walk_is_the_references(Problem(from_oracle(each), CUBE, "compiled"))
+
+
+def test_entries_with_scales_far_apart(plain_kernel):
+    small, smaller = 2.0**-600, 2.0**-700
+    layers = [([[0, 0], [small, 0], [0, smaller]], [-1, 1.25 * small, smaller], Sizes([3])), ([[0, 0, 1]], [0], [0])]
+    assert len(listed(Problem(from_oracle(layers), CUBE, "compiled"))) == 1
+
+
+def test_the_error_of_a_test_covers_both_entries_and_its_rounding(kernel):
+    """Each entry is off by all that its error allows, and in the worst direction."""
+    state, generator = entered(kernel, with_maxima(2, [(3,), 1], 0)), np.random.default_rng(0)
+    w, size, slack = state.w, state.size, exact([state.w.slack])[0]
+    for doubt in [0, 1e-3] * 20:
+        for entry, sign in enumerate((1, -1)):
+            form = sign * generator.random(size)
+            error = np.nextafter(float(slack * norm(exact(form)) + doubt * generator.random()), 1)
+            (w.layers.forms + w.places[entry]).write([*form, error], 8)
+        state.routines.write_test(w, state.cell, 0, 1)
+        found, scales = exact(w.registers.read(size + 1, 8)), exact(w.entry_scales.read(2))
+        (first, first_error), (second, second_error) = (state.form(entry)[0] for entry in range(2))
+        distances = [first_error - slack * norm(first), second_error - slack * norm(second)] @ scales
+        rounding = norm(found[:-1] - (first * scales[0] - second * scales[1]))
+        assert found[-1] >= distances + rounding + slack * norm(found[:-1])
+        assert found[-1] >= [first_error, second_error] @ scales + slack * norm(found[:-1])
+
+
+def test_an_exact_tie_of_entries_takes_enough_primes_for_their_difference(plain_kernel):
+    layers = [([[3, 5], [3, 5], [3, 5 + 2.0**-50]], [1, 1, 1], Sizes([3])), ([[0, 0, 1]], [0], [0])]
+    state = entered(plain_kernel, from_oracle(layers))
+    w, routines = state.w, state.routines
+    state.provide_primes(1)
+
+    def is_zero(entry, leader):
+        routines.write_test(w, state.cell, entry, leader)
+        return routines.is_tie(w, state.cell, w.scratch_ints, 0, 2 * (w.first_neuron + entry), 1.0)
+
+    assert [is_zero(0, 1), is_zero(0, 2)] == [True, False]
+    w.residues.bits[2 * w.first_neuron + 1] = 91  # a group of primes has 91.6
+    assert not is_zero(0, 1)
+    assert w.residues.wanted_groups == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_tests_with_one_name_are_multiples_of_one_form(plain_kernel, seed):
+    layers, generator = layers_with_maxima(2, [4, [3] * 6, 1], seed), np.random.default_rng(seed)
+    layers[1][0][0] = [2 * weight for weight in layers[1][0][0]]
+    layers[1][0][3][0] = 1
+    state = plain_kernel.start(Problem(from_oracle(layers), CUBE, "compiled")).enter_layer([])
+    state = state.enter_layer([1, 1, 1, int(generator.integers(2)) * bool(seed)])
+    w, first = state.w, 2 * state.w.first_neuron
+    named = [(state.routines.name_of(w, first + k), state.truth(first + 2 * k)) for k in range(4)]
+    for start in range(4, 22, 3):
+        for entry, leader in permutations(range(start, start + 3), 2):
+            w.leaders[entry] = leader
+            test = state.truth(first + 2 * entry) - state.truth(first + 2 * leader)
+            named.append((state.routines.name_of(w, first + entry), test))
+            w.leaders[entry] = -1
+    # An entry's own number is a name only beside the one leader that it has at a time.
+    pairs = [(a, b) for (name, a), (other, b) in combinations(named, 2) if name == other and not -23 < name < 0]
+    assert len(pairs) > 10
+    assert all((np.outer(a, b) == np.outer(b, a)).all() for a, b in pairs)
+
+
+def test_a_relaxed_maximum_holds_the_true_one(kernel):
+    """The entries get drawn relaxed forms, with a generator, and true values anywhere within their errors."""
+    state = entered(kernel, with_maxima(2, [2, (4,), 1], 0), where="y0 > 0")
+    w, size, generator, entries = state.w, state.size, np.random.default_rng(0), range(2, 6)
+    r, scales = w.relaxation, exact((w.entry_scales + 2).read(4))
+    slack, corners = exact([r.slack])[0], generator.choice([-1, 1], (24, size + 5))
+    corners[:, 0] = 1
+    for doubt in [0, 0, 0.5] * 15:
+        forms = (
+            generator.normal(size=(4, size + 1))
+            * [generator.choice([0, 1, 4]), *[1] * size]
+            / scales[:, None].astype(float)
+        )
+        doubts = doubt * generator.random(4) * generator.integers(2, size=4) / scales.astype(float)
+        for entry, form, error in zip(entries, forms, doubts, strict=True):
+            state.routines.relaxed(w, state.cell, entry).write(form, 8)
+            r.errors[entry] = error
+        r.used = r.columns[1] = size + 1
+        state.routines.bound_on_box(w, state.cell, 1)
+        before = exact((r.errors + 2).read(4))
+        listed_entries = np.isin(entries, r.sources.read(state.routines.activate_maxima(w, state.cell, 1, 0)))
+        gains, shifts, radii, errors = (exact((own + 2).read(4)) for own in (r.gains, r.shifts, r.radii, r.errors))
+        forms = np.array([*map(exact, forms)])
+        assert all(errors - before >= slack * (gains * abs(forms).sum(axis=1) + shifts + radii) * size)
+        for corner in corners:
+            values = forms @ [*map(mpq, corner[: size + 1].tolist())]
+            true = max((values + exact(doubts) * corner[size + 1 :].tolist()) * scales)
+            assert abs(true - (gains * values + shifts) @ scales) <= (radii + errors) * listed_entries @ scales
