@@ -157,7 +157,7 @@ def deserves_guards(w: Walk, cell: Cell) -> bool:
     """A cell that is cut again and again must be larger than it seemed."""
     if cell.due > 0 or cell.guards + 1 >= GUARD_LEVELS or (w.comparisons > 0 and cell.layer + 1 == w.depth):
         return False
-    is_large = cell.guards < 0 or cell.due < -2 * CUTS_BETWEEN or cell.likely >= cell.cost
+    is_large = cell.guards < 0 or cell.due < -4 * CUTS_BETWEEN or cell.likely >= cell.cost
     return is_large and w.relaxation.credit > 0.0
 
 

@@ -4,6 +4,7 @@ Exact forms are object arrays in the kernel's homogeneous coordinates, so every 
 """
 
 from functools import cached_property
+from types import SimpleNamespace
 
 import numpy as np
 from emulator import Emulator, pointer_to
@@ -133,6 +134,38 @@ class Kernel:
 
         routines.decide = decide
         routines.pin_item = lambda *given: pin_item(*given) if generator.random() < 0.7 else UNKNOWN
+
+    def renew_guards_at_every_cut(self):
+        self.routines.deserves_guards = lambda w, cell: cell.layer + (w.comparisons > 0) < w.depth
+
+    def watch_relaxations(self, generator, before_activation, after_activation, after_rows):
+        """Call some checks in the course of each relaxation. Returns the list to which each `Relaxed` is added."""
+        routines, cells, start = self.routines, [], self.start
+        renew_guards, activate, write_bounds = routines.renew_guards, routines.activate, routines.write_bounds
+
+        def watched_start(problem):
+            self.driver = (state := start(problem)).driver
+            return state
+
+        def watched_renewal(w, cell):
+            cells.append(Relaxed(routines, self.driver, generator))
+            renew_guards(w, cell)
+
+        def watched_activation(w, index, count):
+            nodes = range((w.layers + index).first, (w.layers + index).first + (w.layers + index).width)
+            before_activation(cells[-1], nodes)
+            count = activate(w, index, count)
+            after_activation(cells[-1], nodes)
+            return count
+
+        def watched_rows(w, cell, node, item):
+            write_bounds(w, cell, node, item)
+            after_rows(cells[-1], node, item)
+
+        self.renew_guards_at_every_cut()
+        self.start, routines.renew_guards = watched_start, watched_renewal
+        routines.activate, routines.write_bounds = watched_activation, watched_rows
+        return cells
 
     def prove_no_ties(self):
         self.routines.is_tie = lambda w, cell, columns, count, wall, sign: False
@@ -480,3 +513,43 @@ class State:
             (self.w.residues.stamps + 2 * line).write([self._stamp(line), 1])
         self.w.scratch_ints.write(range(len(rows)))
         return self.routines.last_is_dependent(self.w, self.w.scratch_ints, len(rows), 0)
+
+
+class Relaxed(State):
+    """A cell that is being relaxed. Its `points` have each neuron's true value, and coordinates before generators."""
+
+    def __init__(self, routines, driver, generator):
+        super().__init__(routines, driver)
+        self.r, chart = self.w.relaxation, exact(self.cell.chart.read(self.size))
+        (self.slack,), section = exact([self.r.slack]), self.closure.within([[*chart, -1], [*-chart, 1]])
+        corners = {section.maximize([generator.randint(-9, 9) for _ in range(self.size + 1)]) for _ in range(12)}
+        corners = np.array(sorted(corners), object)
+        mixes = np.array([[mpq(generator.randint(0, 9) ** 3 + 1) for _ in corners] for _ in range(6)])
+        self.points = [self._point(each) for each in [*corners, *(mix @ corners / mix.sum() for mix in mixes)]]
+
+    def _point(self, coordinates):
+        circuit, bits, values = self.problem.circuit, [], []
+        seed = (self.coordinates.change.dense() @ coordinates)[:, None]
+        for sums, _ in zip(circuit.sums(seed, bits), circuit.hidden, strict=False):
+            values += list(sums[:, 0])
+            bits += [int(value > 0) for value in sums[:, 0]]
+        values = [value / mpq(2) ** int(power) for value, power in zip(values, self.rounded.exponents, strict=False)]
+        return SimpleNamespace(values=values, columns=np.array([*coordinates, *[mpq(0)] * len(values)]))
+
+    def is_entered(self, node):
+        return self.w.layer_of[node] <= self.cell.layer
+
+    def slope(self, node):
+        return next(
+            mpq(layer.slopes[node - stage.first] if layer.slopes else 0)
+            for layer, stage in zip(self.problem.searched.hidden, self.problem.circuit.hidden, strict=True)
+            if node < stage.first + stage.width
+        )
+
+    def relaxed(self, node):
+        """Its relaxed form, its error bound and the ends of its range."""
+        form = self.routines.relaxed(self.w, self.cell, node).read(self.r.columns[self.w.layer_of[node]], 8)
+        return exact(form), *exact([self.r.errors[node], self.r.lows[node], self.r.highs[node]])
+
+    def activation(self, node):
+        return *exact([self.r.gains[node], self.r.shifts[node], self.r.radii[node]]), self.r.generators[node]

@@ -1,6 +1,7 @@
 """A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
 from maxima_mutations import UNITS
+from pruning_mutations import PRUNING
 from section_mutations import SECTIONS
 
 FORMS, RANGE, DECLINES = "any_pattern and unfused", "ends_of_the_range", "declines and unfused"
@@ -432,4 +433,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING)
