@@ -18,9 +18,10 @@ from pspace.exact.rationals import Array, Vector
 from pspace.geometry.batch import Batch
 
 MEMORY = 1 << 30
+Cuts = list[tuple[Vector, Vector]]
 
 
-def partitioned(definition: Definition, batch: Batch) -> tuple[Array, list[tuple[Vector, Vector]]]:
+def partitioned(definition: Definition, batch: Batch) -> tuple[Array, Cuts]:
     """For each of a problem's regions, the first row that is counted as one with it, or -1; and the definition's cuts.
 
     A definition that does not sort regions into sets has each that it sees on its own.
@@ -51,7 +52,7 @@ class _Sorted:
         self._lot = lot = ManyClasses(records, self._keys, self._scratch, joins=self._joins)
         self._census = Census(problem.network, len(problem.axes), len(batch), lot.classes, lot.components or None, None)
 
-    def cuts(self) -> list[tuple[Vector, Vector]]:
+    def cuts(self) -> Cuts:
         """It also leaves the hooks' total in the census: whether a group is cut may depend on all the others."""
         definition = self._definition
         if not isinstance(definition, Components) or type(definition).cuts is Components.cuts:

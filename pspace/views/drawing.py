@@ -15,6 +15,7 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D, Transform
 
+from pspace.counting.partition import Cuts
 from pspace.exact.rationals import Array
 from pspace.views.polygons import Polygons
 from pspace.views.tiling import Tiling
@@ -24,6 +25,7 @@ INK = "#16161d"
 UNCOUNTED = "#f1f1f1"
 THIN = "#00838f"
 RIM = "#c2185b"
+CUT = "#1b6e3c"
 LAYERS = LinearSegmentedColormap.from_list("layers", ["#101828", "#173f8f", "#1f6fd6", "#b23ab0", "#e0561c"])
 OUTPUTS = [INK, "#b3261e", "#1b6e3c", "#5b3cc4", "#9a6700", "#006d8f", "#b0207a", "#555555", "#4f6d00", "#7a3e1d"]
 COLOURS = 480
@@ -91,6 +93,13 @@ class Panel:
             self._stroke(tiling.segments[(layers == layer) & ~inner], colour, width, zorder=3 - depth / 2)
             if layer in named:
                 self.legend[f"layer {layer}"] = Line2D([], [], color=colour, linewidth=1.6)
+
+    def cuts(self, cuts: Cuts) -> None:
+        """Draw the lines by which a definition divides regions further."""
+        segments = np.array([[*map(self.tiling.viewport.placed, cut)] for cut in cuts])
+        self._stroke(segments, CUT, 1.25 * self._width, zorder=2.4)
+        if len(segments):
+            self.legend["cut"] = Line2D([], [], color=CUT, linewidth=1.6)
 
     def rim(self) -> None:
         """Draw where the condition ends."""

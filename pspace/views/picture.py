@@ -82,7 +82,7 @@ def _drawn(problems: list[Problem], definitions: Mapping[str, Definition], sign:
         tiling = Tiling(problem, lower_dimensional=lower_dimensional)
         boundary = tiling.decision_boundary(sign) if sign else None
         proper = tiling.regions.dimensions == problem.dimension
-        for title, shades in colourings(definitions, tiling.regions):
+        for title, shades, cuts in colourings(definitions, tiling.regions):
             panel = Panel(ax or figure.add_subplot(rows, columns, len(figure.axes) + 1), tiling)
             title = f"part {index}, " * (len(problems) > 1) + title
             if condition := problem.domain.condition:
@@ -90,6 +90,7 @@ def _drawn(problems: list[Problem], definitions: Mapping[str, Definition], sign:
             panel.axes.set_title(title, fontsize=11, parse_math=False)
             panel.fill(shades[proper])
             panel.boundaries(shades[proper])
+            panel.cuts(cuts)
             panel.rim()
             if (counted := shades[~proper] >= 0).any():
                 panel.thin_regions(np.flatnonzero(counted))

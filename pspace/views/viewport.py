@@ -7,6 +7,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix, common_denominator
+from pspace.exact.rationals import Vector, vector
 from pspace.exact.vertices import DoubleDescription
 from pspace.geometry.domain_layer import domain_walls
 from pspace.model.domain import Domain
@@ -30,7 +31,7 @@ class Viewport:
     def __init__(self, problem: Problem) -> None:
         check_flat(problem, "a picture", "pin inputs, as in --box 0:1,0:1,0:0, or take a slice with --through")
         # This has the same coordinates as the problem's hull, and places them among the parameters of a slice.
-        own = Hull.of(replace(problem.domain, origin=None, directions=()), len(problem.domain.sides))
+        self._own = own = Hull.of(replace(problem.domain, origin=None, directions=()), len(problem.domain.sides))
         indices, change = chart(own)
         sides = domain_walls(problem.hull) @ change.dense()
         shape = DoubleDescription([common_denominator(side)[0].tolist() for side in sides], problem.dimension)
@@ -44,3 +45,8 @@ class Viewport:
         slanted = tuple(tuple(side) for side in sides[shape.facets] @ stretch if np.count_nonzero(side[:-1]) > 1)
         square = Domain(((mpq(0), mpq(1)),), slanted, origin, tuple(directions), where=problem.domain.where)
         self.problem = Problem(replace(problem.network, input_ranges=None), square, problem.engine)
+
+    def placed(self, point: Vector) -> list[float]:
+        """A point, given in the domain's coordinates, in the unit square."""
+        parameters = self._own.lift_point(vector(point))
+        return [float((parameters[number] - lo) / (hi - lo)) for number, lo, hi in self.axes]

@@ -239,7 +239,8 @@ def test_workers_and_new_memory_change_nothing(monkeypatch):
 
 
 def test_ctrl_c_ends_the_workers(monkeypatch):
-    monkeypatch.setattr(tracing._Pile, "add", lambda *_: signal.raise_signal(signal.SIGINT))
+    # A real signal would be ignored where the tests run as a background job.
+    monkeypatch.setattr(tracing._Pile, "add", lambda *_: signal.default_int_handler(signal.SIGINT, None))
     with pytest.raises(KeyboardInterrupt):  # the whole search would take hours
         pspace.level_set(
             random_network((3, 2000, 500, 2), 0), decision_boundary=True, domain=BOX, engine="compiled", jobs=2

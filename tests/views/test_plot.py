@@ -154,6 +154,16 @@ def test_each_panel_has_a_colour_for_each_thing_counted(name, side):
     assert len(set(zip(functions, colours[f"my-affine: {counts['affine']}"], strict=True))) == counts["affine"]
 
 
+@pytest.mark.parametrize("domain", [SQUARE, pspace.through([(0, 0), (2, 0), (0, 2)], [(-1, 1)])])
+def test_convex_shows_the_cuts_of_its_complex(domain):
+    """The strip from 0 to 1 borders two regions on its left. A cut from where they meet makes it face to face."""
+    colors = pytest.importorskip("matplotlib.colors")
+    (axes,) = pspace.plot(random_network((2, 4, 3, 1), 1, "ternary"), "convex", domain=domain).axes
+    (cuts,) = (each for each in axes.collections if "#1b6e3c" in map(colors.to_hex, each.get_edgecolor()))
+    ends = sorted((4 * cuts.get_paths()[0].vertices - 2).tolist())
+    assert (axes.get_title(), ends) in [("convex: 6", [[0, 0], [1, side]]) for side in (-2, 2)]
+
+
 def test_bounds_are_titled_as_bounds_and_uncounted_regions_are_grey():
     pytest.importorskip("matplotlib")
 
