@@ -16,6 +16,7 @@ from pspace.model.problem import Problem
 from pspace.search.facets import without_winners
 
 LARGE_CLASS = 1 << 10  # most members of a larger one do touch another
+FEW_FLIPS = 12  # looking up more neighbours of a region takes longer than finding its facets
 
 
 def may_touch(records: Array, problem: Problem, scratch: Scratch) -> Array:
@@ -57,7 +58,9 @@ def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, s
 
     def join_to(rows: Array, words: Array) -> Array:
         wanted = np.column_stack([records[rows, 0], words])
-        others = order.take(np.searchsorted(table, mixed(list(wanted.T))), mode="clip")
+        rising = np.argsort(sought := mixed(list(wanted.T)))  # a search in order stays in the processor's cache
+        others = np.empty_like(rising)
+        others[rising] = order.take(np.searchsorted(table, sought[rising]), mode="clip")
         found: Array = (records.take(others, axis=0) == wanted).all(axis=1)
         sets.join(rows[found], others[found])
         return found
@@ -73,15 +76,42 @@ def join_by_flips(records: Array, pending: Array, sets: UnionFind, keys: Keys, s
             if name == "rest":
                 join_to(rows[tied], words_of(across(problem, packed_of(words[tied]), packed_of(masks[tied]))))
 
+    def join_in_last_layer() -> None:
+        flips = _flips_in_last_layer(records, problem) * pending[:, None]
+        for part in scratch.slices("last layer", len(records)):
+            while (left := flips[part]).any():
+                rows, words = np.nonzero(left)
+                bits, others = left[rows, words] & -left[rows, words], records[part][rows, 1:]
+                left[rows, words] ^= bits
+                others[np.arange(len(rows)), words] ^= bits
+                join_to(part.start + rows, others)
+        sample[:] = pending & (hashes >> np.uint64(61) == 0) & ~_in_largest_component(records[:, 0], sets)
+
     def sample_serves() -> bool:
-        join("sample", np.flatnonzero(sample))
+        scratch.once("joined in the last layer", join_in_last_layer)
+        join("drawn", np.flatnonzero(sample))
         outside[:] = pending & (unsure | ~sample) & ~_in_largest_component(records[:, 0], sets)
         return bool(4 * np.count_nonzero(unsure) <= np.count_nonzero(sample))
 
-    sample = pending & (hashes >> np.uint64(61) == 0)
+    sample = scratch.array("sampled", len(records), bool)
     if serves := scratch.once("sample serves", sample_serves):
         join("rest", np.flatnonzero(outside))
     return bool(serves)
+
+
+def _flips_in_last_layer(records: Array, problem: Problem) -> Array:
+    """For each member, some neurons that are on. If one's flip gives another member, the two share a facet.
+
+    Regions that differ in just one neuron of the last layer are cells of one arrangement, with one hyperplane between.
+    """
+    width = 0 if problem.required else problem.circuit.hidden[-1].width
+    flips: Array = records[:, 1:] & words_of(pack([(1 << width) - 1], problem.neurons))
+    _, firsts, classes = np.unique(records[:, 0], return_index=True, return_inverse=True)
+    for own in flips.T:
+        np.bitwise_and.at(shared := own[firsts], classes, own)
+        own &= ~shared[classes]
+    flips[np.bitwise_count(flips).sum(axis=1) > FEW_FLIPS] = 0
+    return flips
 
 
 def _in_largest_component(names: Array, sets: UnionFind) -> Array:

@@ -163,7 +163,7 @@ def _shown_together(listing: Listing, run: Array, keys: Keys) -> tuple[Any, Arra
 
 def rows_done(scratch: Scratch) -> int:
     """About how many of a lot's records any stage has dealt with."""
-    return scratch.total("equal", "compared", "sample", "rest", "joined", "shown")
+    return scratch.total("equal", "compared", "drawn", "rest", "joined", "shown")
 
 
 def _named(records: Array, names: Array) -> Array:

@@ -547,6 +547,7 @@ def test_the_union_find_against_networkx(memory):
 
 def test_a_flood_spills_or_says_what_it_needs(monkeypatch):
     monkeypatch.setattr(scratch, "LEAST_DATABASE_BYTES", 0)
+    monkeypatch.delattr(ClosedConnected, "consume_classes")
     assert run("bumps-2", ("closed-connected",), memory=1 << 16)[0]["closed-connected"].lower == 13
     with pytest.raises(pspace.BudgetError, match="database of closed-connected does not fit"):
         run("bumps-2", ("closed-connected",), memory=1 << 16, disk=0)

@@ -7,6 +7,8 @@ import numpy as np
 import oracle
 import pytest
 from networks import KINDS, SMALL_CASES, random_network, small_case, with_skips_and_slopes
+from pspace_plugins.closed_connected import ClosedConnected
+from pspace_plugins.closed_connected.floods import Floods
 
 import pspace
 from pspace.counting import keys, shortcuts
@@ -107,6 +109,62 @@ def test_shortcuts_change_no_count(kind, monkeypatch):
     monkeypatch.setattr(shortcuts, "may_touch", lambda records, *_: np.ones(len(records), bool))
     monkeypatch.setattr(shortcuts, "join_by_flips", lambda *_: False)
     assert found == [count(network, "open-connected") for network in networks]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_flip_joins_only_in_the_last_layer(seed, monkeypatch):
+    """Earlier, a third region may lie between two that differ in one neuron: here, on a bump of the second layer."""
+    monkeypatch.setattr(shortcuts, "LARGE_CLASS", 0)
+    first = [[1, 0], [1, 0], [0, 1]], [0, 9, seed - 3]
+    bump = pspace.Network.from_layers([first, ([[-2, 1, 0], [0, 0, 1]], [-8, 0]), ([[1, 0]], [0])])
+    assert count(bump, "open-connected", domain=pspace.box([(-4, 4)])) == {"open-connected": 4}
+
+
+@pytest.mark.parametrize("name", ["bumps", "ternary", "with a ReLU"])
+def test_probes_spare_floods_and_change_no_count(name, monkeypatch):
+    networks = [random_network((2, 7, 4, 1), seed, "ternary") for seed in range(8)]
+    networks = {"bumps": [pspace.build.bumps(3)], "ternary": networks}.get(name) or [
+        network.with_output_relu() for network in networks
+    ]
+    floods, run = [], Floods.run
+    monkeypatch.setattr(Floods, "run", lambda self: floods.append(self) or run(self))
+    found, probed = [count(network, "closed-connected") for network in networks], len(floods)
+    monkeypatch.delattr(ClosedConnected, "consume_classes")
+    assert found == [count(network, "closed-connected") for network in networks]
+    assert probed < len(floods) - probed or name == "with a ReLU"
+
+
+def test_a_hook_for_many_classes_leaves_the_rest_to_the_hook_for_one():
+    class Sizes(pspace.Distinct):
+        name = "sizes"
+
+        def key(self, region):
+            return sum(region.pattern)
+
+        def consume_classes(self, members, classes, components):
+            even = members.patterns.sum(axis=1) % 2 == 0
+            return {"together": int(even.sum())}, np.bincount(classes, even) > 0
+
+        def consume_class(self, group):
+            return {"alone": group.size}
+
+        def details(self, state):
+            return state.total
+
+    class Newer(Sizes):  # the shortcut knows nothing of this method
+        def consume_class(self, group):
+            return {"newer": group.size}
+
+    class Careless(Sizes):
+        def consume_classes(self, members, classes, components):
+            return None, [True]
+
+    network = random_network((2, 8, 1), 0)
+    odd = [sum(region.pattern) % 2 for region in pspace.regions(network)]
+    assert pspace.count(network, [Sizes]).details["sizes"] == {"together": odd.count(0), "alone": odd.count(1)}
+    assert [*pspace.count(network, [Newer]).details.values()] == [{"newer": len(odd)}]
+    with pytest.raises(pspace.PluginError, match="consume_classes"):
+        pspace.count(network, [Careless])
 
 
 @pytest.mark.parametrize("seed", range(60))
