@@ -5,7 +5,6 @@ import time
 from argparse import ArgumentParser, Namespace, _ArgumentGroup
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
-from functools import lru_cache
 
 from pspace.cli.display import Display
 from pspace.cli.subjects import Subject, load_subjects
@@ -16,12 +15,10 @@ from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import ENGINES, Problem
-from pspace.runs import Progress, Result
-from pspace.runs.passes import PassWarning
+from pspace.runs import Result
 from pspace.runs.run import Settings, run
 from pspace.support.errors import PspaceError
 from pspace.support.notes import listening
-from pspace.support.settings import check_size
 from pspace.support.stopping import SIGNALS, STOPPED, Stop, Stopped, handling
 
 LOADING_GRACE = 1.0  # seconds past the time limit, so that a small count still takes a step
@@ -107,13 +104,6 @@ def run_counts(
         stack.callback(display.clear)
         stack.enter_context(listening(display.note))
 
-        budgets = check_size(options.memory, "the memory budget"), check_size(options.disk, "the disk budget")
-        warning = lru_cache(1)(lambda index: PassWarning(chosen, problems[index], *budgets))
-
-        def show(index: int, progress: Progress) -> None:
-            warning(index).check(progress)
-            display.show(index, progress)
-
         def deliver(index: int, result: Result) -> None:
             display.clear()
             if result.stopped:
@@ -130,7 +120,7 @@ def run_counts(
             options.checkpoint_every,
             options.accept_plugin_edits,
             until,
-            show,
+            display.show,
             options.command_line,
         )
         with handling(stop.request, politely=False):

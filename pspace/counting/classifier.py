@@ -49,13 +49,14 @@ class Classifier:
         window = KeyWindow(self._path, self._store.low, self._store.high, self._keys.kind)
         return Wanted(window, self._whole_classes, tuple(self._store.starts))
 
-    def passes_left(self, share: float) -> int:
-        """With this one, of which a `share` is merged. A window that has begun to narrow goes on at the same rate."""
-        if not self.unfinished:
-            return 0
-        if self._store.high == END:
-            return 1
-        return math.ceil((END - self._first) / max(1, share * (self._store.high - self._first)))
+    def passes_left(self, passes: int, share: float) -> int:
+        """With this one, of which a `share` is merged. Windows are like the earlier ones, or narrow as this one has."""
+        end = END if self._path else self._keys.fingerprints_end
+        if passes and self._first:
+            width = self._first / passes
+        else:
+            width = end if self._store.high >= end else share * (self._store.high - self._first)
+        return max(1, math.ceil((end - self._first) / max(1, width))) if self.unfinished else 0
 
     def add(self, pieces: Iterable[Piece]) -> None:
         self._store.add(pieces)

@@ -28,6 +28,7 @@ from pspace.geometry.batch import Batch
 from pspace.model.patterns import pack, packed_of, packed_width, position_of, words_of
 from pspace.model.problem import Problem
 from pspace.search.facets import facet_masks
+from pspace.search.modular import ModularCircuit
 from pspace.support.stopping import give_up_if_asked
 
 HASH_MASK = END - 1  # tests cut this to a few bits
@@ -69,6 +70,11 @@ class Keys(ABC):
         """These keys, with the hashes that a saved state holds. One that names no kind has the text of any own key."""
         unnamed: KeyKind = "function" if type(self.definition).key is Keyed.key else "other"
         return keys_of(self.definition, self.problem, kind or unnamed)
+
+    @property
+    def fingerprints_end(self) -> int:
+        """They are spread evenly below this."""
+        return END
 
     def records(self, batch: Batch, window: KeyWindow) -> Array:
         """The records of the regions whose keys are in a window."""
@@ -137,6 +143,10 @@ class FunctionKeys(Keys):
     @cached_property
     def _residues(self) -> Residues:
         return Residues(self.problem, linear=self.kind == "linear")
+
+    @property
+    def fingerprints_end(self) -> int:
+        return math.prod(self.problem.derived(ModularCircuit).probes[0])
 
     def _fingerprints(self, records: Array) -> Array:
         return self._residues.fingerprints(records[:, 1 : 1 + self._words])

@@ -122,7 +122,7 @@ def large_listings(
 
 
 def recent_regions(problem: Problem, memory: int) -> Callable[[int], Region]:
-    """Regions by position, kept with their geometry within about so many bytes. Many floods cross the same ones."""
+    """Regions by position, kept with their geometry within about so many bytes. Groups share neighbours."""
     axes, network = len(problem.axes), problem.network
     forms = (problem.neurons + network.outputs) * (axes + 1) * (64 + 8 * len(network.hidden))
     size = forms + 1000 * (axes + network.outputs) * (axes + 4)

@@ -134,7 +134,7 @@ class Tally:
 
     def passes_expected(self, share: float | None) -> int | None:
         """A guess at all the passes, given the `share` of this one that is merged. None while one may be enough."""
-        left = max((classifier.passes_left(share or 1.0) for classifier in self._classifiers.values()), default=0)
+        left = max((each.passes_left(self.passes, share or 1.0) for each in self._classifiers.values()), default=0)
         return self.passes + left if self.passes or left > 1 else None
 
     def plan(self) -> PassPlan:

@@ -10,6 +10,7 @@ from pspace.runs.checkpoint import Entry
 from pspace.runs.checkpointer import Checkpointer
 from pspace.runs.dispatcher import Dispatcher
 from pspace.runs.forecast import Forecast
+from pspace.runs.passes import PassWarning
 from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, Report, Task, WorkerPool
@@ -62,6 +63,7 @@ class Coordinator:
         self._out: set[Range] = set()
         self._began = time.monotonic() - (entry.progress.result.seconds if entry else 0)
         self._forecast = Forecast(job)
+        self._pass_warning = PassWarning(job.definitions, job.problem, context.memory, context.disk)
         self._gathered = False
         self._next_progress = time.monotonic() + PROGRESS_SECONDS
 
@@ -201,6 +203,7 @@ class Coordinator:
             progress = self._progress(fresh=False)
             if self._tally.regions or self._tally.faces:  # or else the kernel may still be compiling
                 self._forecast.prepare()
+            self._pass_warning.check(progress)
             if show:
                 show(self._number - 1, progress)
             self._next_progress = time.monotonic() + PROGRESS_SECONDS

@@ -17,11 +17,12 @@ from pspace.cli import display
 from pspace.cli.main import main
 from pspace.cli.results import print_result
 from pspace.cli.wording import progress_text, share_done, span
+from pspace.counting import tally
 from pspace.definitions.registry import Registry
 from pspace.model.condition import Comparison
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
-from pspace.runs import Progress, Result, forecast
+from pspace.runs import Progress, Result, coordinator, forecast
 from pspace.runs.passes import PassWarning
 from pspace.runs.work import Job
 from pspace.support.notes import listening
@@ -125,6 +126,17 @@ def test_many_passes_are_announced_once_with_the_budget_that_helps():
     assert "about 8M" in said
     assert len(notes("affine", 0, 1 / 4, 1 / 8, 1 / 16)) == 2
     assert notes("affine", 8 << 20, 1 / 4) == notes("affine", 0, None) == notes("proper", 0, 1 / 4) == []
+
+
+def test_the_passes_that_are_expected_are_about_those_that_it_takes(monkeypatch):
+    monkeypatch.setattr(coordinator, "PROGRESS_SECONDS", 0)
+    monkeypatch.setattr(tally, "LEAST_MEMORY", 0)
+    seen, settings = [], {"memory": 1 << 16, "disk": 0, "jobs": 1, "engine": "compiled"}
+    pspace.count(random_network((3, 40, 1), 0), "affine", progress=seen.append, **settings)
+    passes = seen[-1].passes + 1
+    expected = [now.passes_expected for now in seen if now.passes and now.passes_expected]
+    assert passes > 3
+    assert passes / 2 <= min(expected) <= max(expected) <= 2 * passes
 
 
 def test_status_has_the_range_of_the_time_left(capsys, monkeypatch, tmp_path):
