@@ -11,14 +11,19 @@ from pspace.exact.rationals import Array
 from pspace.exact.simplex import Polyhedron
 from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.fallback import solved
+from pspace.model.problem import Problem
+from pspace.support.errors import InputError
 
 if TYPE_CHECKING:
     from pspace.search.engines import Geometry
 
 
-def agreements(columns: Columns, walls: Array, others: Array, chosen: Array) -> Array:
-    """For some rows of ``columns.walls``, each with the function of one of the packed patterns `others`."""
-    problem, functions = columns.problem, output_sums(columns.problem, others)
+def agreements(columns: Columns, walls: Array, source: Problem, others: Array, chosen: Array) -> Array:
+    """For some rows of ``columns.walls``, each with the function of one of the packed patterns `others` of `source`."""
+    problem = columns.problem
+    if source is not problem and (source.network, source.domain) != (problem.network, problem.domain):
+        raise InputError("the regions to agree with are of another network or domain")
+    functions = output_sums(problem, others)
     rows, neurons = columns.walls.rows[walls], columns.walls.neurons[walls]
     order = np.argsort(rows * len(others) + chosen)
 

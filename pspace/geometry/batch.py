@@ -230,8 +230,11 @@ class Facets:
 
         `rows` says which of them: one number for all facets, or an array with one for each.
         """
-        used, chosen = np.unique(np.broadcast_to(rows, len(self)), return_inverse=True)
-        return agreements(self._columns, self._walls, others.packed[used], chosen)
+        rows = np.asarray(rows)
+        if rows.shape not in ((), (len(self),)) or not np.isin(rows, np.arange(len(others))).all():
+            raise InputError(f"rows must be one number, or one for each of {len(self)} facets, below {len(others)}")
+        used, chosen = np.unique(np.broadcast_to(rows, len(self)).astype(int), return_inverse=True)
+        return agreements(self._columns, self._walls, others.problem, others.packed[used], chosen)
 
 
 class Enclosures:

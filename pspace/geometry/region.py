@@ -237,5 +237,5 @@ class Facet:
 
     def agrees_with(self, other: Region) -> bool:
         """Whether the network equals another region's function at some point of this facet."""
-        region, others = self._region, other._packed
-        return bool(agreements(region._place[0], region._wall_rows[[self._index]], others, np.zeros(1, int))[0])
+        columns, walls = self._region._place[0], self._region._wall_rows[[self._index]]
+        return bool(agreements(columns, walls, other.problem, other._packed, np.zeros(1, int))[0])

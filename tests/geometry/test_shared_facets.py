@@ -107,3 +107,16 @@ def test_some_facets_answer_as_all_do_and_as_each_region_does(engine):
         assert some.neighbours.packed.tolist() == facets.neighbours.packed[chosen].tolist()
         assert some.agree_with(batch).tolist() == found[chosen].tolist()
     assert batch[:0].facets.agree_with(batch).tolist() == []
+
+
+def test_what_cannot_be_compared_is_refused():
+    network, square = random_network((2, 4, 1), 0), pspace.box([(-1, 1)])
+    batch, again, elsewhere = (whole(network, domain, "reference") for domain in (square, square, None))
+    assert batch.facets.agree_with(again, batch.facets.rows).all()
+    with pytest.raises(pspace.InputError, match="another network or domain"):
+        batch.facets.agree_with(elsewhere)
+    with pytest.raises(pspace.InputError, match="another network or domain"):
+        next(iter(batch)).facets[0].agrees_with(next(iter(whole(random_network((2, 4, 1), 1), square, "reference"))))
+    for rows in (len(batch), -1, 0.5, [0] * (len(batch.facets) + 1)):
+        with pytest.raises(pspace.InputError, match="rows must be"):
+            batch.facets.agree_with(batch, rows)

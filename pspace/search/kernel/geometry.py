@@ -30,7 +30,6 @@ class Geometry:
         self._coordinates, self._circuit = kernel.rounded.coordinates, kernel.problem.circuit
         self._size = self._coordinates.size
         self._conversion = Conversion(self._coordinates, self._problem.hull)
-        self._is_whole = self._size == self._circuit.sources  # or else some direction changes no neuron
         self._objective: tuple[tuple[Vector, Vector], FloatLayer, Array] | None = None
 
     @property
@@ -44,7 +43,8 @@ class Geometry:
         forms = self._conversion.forms(
             np.einsum("ij,i->ij", self._raw_forms(packed, rows, nodes, layer), scales[nodes])
         )
-        return forms if self._is_whole else forms + self._direct[np.maximum(nodes - self._problem.neurons + 1, 0)]
+        rows = np.maximum(nodes - self._problem.neurons + 1, 0)
+        return forms if self._kernel.is_whole else forms + self._direct[rows]
 
     def witnesses(self, packed: Array) -> Enclosure:
         points = self._column(packed, "witnesses")
@@ -57,7 +57,7 @@ class Geometry:
 
     def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
         """Of a sum of the outputs, with some weights, and a form."""
-        if not self._is_whole or not (self._coordinates.is_box or self._size - 1 <= MOST_SURVEYED):
+        if not self._kernel.is_whole or not (self._coordinates.is_box or self._size - 1 <= MOST_SURVEYED):
             return Enclosure(*np.full((2, len(packed)), math.inf))
         layer, scale = self._negated_objective(outputs, form)
         if not self._coordinates.is_box:
@@ -74,7 +74,7 @@ class Geometry:
 
     def polytopes(self, packed: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
         """Also which of them are proved. None if the regions have no vertices."""
-        if not self._is_whole:
+        if not self._kernel.is_whole:
             return None
         found, unit = self._survey(packed, vertices), abs(self._conversion.unit_volume)
         points, bases, counts = found.points, found.bases, found.vertex_counts - found.ray_counts
@@ -149,17 +149,10 @@ class Geometry:
         numbers, turn = self._conversion.wall_numbers(self._problem.neurons), self._conversion.unit_volume
         return Surveyor(self._size, numbers, is_box=self._coordinates.is_box, orientation=1 if turn > 0 else -1)
 
-    def _readout(self, weights: Matrix) -> tuple[FloatLayer, Array]:
-        """A layer with weights like the output stage's, and what turns its float forms into sums."""
-        sources, direct = self._circuit.sources, Matrix.of(np.zeros((weights.shape[0], self._size), int))
-        if self._is_whole:
-            direct = weights.column_range(0, sources) @ self._coordinates.change
-        return round_readout(self._rounded, direct, weights.column_range(sources, weights.shape[1]))
-
     @cached_property
     def _outputs(self) -> tuple[FloatLayer, Array]:
         """The outputs as a readout, and for each node what turns its float form into the true one."""
-        layer, exponents = self._readout(self._circuit.output.weights)
+        layer, exponents = self._kernel.readout(self._circuit.output.weights)
         stages = (*self._circuit.hidden, self._circuit.output)
         each = np.split(np.append(self._rounded.exponents, exponents), [stage.first for stage in stages[1:]])
         return layer, np.concatenate([true_scales(own, stage.scale) for own, stage in zip(each, stages, strict=True)])
@@ -182,7 +175,7 @@ class Geometry:
             output = self._circuit.output
             weights = (Matrix.of(np.array([outputs], object)) @ output.weights).dense()
             weights[0, : len(form)] += np.array(form, object) * output.scale
-            layer, exponents = self._readout(Matrix.of(-weights))
+            layer, exponents = self._kernel.readout(Matrix.of(-weights))
             self._objective = (outputs, form), layer, true_scales(exponents, output.scale)
         return self._objective[1:]
 
