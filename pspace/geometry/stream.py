@@ -92,7 +92,7 @@ class Stream:
         self._compiled = kernel.search(self.position, self.stop, lower_dimensional=self._lower_dimensional)
         self._compiled.objectives = self._objectives
         for batch in self._gathered(self._compiled_batches(self._compiled)):
-            self.decisions, self.abstentions = kernel.walk["decisions"], kernel.abstentions
+            self.decisions, self.abstentions = kernel.decisions, kernel.abstentions
             yield batch
         self._compiled = None
 

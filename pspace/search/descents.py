@@ -33,10 +33,7 @@ def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]
     def exact_descent() -> tuple[int, float]:
         nonlocal spent
         began, search = time.monotonic(), Search(problem, 0, 1 << problem.neurons, lower_dimensional=False)
-        node, weight = search.stack[0], 1.0
-        while weight and len(node.bits) < problem.neurons:
-            children = search.children(node)
-            node, weight = generator.choice(children or [node]), weight * len(children)
+        node, weight = search.descent(search.stack[0], problem.neurons, generator)
         spent += time.monotonic() - began
         return node.position, weight
 

@@ -5,20 +5,23 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from pspace.model.problem import Problem
 from pspace.support.errors import KernelError
 from pspace.support.notes import note
 
 if TYPE_CHECKING:
-    from pspace.search.kernel.geometry import Geometry as Geometry
+    from pspace.search.kernel import charts, geometry, queries
     from pspace.search.kernel.modular import Evaluator as Evaluator
-    from pspace.search.kernel.queries import CompiledSearch as CompiledSearch
-    from pspace.search.kernel.queries import Kernel as Kernel
     from pspace.search.kernel.rounding import RoundedProblem
     from pspace.search.kernel.sections import SectionWalk as SectionWalk
+
+    Kernel: TypeAlias = queries.Kernel | charts.ChartedKernel
+    CompiledSearch: TypeAlias = queries.CompiledSearch | charts.ChartedSearch
+    Geometry: TypeAlias = geometry.Geometry | charts.ChartedGeometry
 
 T = TypeVar("T")
 
@@ -98,13 +101,16 @@ class Engine:
         return self.rounded is not None
 
     def borrow(self) -> "Kernel":
-        from pspace.search.kernel.queries import Kernel
+        from pspace.search.kernel import queries
 
-        assert self.rounded
-        try:
+        with suppress(IndexError):
             return self.idle.pop()
-        except IndexError:
-            return Kernel(self._problem, self.rounded)
+        assert self.rounded
+        if self.rounded.coordinates.winners:
+            from pspace.search.kernel.charts import ChartedKernel
+
+            return ChartedKernel(self._problem, self.rounded)
+        return queries.Kernel(self._problem, self.rounded)
 
     def wants_kernel(self) -> bool:
         problem = self._problem

@@ -7,6 +7,7 @@ search skips them. Its stack holds at most one cell for each neuron. The bits of
 cell for each entry that may win.
 """
 
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -98,6 +99,14 @@ class Search:
             else:
                 self.stack += reversed(self.children(node))
                 yield None
+
+    def descent(self, node: Node, length: int, generator: random.Random) -> tuple[Node, float]:
+        """A random prefix of at least some length, and one over its chance. That is 0 after a dead end."""
+        weight = 1.0
+        while weight and len(node.bits) < length:
+            children = self.children(node)
+            node, weight = generator.choice(children or [node]), weight * len(children)
+        return node, weight
 
     def children(self, node: Node) -> list[Node]:
         """The longer prefixes that may lead to a region in range: up to the next cut, or the end of the layer."""

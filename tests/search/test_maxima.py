@@ -190,12 +190,19 @@ def test_one_layer_of_maxima_is_no_arrangement():
     assert (result.bounds.get("convex") or [result.counts["convex"]])[0] > result.counts["open-connected"]
 
 
-def test_ranges_and_estimates_cover_the_regions():
-    problem = Problem(with_maxima(2, [8, [4, 4, 3, 3], (5, 5, 5), 1], 0), CUBE, "compiled")
+@pytest.mark.parametrize(("first", "domain"), [(8, CUBE), ((3,) * 8, None)])
+def test_ranges_and_estimates_cover_the_regions(first, domain):
+    problem = Problem(with_maxima(2, [first, [4, 4, 3, 3], (5, 5, 5), 1], 0), domain, "compiled")
     expected = whole(using("reference", problem)).packed.tolist()
     cuts = [0, *sorted(int(x * 2**problem.neurons) for x in np.random.default_rng(0).random(9)), 2**problem.neurons]
     cuts = sorted([*cuts, *(region.position + 1 for region in whole(problem)[::7])])
     parts = [whole(problem, start=a, stop=b).packed for a, b in pairwise(cuts) if a < b]
     assert np.concatenate(parts).tolist() == expected
+    stream, found, given = Stream(problem), [], None
+    for batch in stream:
+        found += batch.packed.tolist()
+        given = stream.split() if stream.stop == 2**problem.neurons else given
+    assert found + (whole(problem, start=given[0]).packed.tolist() if given else []) == expected
+    assert stream.decisions > 10 * stream.abstentions
     _, weights = descents(problem, 0.2, 0)
     assert weights.mean() == pytest.approx(len(expected), rel=0.3)

@@ -28,6 +28,7 @@ class KernelCoordinates:
     openers: list[int | None]  # in a chart: the neuron that each coordinate is, or None for a row of the domain
     far_rows: int = 0
     conic: bool = False  # whether the origin is left out, and the constant with it
+    winners: tuple[int, ...] = ()  # if the openers are entries of maxima: the start of all patterns in the chart
 
     @property
     def size(self) -> int:
@@ -53,8 +54,13 @@ def domain_rows(hull: Hull) -> tuple[Array, Array]:
     return _side_rows(hull.sides), others.reshape(-1, hull.dimension + 1)
 
 
-def coordinates_of(problem: Problem, *, affine: bool = False) -> KernelCoordinates | None:
-    """None where the kernel has no coordinates to offer. If they must be `affine`, they are not conic."""
+def coordinates_of(
+    problem: Problem, *, affine: bool = False, winners: tuple[int, ...] = ()
+) -> KernelCoordinates | None:
+    """None where the kernel has no coordinates to offer. If they must be `affine`, they are not conic.
+
+    Where the first layer is of maxima, a chart may serve only for some `winners` of those. See `charts`.
+    """
     if not problem.axes or not problem.neurons:
         return None
     sources, (sides, others) = problem.dimension + 1, domain_rows(problem.hull)
@@ -69,9 +75,18 @@ def coordinates_of(problem: Problem, *, affine: bool = False) -> KernelCoordinat
     far = rows[:, -1] > FAR * _bend_distance(problem) * abs(rows[:, :-1]).max(axis=1)
     if not is_box or far.any():  # a cube would squeeze all that happens into a speck
         constant = Matrix.selection([sources - 1], sources).dense_numerators()
-        if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], conic=False):
+        if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], conic=False, winners=winners):
             return chart
     return cube(problem, sides, others) if is_box else None
+
+
+def first_coordinates(problem: Problem) -> KernelCoordinates | None:
+    """Those of the whole problem, or else of one of its `charts`."""
+    if problem.axes and problem.neurons and (maxima := problem.circuit.hidden[0].maxima):
+        found = coordinates_of(problem, affine=True, winners=tuple(np.isin(maxima.entries, maxima.starts).tobytes()))
+        if found and found.winners:
+            return found
+    return coordinates_of(problem)
 
 
 def _side_rows(sides: tuple[Side, ...]) -> Array:
@@ -129,19 +144,29 @@ def cube(problem: Problem, sides: Array, others: Array) -> KernelCoordinates:
     return KernelCoordinates(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
 
 
-def _chart(problem: Problem, rows: Array, far_rows: Array, *, conic: bool) -> KernelCoordinates | None:
+def _chart(
+    problem: Problem, rows: Array, far_rows: Array, *, conic: bool, winners: tuple[int, ...] = ()
+) -> KernelCoordinates | None:
     """The coordinates are the first independent forms among some rows of the domain and the first layer's neurons."""
     sources = problem.dimension + 1
     axes = [*problem.axes, problem.dimension]
-    forms = np.concatenate([rows, _input_rows(problem)])
+    first, read = problem.circuit.hidden[0], _input_rows(problem)
+    forms = np.concatenate(
+        [rows, first.tests(read[: first.width], winners), read[0 if first.maxima else first.width :]]
+    )
     chosen = independent_rows(forms[:, axes])
-    first = problem.circuit.hidden[0]
-    if not chosen or chosen[-1] >= len(rows) + (0 if first.maxima else first.width):
-        return None  # a later layer reads a direction of its own, or a maximum does, whose entries are no walls
+    if not chosen or chosen[-1] >= len(rows) + first.width:
+        return None  # a later layer reads a direction of its own, or a maximum passes one on
     basis = forms[chosen]
     columns = [axes[k] for k in independent_rows(basis[:, axes].T)]
     norms = np.diag(_norms(basis))
     change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
     others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), far_rows])
     openers = [None if k < len(rows) else k - len(rows) for k in chosen]
-    return KernelCoordinates(change, columns, np.repeat(basis, 2, axis=0), others, openers, len(far_rows), conic)
+    if first.maxima and openers[-1] is not None:
+        winners = winners[: first.maxima.stops[first.maxima.unit_of(openers[-1])]]
+    else:
+        winners = ()
+    return KernelCoordinates(
+        change, columns, np.repeat(basis, 2, axis=0), others, openers, len(far_rows), conic, winners
+    )

@@ -47,6 +47,10 @@ class Driver:
         self.memory.residues.set(bits=np.zeros(lines), twins=twins(lines, compared))
         self._unproved_ties = 0
 
+    @property
+    def decisions(self) -> int:
+        return int(self.walk["decisions"])
+
     def reset_statistics(self) -> None:
         self.abstentions = 0
         self.walk.set(decisions=0)

@@ -14,7 +14,7 @@ from pspace.exact.rationals import Array, Vector
 from pspace.model.patterns import pack, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout, walk
-from pspace.search.kernel.coordinates import coordinates_of
+from pspace.search.kernel.coordinates import coordinates_of, first_coordinates
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.reference import Search
@@ -90,7 +90,7 @@ class CompiledSearch:
 
 def prepare(problem: Problem) -> RoundedProblem | None:
     """Load the walk for a problem, and return it in floats. None if the kernel's proofs do not cover it."""
-    coordinates = coordinates_of(problem)
+    coordinates = first_coordinates(problem)
     if rounded := round_problem(problem, coordinates) if coordinates else None:
         walk.compiled_walk(rounded.coordinates.size)
     return rounded

@@ -61,7 +61,7 @@ from pspace.search.kernel.layout import (
 )
 from pspace.search.kernel.prove.bounds import is_inside
 from pspace.search.kernel.prove.layers import enter_layer, thin_queue
-from pspace.search.kernel.prove.maxima import enter_maxima, thin_maxima
+from pspace.search.kernel.prove.maxima import enter_maxima, leading_side, thin_maxima
 from pspace.search.kernel.pruning import can_skip
 from pspace.search.kernel.recording import record_region
 from pspace.search.kernel.suggest.dictionary import AT_OPTIMUM, NO_DICTIONARY, fill_window
@@ -333,7 +333,10 @@ def test_entry(w: Walk, cell: Cell, entry: int) -> int:
         cell.ties = ties
         note_standing(w, cell, entry, verdict, tie, touches | is_answered)
         return WALKING
-    outcome = beat(w, cell, entry, verdict, tie, touches, column)
+    opens = is_opener(w, cell, w.item)
+    outcome = FOUND if opens and verdict == BOTH else beat(w, cell, entry, verdict, tie, touches, column)
+    if opens and outcome == FOUND:
+        open_chart(w, cell, leading_side(entry, cell.leader))
     cell.step = cell.step if outcome == FOUND else LOST
     return WALKING if outcome != UNKNOWN else TOUCHED
 

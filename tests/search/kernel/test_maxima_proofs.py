@@ -139,6 +139,7 @@ def test_a_relaxed_maximum_holds_the_true_one(kernel):
             * [generator.choice([0, 1, 4]), *[1] * size]
             / scales[:, None].astype(float)
         )
+        forms *= generator.choice([1, 1, 1e-3], (4, 1))
         doubts = doubt * generator.random(4) * generator.integers(2, size=4) / scales.astype(float)
         for entry, form, error in zip(entries, forms, doubts, strict=True):
             state.routines.relaxed(w, state.cell, entry).write(form, 8)
@@ -146,11 +147,13 @@ def test_a_relaxed_maximum_holds_the_true_one(kernel):
         r.used = r.columns[1] = size + 1
         state.routines.bound_on_box(w, state.cell, 1)
         before = exact((r.errors + 2).read(4))
+        low, high = exact(state.routines.gap_range(w, state.cell, 2, 3))
         listed_entries = np.isin(entries, r.sources.read(state.routines.activate_maxima(w, state.cell, 1, 0)))
         gains, shifts, radii, errors = (exact((own + 2).read(4)) for own in (r.gains, r.shifts, r.radii, r.errors))
         forms = np.array([*map(exact, forms)])
         assert all(errors - before >= slack * (gains * abs(forms).sum(axis=1) + shifts + radii) * size)
         for corner in corners:
             values = forms @ [*map(mpq, corner[: size + 1].tolist())]
-            true = max((values + exact(doubts) * corner[size + 1 :].tolist()) * scales)
-            assert abs(true - (gains * values + shifts) @ scales) <= (radii + errors) * listed_entries @ scales
+            true = (values + exact(doubts) * corner[size + 1 :].tolist()) * scales
+            assert low <= true[0] - true[1] <= high
+            assert abs(max(true) - (gains * values + shifts) @ scales) <= (radii + errors) * listed_entries @ scales

@@ -69,23 +69,23 @@ def nominate(w: Walk, cell: Cell, items: Ints, count: int) -> None:
     """Of some rising items, among which is a unit's winner, queue those that may win, unless the box settles the unit.
 
     Lemma: an entry that is left out is below another on the closed cell, or is zero throughout like a later one. Where
-    facets are wanted, such a zero is queued too, or else noted as a tie of the winner.
+    facets are wanted, or openers, such a zero is queued too, or else noted as a tie of the winner.
     """
     leader, last_zero = favourite(w, items, count, cell.middle), -1
     for index in range(count):
         keep_loop()
         last_zero = items[index] - w.first_neuron if is_zero(w, items[index] - w.first_neuron) else last_zero
-    end, is_settled = cell.end, True
+    end, is_settled, keeps_zeros = cell.end, True, w.keeps_cells == 1 or cell.opened < w.size
     for index in range(count):
         entry = items[index] - w.first_neuron
         set_bit(w.pattern, entry, entry == leader)
         is_copy = entry < last_zero and is_zero(w, entry)
-        if entry == leader or ((w.keeps_cells or not is_copy) and not write_test(w, cell, entry, leader)):
+        if entry == leader or ((keeps_zeros or not is_copy) and not write_test(w, cell, entry, leader)):
             w.queue[end], end = items[index], end + 1
             is_settled &= (entry == leader) | (is_copy & (leader == last_zero))
     if not is_settled:
         cell.end = end
-    for place in range(cell.end, end):
+    for place in range(cell.end, end if w.keeps_cells else 0):
         keep_loop()
         if w.queue[place] != w.first_neuron + leader:
             note_tie(w, cell, w.queue[place] - w.first_neuron, EVERYWHERE)

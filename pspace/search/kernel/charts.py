@@ -1,0 +1,169 @@
+"""The kernel on an unbounded domain where the first layer is of maxima.
+
+A chart's coordinates must be walls of every region in it, and the walls of a maximum depend on its winner. So the
+reference search decides the first few units, until their tests span the inputs, and each of its cells gets a chart.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+
+from pspace.exact.enclosure import Enclosure
+from pspace.exact.rationals import Array, Vector
+from pspace.model.patterns import bit_rows, pack
+from pspace.model.problem import Problem
+from pspace.search.kernel.coordinates import coordinates_of
+from pspace.search.kernel.geometry import Geometry
+from pspace.search.kernel.queries import CompiledSearch, Kernel
+from pspace.search.kernel.rounding import RoundedProblem, round_problem
+from pspace.search.polytopes import Polytopes
+from pspace.search.reference import Search
+
+RECENT_CHARTS = 32
+
+
+class ChartedKernel:
+    """It serves in the place of a `Kernel`. `first` is the problem in one of its charts."""
+
+    def __init__(self, problem: Problem, first: RoundedProblem) -> None:
+        self.problem, self.length = problem, len(first.coordinates.winners)  # the bits that choose a chart
+        self.decisions = self.abstentions = 0
+
+        @lru_cache(RECENT_CHARTS)
+        def kernel_of(winners: tuple[int, ...]) -> Kernel | None:
+            coordinates = coordinates_of(problem, affine=True, winners=winners)
+            rounded = coordinates and round_problem(problem, coordinates)
+            return Kernel(problem, rounded) if rounded else None
+
+        self.kernel_of = kernel_of
+
+    def search(self, start: int, stop: int, *, lower_dimensional: bool) -> "ChartedSearch":
+        self.decisions = self.abstentions = 0
+        return ChartedSearch(self, start, stop, lower_dimensional=lower_dimensional)
+
+    def groups(self, packed: Array) -> Iterator[tuple[slice, Kernel | None]]:
+        """The rows of each chart, among some patterns in order."""
+        bits = bit_rows(packed, self.length)
+        for start, stop in pairwise([0, *(np.flatnonzero(np.diff(bits, axis=0).any(axis=1)) + 1).tolist(), len(bits)]):
+            yield slice(start, stop), self.kernel_of(tuple(bits[start].tobytes()))
+
+    def facets(self, packed: Array) -> Iterator[tuple[Array, Array, Array]]:
+        for rows, kernel in self.groups(packed):
+            none = np.zeros(0, np.int64), packed[:0], np.arange(rows.stop - rows.start)
+            for owners, masks, unproved in kernel.facets(packed[rows]) if kernel else [none]:
+                yield rows.start + owners, masks, rows.start + unproved
+
+    def geometries(self) -> Iterator["ChartedGeometry"]:
+        return (ChartedGeometry(self, rank) for rank in range(2))
+
+    def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
+        """Like `Kernel.probes`, after an exact descent to a chart."""
+        problem, probes_of = self.problem, lru_cache(RECENT_CHARTS)(lambda kernel: kernel.probes(generator))
+        search = Search(problem, 0, 1 << problem.neurons, lower_dimensional=False)
+        while True:
+            node, weight = search.descent(search.stack[0], self.length, generator)
+            if kernel := self.kernel_of(node.bits[: self.length]):
+                position, below = next(probes_of(kernel))
+            else:
+                node, below = search.descent(node, problem.neurons, generator)
+                position = node.position
+            yield position, weight * below
+
+
+class ChartedSearch:
+    """It serves in the place of a `CompiledSearch`."""
+
+    def __init__(self, kernel: ChartedKernel, start: int, stop: int, *, lower_dimensional: bool) -> None:
+        self._kernel, self.position, self.stop, self._lower_dimensional = kernel, start, stop, lower_dimensional
+        self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (), ()
+        self._outer = Search(kernel.problem, start, stop, lower_dimensional=lower_dimensional)
+        self._inner: CompiledSearch | None = None
+
+    def branches(self) -> Iterator[int]:
+        yield from self._outer.branches()
+        yield from self._inner.branches() if self._inner else ()
+
+    def pieces(self) -> Iterator[tuple[Array, Array] | Search]:
+        kernel, stack, problem = self._kernel, self._outer.stack, self._kernel.problem
+        while stack and max(stack[-1].position, self.position) < self.stop:
+            node = stack.pop()
+            self.position = max(node.position, self.position)
+            end = min(node.position + (1 << problem.neurons - len(node.bits)), self.stop)
+            if len(node.bits) < kernel.length:
+                stack += reversed(self._outer.children(node))
+                yield pack([], problem.neurons), np.zeros(0, np.int32)
+            elif chart := kernel.kernel_of(node.bits[: kernel.length]):
+                yield from self._in_chart(chart, end)
+            else:
+                yield Search(problem, self.position, end, lower_dimensional=self._lower_dimensional, root=node)
+        self.position = self.stop
+
+    def _in_chart(self, chart: Kernel, end: int) -> Iterator[tuple[Array, Array] | Search]:
+        kernel, decisions, abstentions = self._kernel, self._kernel.decisions, self._kernel.abstentions
+        self._inner = inner = chart.search(self.position, end, lower_dimensional=self._lower_dimensional)
+        inner.objectives = self.objectives
+        for piece in inner.pieces():
+            kernel.decisions, kernel.abstentions = decisions + chart.decisions, abstentions + chart.abstentions
+            self.position = inner.position
+            yield piece
+            inner.stop, inner.objectives = min(inner.stop, self.stop), self.objectives
+        self._inner = None
+
+
+class ChartedGeometry:
+    """It serves in the place of a `Geometry`, by asking the one of some `rank` among those of each chart."""
+
+    def __init__(self, kernel: ChartedKernel, rank: int) -> None:
+        self._kernel, self._rank, self._dimension = kernel, rank, kernel.problem.dimension
+
+    def _groups(self, packed: Array) -> Iterator[tuple[slice, Geometry]]:
+        for rows, kernel in self._kernel.groups(packed):
+            for geometry in islice(kernel.geometries() if kernel else (), self._rank, self._rank + 1):
+                yield rows, geometry
+
+    def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
+        found = unproved(len(rows), self._dimension + 1)
+        for own, geometry in self._groups(packed):
+            asked = slice(*np.searchsorted(rows, [own.start, own.stop]))
+            found[asked] = geometry.forms(packed[own], rows[asked] - own.start, nodes[asked])
+        return found
+
+    def witnesses(self, packed: Array) -> Enclosure:
+        found = unproved(len(packed), self._dimension)
+        for rows, geometry in self._groups(packed):
+            found[rows] = geometry.witnesses(packed[rows])
+        return found
+
+    def grazed(self, packed: Array) -> Array:
+        found = np.ones(len(packed), bool)
+        for rows, geometry in self._groups(packed):
+            found[rows] = geometry.grazed(packed[rows])
+        return found
+
+    def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
+        found = unproved(len(packed))
+        for rows, geometry in self._groups(packed):
+            found[rows] = geometry.maxima(packed[rows], outputs, form)
+        return found
+
+    def polytopes(self, packed: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
+        parts = (geometry.polytopes(packed[rows], vertices=vertices) for rows, geometry in self._groups(packed))
+        found = [part for part in parts if part]
+        if sum(len(proved) for _, proved in found) < len(packed):
+            return None
+        return Polytopes.joined([part for part, _ in found]), np.concatenate([proved for _, proved in found])
+
+    def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
+        found, proved = np.zeros((2, len(asked)), bool)
+        for rows, geometry in self._groups(packed):
+            own = slice(*np.searchsorted(asked[:, 0], [rows.start, rows.stop]))
+            found[own], proved[own] = geometry.agreements(packed[rows], asked[own] - [rows.start, 0, 0], functions)
+        return found, proved
+
+
+def unproved(*shape: int) -> Enclosure:
+    return Enclosure(np.zeros(shape), np.full(shape, np.inf))
