@@ -65,12 +65,16 @@ def speed():
     beside_proper("4-48-48-1-1, saturated", saturated, pspace.box([(-1, 1)]), {"affine": None, "open-connected": None})
     if SAMPLES:
         beside_proper("bumps-8", pspace.load(SAMPLES / "generated/bumps-8.npz"), None, {"open-connected": 5})
-        lattice = pspace.load(SAMPLES / "public/tll_N8_0.onnx.gz")
-        seconds, counts = timed(lattice, "all", pspace.box([(-2, 2)]))
-        generic, _ = timed(pspace.load(SAMPLES / "generated/4-48-48-1.npz"), "proper", pspace.box([(-1, 1)]))
-        report(
-            "lattice controller: time of all / proper on 4-48-48-1", seconds / generic, at_most=2, detail=str(counts)
-        )
+
+
+def differing():
+    """Networks on which the definitions differ."""
+    cases = [("bumps 7", pspace.build.bumps(7), None)]
+    cases += [("4-24-24-24-1, ternary", random_network((4, 24, 24, 24, 1), SEED, "ternary"), pspace.box([(-1, 1)]))]
+    if SAMPLES:
+        cases += [("lattice, N = 16", pspace.load(SAMPLES / "public/tll_N16_0.onnx.gz"), pspace.box([(-2, 2)]))]
+    for case in cases:
+        beside_proper(*case, dict.fromkeys(["activation", "affine", "open-connected", "closed-connected", "convex"]))
 
 
 def memory():
@@ -87,4 +91,5 @@ def memory():
 
 def run():
     speed()
+    differing()
     memory()

@@ -92,10 +92,13 @@ def checkpoints(network, alone, folder):
 
 
 def many_classes(width):
-    """Half of the last hidden layer does not reach the output, so most regions share their function with a few."""
+    """Half of the second layer does not reach the output, so most regions share their function with a few.
+
+    The third layer keeps those from being joined by flips alone.
+    """
     layers = balanced_layers(width)
     layers[-1][0][:, ::2] = 0
-    return layers
+    return [*layers[:-1], (layers[-1][0], np.full(1, 1000.0)), (np.ones((1, 1)), np.zeros(1))]
 
 
 def one_class(width):
@@ -131,7 +134,7 @@ def coordinator(network):
     deep = pspace.Network.from_layers(random_layers((5, *[50] * 6, 5), SEED))
     for side in (2**-k for k in range(12, -1, -1)):
         domain = pspace.box([(-side, side)])
-        if pspace.estimate(deep, domain=domain, seconds=0.3, jobs=1).seconds > SECONDS / 8:
+        if pspace.estimate(deep, domain=domain, seconds=0.3, jobs=1).seconds > SECONDS / 2:
             break
     feeding("affine, six layers of 50, on disk", deep, "affine", at_least=200, domain=domain, memory="32M")
 

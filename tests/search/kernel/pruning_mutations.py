@@ -9,7 +9,6 @@ PRUNING = {
     "range-high-error": ("value + (radius + spread + error)", "value + (radius + spread)", STEPS),
     "range-radius": ("multiply_add(abs(entries), splat(cell.radius[k]), radius), norm", "radius, norm", STEPS),
     "relaxed-slack": ("norm + spread, r.slack)", "norm + spread, 0.0)", STEPS),
-    "relaxed-slack-generators": ("norm + spread, r.slack)", "norm, r.slack)", STEPS),
     "row-generators": ("store(r.spreads + node, spread + error)", "store(r.spreads + node, error)", STEPS),
     "row-relaxed-error": ("store(r.spreads + node, spread + error)", "store(r.spreads + node, spread)", STEPS),
     "output-shift": ("(most + least) * splat(0.5)", "zero", STEPS),

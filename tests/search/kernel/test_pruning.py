@@ -30,6 +30,7 @@ def conditions(network, domain, seed):
     yield first, Comparison(tuple(-weight for weight in first.outputs), -first.bias)
     yield through_a_point(True), through_a_point(False)
     if domain is CUBE:
+        yield Comparison(first.outputs, mpq(1000)), first
         top = max(np.dot(first.outputs, network(vertex)) for region in regions for vertex in region.vertices)
         yield (Comparison(first.outputs, -top),)
         yield (Comparison(first.outputs, -top, strict=True),)
