@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -27,6 +28,14 @@ class ExactWork:
 
     def __init__(self, _: Problem) -> None:
         self.seconds = 0.0
+
+    @contextmanager
+    def timed(self, subject: str) -> Iterator[None]:
+        began = time.thread_time()
+        yield
+        before, self.seconds = self.seconds, self.seconds + time.thread_time() - began
+        if before <= SLOW_SECONDS < self.seconds:
+            note(f"floats cannot prove {subject}; those are done in exact arithmetic, which is far slower")
 
 
 def proved(problem: Problem, rows: Array, prove: Prove[T]) -> tuple[list[tuple[Array, T]], Array]:
@@ -64,15 +73,8 @@ def solved(
     answers, unproved = proved(problem, np.arange(done, count), prove)
     pieces += answers
     for start in range(0, len(unproved), EXACT_ROWS):
-        began, rows = time.thread_time(), unproved[start : start + EXACT_ROWS]
-        pieces.append((rows, exactly(rows)))
-        seconds = spent.seconds + time.thread_time() - began
-        if spent.seconds <= SLOW_SECONDS < seconds:
-            note(
-                "floats cannot prove the geometry of some regions, as where more walls than dimensions meet in a "
-                "vertex; those are done in exact arithmetic, which is far slower"
-            )
-        spent.seconds = seconds
+        with spent.timed("the geometry of some regions, as where more walls than dimensions meet in a vertex"):
+            pieces.append((rows := unproved[start : start + EXACT_ROWS], exactly(rows)))
     rows = np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in pieces)])
     if len(rows) == count:
         return pieces or [(rows, exactly(rows))], None

@@ -211,3 +211,14 @@ def test_much_exact_work_is_announced_once(monkeypatch, caplog):
     with caplog.at_level(logging.WARNING, "pspace"):
         assert holds(batch[:9].enclosures.volumes.sum() + batch[9:].enclosures.volumes.sum(), 27)
     assert caplog.text.count("done in exact arithmetic") == 1
+
+
+def test_loose_volumes_are_proved_again_with_precise_forms(monkeypatch):
+    """Or else a sum would get its digits from exact arithmetic."""
+    network, box = random_network((2, *[12] * 6, 1), 0), pspace.box([(-1, 1)])
+    plain = whole(network, box, "compiled").enclosures.volumes
+    monkeypatch.setattr("pspace.search.kernel.geometry.LOOSE_VOLUME", plain.errors.sum() / 8)
+    batch = whole(network, box, "compiled")
+    assert batch.enclosures.volumes.errors.sum() < plain.errors.sum() / 8
+    assert abs(batch.volumes - plain.values).sum() <= plain.errors.sum()
+    assert batch.problem.derived(fallback.ExactWork).seconds == 0

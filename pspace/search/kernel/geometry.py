@@ -19,6 +19,7 @@ from pspace.search.polytopes import Polytopes
 if TYPE_CHECKING:
     from pspace.search.kernel.queries import Kernel
 
+LOOSE_VOLUME = 2e-8  # a relative error that would leave a sum of volumes short of six digits in some batches
 MOST_SURVEYED = 6  # dimensions in which a chart's maxima are taken over the vertices
 
 
@@ -30,6 +31,7 @@ class Geometry:
         self._coordinates, self._circuit = kernel.rounded.coordinates, kernel.problem.circuit
         self._size = self._coordinates.size
         self._conversion = Conversion(self._coordinates, self._problem.hull)
+        self.is_loose = False  # whether precise forms should be asked in its place
         self._objective: tuple[tuple[Vector, Vector], FloatLayer, Array] | None = None
 
     @property
@@ -90,7 +92,10 @@ class Geometry:
         result = Polytopes(
             found.ray_counts == 0, volumes, found.facet_counts, found.facet_numbers, counts, corners, incidences
         )
-        return result, counts > 0
+        if not self._rounded.precise:
+            own = volumes[(counts > 0) & result.bounded]
+            self.is_loose = bool(own.errors.sum() > LOOSE_VOLUME * own.values.sum())
+        return result, (counts > 0) & (not self.is_loose)
 
     def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
         """Whether the network equals a function somewhere on a facet, and whether that answer is proved.

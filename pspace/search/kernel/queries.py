@@ -134,7 +134,7 @@ class Kernel(Driver):
         for precise in (False, True) if self.rounded.likely_error < LOOSE else (True,):
             if precise not in self._geometries:
                 self._geometries[precise] = self._geometry(precise)
-            if (geometry := self._geometries[precise]) and geometry.is_current:
+            if (geometry := self._geometries[precise]) and geometry.is_current and not geometry.is_loose:
                 yield geometry
 
     @cached_property
