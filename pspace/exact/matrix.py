@@ -227,6 +227,14 @@ class Matrix:
         dense[self.rows, self.columns] = self.numerators
         return dense
 
+    def dense_rows(self, rows: Array) -> Array:
+        """The numerators of some distinct rows."""
+        dense, places = np.zeros((len(rows), self.shape[1]), object), np.full(self.shape[0], -1)
+        places[rows] = np.arange(len(rows))
+        kept = places[self.rows] >= 0
+        dense[places[self.rows[kept]], self.columns[kept]] = self.integers[kept]
+        return dense
+
     def dense(self) -> Array:
         """Every entry, as an object array of ``mpq``."""
         return np.asarray(self.dense_numerators() * mpq(1, self.denominator))
@@ -277,6 +285,14 @@ def inverse(square: Matrix) -> Matrix:
     return _eliminate(_inverse, square)
 
 
+def dense_product(first: Array, second: Array) -> Array:
+    """Of two object arrays of integers."""
+    from flint import fmpz_mat
+
+    product = fmpz_mat(first.tolist()) * fmpz_mat(second.tolist())
+    return np.array([*map(int, product.entries())], object).reshape(len(first), -1)
+
+
 def determinant(square: Matrix) -> mpq:
     size = square.shape[0]
     if len(square.rows) == size and (square.rows == square.columns).all():  # as for any box, however wide
@@ -304,9 +320,12 @@ def _pivot_columns(matrix: Matrix) -> list[int]:
 
 
 def _inverse(square: Matrix) -> Matrix:
-    numerators, denominator = _in_flint(square).inv().numer_denom()
-    entries = np.array([int(entry) * square.denominator for entry in numerators.entries()], object)
-    return Matrix.over(entries.reshape(square.shape), int(denominator))
+    """FLINT's own reduces each entry, which takes several times as long."""
+    size = square.shape[0]
+    beside = Matrix.assemble((size, 2 * size), [(0, 0, square), (0, size, Matrix.selection(range(size), size))])
+    echelon, denominator, _ = _in_flint(beside).rref()
+    entries = np.array([[*map(int, row[size:])] for row in echelon.tolist()], object).reshape(size, size)
+    return Matrix.over(entries if denominator > 0 else -entries, abs(int(denominator))).lowest_terms()
 
 
 def _in_flint(matrix: Matrix) -> Any:

@@ -45,13 +45,14 @@ def cases():
         yield named(shape, "[-1,1]", CUBE)
     for shape in [(16, 8, 8, 1), (3, *[12] * 10, 1), (2, *[20] * 30, 1), (2, *[64] * 30, 1), (784, 8, 6, 10)]:
         yield named(shape, "[-1,1]", CUBE)
-    for shape in [(4, 24, 24, 1), (100, 10, 8, 1), (784, 8, 6, 10)]:
+    for shape in [(4, 24, 24, 1), (100, 10, 8, 1), (784, 8, 6, 10), (784, 11, 11, 10)]:
         yield named(shape, "[0,1]", UNIT)
     for shape in [(4, 24, 24, 1), (3, *[10] * 20, 1), (784, 9, 8, 10)]:
         yield named(shape, "R^n", None)
     yield named((4, 24, 24, 1), "side 2e12", pspace.box([(-(10**12), 10**12)]))
     yield named((4, 200, 200, 200, 1), "side 0.05", pspace.box([("0.3", "0.35")]))
     yield named((784, 32, 32, 10), "side 0.03", pspace.box([("0.4", "0.43")]))
+    yield named((784, 128, 128, 10), "side 0.008", pspace.box([("0.496", "0.504")]))
     yield named((784, 128, 128, 10), "a plane", pspace.through(np.random.default_rng(SEED).normal(size=(3, 784))))
     for kind in ["zero-bias", "pruned", "eight-bit", "ternary", "duplicated"]:
         yield named((4, 24, 24, 24, 1), "[-1,1]", CUBE, kind)

@@ -5,6 +5,7 @@ from pspace.search.kernel.jit.machine import (
     Ints,
     Quad,
     as_ints,
+    keep_loop,
     load,
     multiply_add,
     splat,
@@ -20,7 +21,7 @@ WIDE = 64  # the least size that counts as wide
 
 @inline
 def is_wide(w: Walk) -> bool:
-    return (w.size >= WIDE) & (w.is_box == 1)
+    return w.wide == 1
 
 
 @inline
@@ -159,14 +160,38 @@ def length_of(w: Space, vector: Floats) -> float:
 
 
 @inline
-def four_dots(w: Walk, walls: Ints, point: Floats, stride: int) -> Quad:
-    """The `dot` of four walls' rows, if `stride` is 4. A larger one skips entries."""
-    rows, pitch = w.rows, w.pitch
+def list_slopes(w: Walk, row: Floats, coordinates: Ints) -> int:
+    """List the coordinates of a box on which a row depends, and say how many."""
+    count = 0
+    for k in range(1, w.size):
+        keep_loop()
+        coordinates[count] = k
+        count += row[k] != 0.0
+    return count
+
+
+@inline
+def four_products(rows: tuple[Floats, Floats, Floats, Floats], vector: Floats, count: int) -> Quad:
     a = b = c = d = splat(0.0)
-    for k in range(0, pitch, stride):
-        entries = load(point + k)
-        a = multiply_add(load(rows + (walls[0] * pitch + k)), entries, a)
-        b = multiply_add(load(rows + (walls[1] * pitch + k)), entries, b)
-        c = multiply_add(load(rows + (walls[2] * pitch + k)), entries, c)
-        d = multiply_add(load(rows + (walls[3] * pitch + k)), entries, d)
+    for k in range(0, count, 4):
+        entries = load(vector + k)
+        a, b = multiply_add(load(rows[0] + k), entries, a), multiply_add(load(rows[1] + k), entries, b)
+        c, d = multiply_add(load(rows[2] + k), entries, c), multiply_add(load(rows[3] + k), entries, d)
     return totals(a, b, c, d)
+
+
+@inline
+def four_dots(w: Walk, walls: Ints, point: Floats) -> Quad:
+    """The `dot` of four walls' rows."""
+    rows, pitch = w.rows, w.pitch
+    return four_products(
+        (rows + walls[0] * pitch, rows + walls[1] * pitch, rows + walls[2] * pitch, rows + walls[3] * pitch),
+        point,
+        pitch,
+    )
+
+
+@inline
+def four_dots_of(matrix: Floats, vector: Floats, count: int) -> Quad:
+    """The products of a vector with four rows of its length, which follow one another."""
+    return four_products((matrix, matrix + count, matrix + 2 * count, matrix + 3 * count), vector, count)

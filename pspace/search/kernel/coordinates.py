@@ -1,6 +1,7 @@
-"""The exact choice of the kernel's coordinates: a cube for a box, and otherwise a projective chart."""
+"""The exact choice of the kernel's coordinates: a cube for a box or around its image, or else a projective chart."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from gmpy2 import mpq
@@ -10,8 +11,12 @@ from pspace.exact.rationals import Array
 from pspace.exact.simplex import Side
 from pspace.model.hull import Hull
 from pspace.model.problem import Problem
+from pspace.search.kernel.access import WIDE
 
+LEAST_WIDE = WIDE
+MOST_REDUCED = 62  # coordinates. The exact change to more would take long
 FAR = 10**6  # times the distance from the origin at which neurons typically bend
+LARGEST_CONE = 256  # the coordinates of a chart that is worth its exact inverse, on a box
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,13 @@ class KernelCoordinates:
 
     change: Matrix
     columns: list[int]
-    coordinate_walls: Array  # two rows for each coordinate
+    walls: Matrix  # two rows for each coordinate
     other_rows: Array  # the domain's rows that are not coordinates. The last `far_rows` are only checked at witnesses
     openers: list[int | None]  # in a chart: the neuron that each coordinate is, or None for a row of the domain
     far_rows: int = 0
     conic: bool = False  # whether the origin is left out, and the constant with it
     winners: tuple[int, ...] = ()  # if the openers are entries of maxima: the start of all patterns in the chart
+    generators: Matrix | None = None  # if they are `reduced`: each one's slopes on the box's cube, scaled
 
     @property
     def size(self) -> int:
@@ -37,6 +43,19 @@ class KernelCoordinates:
     @property
     def is_box(self) -> bool:
         return not self.openers
+
+    @property
+    def is_wide(self) -> bool:
+        return self.is_box and (self.size >= LEAST_WIDE or self.generators is not None)
+
+    @property
+    def compiled_size(self) -> int:
+        """Only the code for large sizes has the method for wide boxes."""
+        return max(self.size, WIDE) if self.is_wide else self.size
+
+    @cached_property
+    def coordinate_walls(self) -> Array:
+        return self.walls.dense_numerators()
 
     def chart_forms(self) -> Array:
         """A chart's coordinates as exact forms in the sources."""
@@ -50,8 +69,12 @@ def _norms(basis: Array) -> Array:
 
 def domain_rows(hull: Hull) -> tuple[Array, Array]:
     """The ends of the sides, and the other rows."""
+    return _side_rows(hull.sides).dense_numerators(), _other_rows(hull)
+
+
+def _other_rows(hull: Hull) -> Array:
     others = np.array([common_denominator(np.array(row))[0] for row in hull.rows], object)
-    return _side_rows(hull.sides), others.reshape(-1, hull.dimension + 1)
+    return others.reshape(-1, hull.dimension + 1)
 
 
 def coordinates_of(
@@ -63,21 +86,25 @@ def coordinates_of(
     """
     if not problem.axes or not problem.neurons:
         return None
-    sources, (sides, others) = problem.dimension + 1, domain_rows(problem.hull)
-    rows = np.concatenate([sides, others])
+    hull, sources = problem.hull, problem.dimension + 1
     biased = any((stage.direct.columns == problem.dimension).any() for stage in problem.circuit.hidden)
+    is_plain = (
+        hull.is_box and not hull.rows and all(lo >= -FAR and hi <= FAR for lo, hi in np.array(hull.sides).tolist())
+    )
+    if is_plain and (biased or affine or min(sources, problem.circuit.hidden[0].width) > LARGEST_CONE):
+        return cube(problem)  # without the dense rows of its sides
+    rows = np.concatenate(domain_rows(hull))
     if not (biased or affine) and (rows[:, -1] >= 0).all():  # each region is a cone, shaped by rows through the origin
         shaping = rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]
-        cone = _chart(problem, shaping, rows[:0], conic=True)
+        cone = None if hull.is_box and len(shaping) >= WIDE else _chart(problem, shaping, rows[:0], conic=True)
         if cone and cone.size > 1:  # on a line, the origin is a facet
             return cone
-    is_box = len(sides) == 2 * problem.dimension
     far = rows[:, -1] > FAR * _bend_distance(problem) * abs(rows[:, :-1]).max(axis=1)
-    if not is_box or far.any():  # a cube would squeeze all that happens into a speck
+    if not hull.is_box or far.any():  # a cube would squeeze all that happens into a speck
         constant = Matrix.selection([sources - 1], sources).dense_numerators()
         if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], conic=False, winners=winners):
             return chart
-    return cube(problem, sides, others) if is_box else None
+    return cube(problem) if hull.is_box else None
 
 
 def first_coordinates(problem: Problem) -> KernelCoordinates | None:
@@ -89,17 +116,18 @@ def first_coordinates(problem: Problem) -> KernelCoordinates | None:
     return coordinates_of(problem)
 
 
-def _side_rows(sides: tuple[Side, ...]) -> Array:
+def _side_rows(sides: tuple[Side, ...]) -> Matrix:
     ends = [
         (k, end, inward)
         for k, side in enumerate(sides)
         for end, inward in zip(side, (1, -1), strict=True)
         if end is not None
     ]
-    rows = np.zeros((len(ends), len(sides) + 1), object)
-    for row, (k, end, inward) in zip(rows, ends, strict=True):
-        row[k], row[-1] = inward * int(end.denominator), -inward * int(end.numerator)
-    return rows
+    rows, columns = np.arange(len(ends)).repeat(2), np.array([(k, len(sides)) for k, _, _ in ends], np.int64)
+    entries = np.array(
+        [(inward * int(end.denominator), -inward * int(end.numerator)) for _, end, inward in ends], object
+    )
+    return Matrix.summing((len(ends), len(sides) + 1), rows, columns.ravel(), entries.ravel(), 1)
 
 
 def _bend_distance(problem: Problem) -> int:
@@ -134,14 +162,49 @@ def _has_inner_apex(problem: Problem, rows: Array) -> bool:
     return bool((Matrix.of(rows).numerators_times(middle.dense() - shift.dense()) > 0).all())
 
 
-def cube(problem: Problem, sides: Array, others: Array) -> KernelCoordinates:
+def cube(problem: Problem) -> KernelCoordinates:
     dimension = problem.dimension
     lows, highs = np.array(problem.hull.sides, object).T
     entries, denominator = common_denominator(np.concatenate([(lows + highs) / 2, [mpq(1)], (highs - lows) / 2]))
     axes = np.arange(dimension)
     rows, columns = np.concatenate([axes, [dimension], axes]), np.concatenate([0 * axes, [0], axes + 1])
     change = Matrix.summing((dimension + 1, dimension + 1), rows, columns, entries, denominator)
-    return KernelCoordinates(change, list(range(dimension + 1)), np.concatenate([0 * sides[:2], sides]), others, [])
+    walls = Matrix.assemble((2 * dimension + 2, dimension + 1), [(2, 0, _side_rows(problem.hull.sides))])
+    return KernelCoordinates(change, list(range(dimension + 1)), walls, _other_rows(problem.hull), [])
+
+
+def reduced(problem: Problem, whole: KernelCoordinates) -> KernelCoordinates | None:
+    """For a wide box's cube: the few independent forms that read the input, each scaled to run from -1 to 1."""
+    dimension, parts = problem.dimension, [stage.direct for stage in problem.circuit.hidden]
+    read = [np.unique(part.rows[part.columns < dimension]) for part in parts]
+    if not 0 < sum(map(len, read)) + len(whole.other_rows) <= most_reduced(problem):
+        return None
+    forms = np.concatenate([*map(Matrix.dense_rows, parts, read), whole.other_rows])[:, :-1]
+    basis, columns = forms, independent_rows(forms.T[: len(forms)])
+    if len(columns) < len(forms):
+        basis = forms[independent_rows(forms)]
+        columns = independent_rows(basis.T)
+    count = len(basis)
+    lows, highs = np.array(problem.hull.sides, object).T
+    (middle, radius), denominator = common_denominator(np.array([lows + highs, highs - lows]) / 2)
+    generators, square = basis * radius, basis[:, columns]
+    centres, reaches = basis @ middle, abs(generators).sum(axis=1)  # of the forms, times the denominator
+    walls = np.zeros((count + 1, 2, dimension + 1), object)  # only on the `columns`, since nothing reads more of them
+    walls[1:, 0, columns], walls[1:, 0, -1] = square * denominator, reaches - centres
+    walls[1:, 1, columns], walls[1:, 1, -1] = square * -denominator, reaches + centres
+    values = Matrix.over(np.column_stack([centres, np.diag(reaches)]), denominator)
+    inputs = Matrix.selection(columns, dimension).transposed() @ (inverse(Matrix.of(square)) @ values)
+    return replace(
+        whole,
+        change=Matrix.assemble((dimension + 1, count + 1), [(0, 0, inputs), (dimension, 0, Matrix.selection([0], 1))]),
+        columns=[dimension, *columns],
+        walls=Matrix.over(walls.reshape(-1, dimension + 1), 1),
+        generators=Matrix.over(generators, 1),
+    )
+
+
+def most_reduced(problem: Problem) -> int:
+    return min(problem.dimension // 2, MOST_REDUCED)
 
 
 def _chart(
@@ -162,11 +225,10 @@ def _chart(
     norms = np.diag(_norms(basis))
     change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
     others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), far_rows])
+    walls = Matrix.over(np.repeat(basis, 2, axis=0), 1)
     openers = [None if k < len(rows) else k - len(rows) for k in chosen]
     if first.maxima and openers[-1] is not None:
         winners = winners[: first.maxima.stops[first.maxima.unit_of(openers[-1])]]
     else:
         winners = ()
-    return KernelCoordinates(
-        change, columns, np.repeat(basis, 2, axis=0), others, openers, len(far_rows), conic, winners
-    )
+    return KernelCoordinates(change, columns, walls, others, openers, len(far_rows), conic, winners)

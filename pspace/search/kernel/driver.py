@@ -30,7 +30,8 @@ class Driver:
     """One compiled walk of a problem, whichever regions it visits and whatever it records."""
 
     def __init__(self, problem: Problem, rounded: RoundedProblem) -> None:
-        self.problem, self.rounded = problem, rounded
+        self.given, self.rounded = problem, rounded
+        self.problem = problem = rounded.folded or problem
         self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
         self.prefix, self._bars = ExactPrefix(problem), list[Any]()

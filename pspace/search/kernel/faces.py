@@ -5,7 +5,17 @@ In a walk of `lower_dimensional` regions that part leaves out the strict walls. 
 
 import math
 
-from pspace.search.kernel.access import WIDE, copy_floats, dot, is_flat, is_on, is_pinned, is_side_of_box, variable
+from pspace.search.kernel.access import (
+    WIDE,
+    copy_floats,
+    dot,
+    is_flat,
+    is_on,
+    is_pinned,
+    is_side_of_box,
+    is_wide,
+    variable,
+)
 from pspace.search.kernel.cuts import add_wall, flatten_row
 from pspace.search.kernel.jit.machine import Floats, keep_loop, load, multiply_add, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
@@ -55,7 +65,7 @@ def pin_tie(w: Walk, cell: Cell, wall: int, sign: float) -> int:
 @routine
 def pin_item(w: Walk, cell: Cell, item: int) -> int:
     """Lemma: that of `pin_tie`, for any item. Only `find_interior` shows that the part is not empty."""
-    if w.size >= WIDE or cell.rows + 2 >= w.row_capacity:
+    if w.size >= WIDE or is_wide(w) or cell.rows + 2 >= w.row_capacity:
         return UNKNOWN
     ask_only(w, cell, item)
     w.effort -= 1

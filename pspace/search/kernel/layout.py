@@ -156,6 +156,56 @@ class Relaxation(Struct):
     credit: float  # the work that it may still take
 
 
+@structure
+class Zonotope(Struct):
+    """The image of a wide box in the walk's coordinates. Unless those are *reduced*, it is their whole cube."""
+
+    is_reduced: int
+    count: int  # the box's dimensions, rounded up
+    generators: Floats  # for each of `pitch` coordinates, its slopes along those
+    whitening: Floats  # `pitch` rows, which take an ellipsoid inside the zonotope to the unit ball
+    blur: float  # covers the rounding of a whitened offset
+    slopes: Floats  # those of the last combination of walls, along the box's dimensions
+    reach: float  # and their absolute sum
+    preimage: Floats  # a point of the box
+    share: float
+    anchor: Floats  # that share of its image
+    offset: Floats
+
+
+@structure
+class Projection(Struct):
+    """The workspace of the suggestions on a wide box. A wall is *active* while the point rests on it."""
+
+    weights: Floats  # for each of the box's dimensions: how fast the point moves along it, for its slope
+    lengths: Floats  # their inverses
+    length: float  # and the sum of those
+    gram: Floats  # the metric where nothing is clipped. Unless the coordinates are reduced, a metric is diagonal
+    curvature: Floats  # the metric at the anchor
+    metric: Floats  # one of those
+    scale: float  # times this
+    origin: Floats
+    steps: int  # of Newton's method
+    best: float  # the value that it has reached
+    factor: float  # by which the last step stretched its multipliers
+    unclipped: float  # the part of the `length` that is
+    damping: float  # what the rest counts for in the metric
+    count: int
+    walls: Ints  # the cell's, and then the one in question
+    multipliers: Floats  # for each of those, the best so far
+    trial: Floats
+    actives: int
+    pitch: int  # the room for those
+    places: Ints  # for each active wall, its place among `walls`
+    active_walls: Ints
+    amounts: Floats  # its multiplier
+    directions: Floats  # its normal, in the metric
+    inverse: Floats  # of their products with each other
+    entering: Floats  # the direction of the wall that is to become active
+    products: Floats  # with that
+    ratios: Floats
+
+
 class Space(Struct):
     size: int
     pitch: int  # size + 1, rounded up to whole quads
@@ -167,6 +217,7 @@ class Walk(Space):
     block: int  # the floats in a block of a cell's table
     always: int  # the wall of ALWAYS, which follows those of the coordinates
     is_box: int  # or else the walk is in a chart
+    wide: int  # whether it is on a box of so many dimensions that it keeps no dictionaries
     offset: float  # a coordinate's wall is the coordinate plus this: 1 on a box, else 0
     conic: int  # whether the chart has no constant, and misses the inputs where all opened coordinates are zero
     slack: float  # the part of a form's norm that its error bound keeps for rounding still to come
@@ -244,8 +295,8 @@ class Walk(Space):
     scratch: Floats
     scratch_ints: Ints
     registers: Floats
-    newton: Floats
-    newton_pitch: int
+    zonotope: Zonotope
+    projection: Projection
     corners: Corner  # room for twice `CORNER_ROOM`, if sections are wanted
 
 

@@ -81,12 +81,12 @@ class WalkMemory:
             unit_quads=np.identity(4),
             scratch=aligned_zeros(scratch),
             scratch_ints=np.zeros(scratch, np.int64),
-            newton=aligned_zeros(row_capacity + 8, row_capacity + 4),
-            newton_pitch=row_capacity + 4,
             registers=aligned_zeros(8 * self.pitch),
         )
         self._make_columns()
-        self._advance, self._address = compiled_walk(self.size), address_of(self.walk.memory)
+        if coordinates.is_wide:
+            self._describe_zonotope()
+        self._advance, self._address = compiled_walk(coordinates.compiled_size), address_of(self.walk.memory)
 
     def _describe_walls(self) -> None:
         coordinates, size = self.rounded.coordinates, self.size
@@ -146,6 +146,36 @@ class WalkMemory:
             queued=np.zeros(self.neurons, np.int64),
         )
 
+    def _describe_zonotope(self) -> None:
+        found, size, pitch = self.rounded.zonotope, self.size, self.pitch
+        self._zonotope, self._projection = zonotope, projection = (
+            Structure(layout.Zonotope),
+            Structure(layout.Projection),
+        )
+        count, weights, lengths = pitch, self.walk["free"], self.walk["free"]
+        if found:
+            dimension = len(found.weights)
+            count = -(-dimension // 16) * 16
+            generators, (weights, lengths) = aligned_zeros(pitch, count), aligned_zeros(2, count)
+            whitening, gram = aligned_zeros(2, pitch, pitch)
+            generators[1:size, :dimension], weights[:dimension] = found.generators, found.weights
+            whitening[1:size, 1:size], gram[1:size, 1:size] = found.whitening, found.gram
+            lengths[:dimension] = 1 / found.weights
+            zonotope.set(is_reduced=1, generators=generators, whitening=whitening, blur=found.blur)
+            projection.set(gram=gram)
+        zonotope.set(count=count, slopes=aligned_zeros(count), preimage=aligned_zeros(count))
+        zonotope.set(anchor=aligned_zeros(pitch), offset=aligned_zeros(pitch))
+        walls, actives = self.row_capacity + 8, (min(self.row_capacity, size) + 7) & ~3
+        projection.set(weights=weights, lengths=lengths, length=lengths.sum(), pitch=actives)
+        projection.set(directions=aligned_zeros(actives, pitch), inverse=aligned_zeros(actives, actives))
+        projection.set(curvature=aligned_zeros(pitch if found else 1, pitch))
+        projection.set(origin=aligned_zeros(pitch), entering=aligned_zeros(pitch))
+        projection.set(**{name: np.zeros(walls, np.int64) for name in ("walls", "places", "active_walls")})
+        projection.set(
+            **{name: aligned_zeros(walls) for name in ("multipliers", "trial", "amounts", "products", "ratios")}
+        )
+        self.walk.set(wide=1, zonotope=zonotope.memory, projection=projection.memory)
+
     def _set_layer(self, index: int, layer: FloatLayer) -> None:
         start, parts = self._starts[index], len(layer.direct)
         self._forms[:parts, 2, start : start + layer.direct[0].size] = layer.direct.reshape(parts, -1)
@@ -204,6 +234,8 @@ class WalkMemory:
         middle[:], radius[:] = self.walk["fixed"], self.walk["free"]
         if coordinates.is_box:
             witness[:] = middle + radius * np.sin(np.arange(self.pitch)) / 64  # on no round hyperplane
+            if self.rounded.zonotope:
+                witness[:] = middle
             chart[0] = 1
         columns.view(np.int64)[:size] = 2 * np.arange(size) if coordinates.is_box else 2 * size
         items = [k for k, neuron in enumerate(coordinates.openers) if neuron is None]

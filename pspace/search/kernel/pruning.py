@@ -13,6 +13,7 @@ from pspace.search.kernel.layout import Cell, Walk
 from pspace.search.kernel.prove.bounds import least_on_box, least_on_cell
 from pspace.search.kernel.prove.maxima import activate_maxima
 from pspace.search.kernel.prove.relaxation import activate, bound_on_box, relax_layer, write_bounds
+from pspace.search.kernel.prove.zonotope import least_on_zonotope
 from pspace.search.kernel.suggest.dictionary import ask_only, descend, fill_window
 from pspace.search.kernel.verdicts import tighten_box
 
@@ -56,6 +57,18 @@ def narrow_ranges(w: Walk, cell: Cell, count: int) -> None:
 
 
 @routine
+def narrow_to_zonotope(w: Walk, cell: Cell, count: int) -> None:
+    """Like `narrow_ranges`, on a wide box, whose cube is far larger than its image."""
+    r, row = w.relaxation, w.rows + 2 * w.relaxation.first_item * w.pitch
+    for index in range(count):
+        neuron = r.unsure[index]
+        write_bounds(w, cell, neuron, r.first_item)
+        r.lows[neuron] = max(r.lows[neuron], least_on_zonotope(w, row))
+        r.highs[neuron] = min(r.highs[neuron], -least_on_zonotope(w, row + w.pitch))
+    r.work += count * w.size * w.zonotope.count // 16
+
+
+@routine
 def find_ranges(w: Walk, cell: Cell, index: int) -> None:
     """Those of a hidden layer, after `bound_on_box`. Of a neuron that is decided, only the sign matters."""
     r, layer, count = w.relaxation, w.layers + index, 0
@@ -71,6 +84,8 @@ def find_ranges(w: Walk, cell: Cell, index: int) -> None:
         r.unsure[count], count = neuron, count + (nearer > 0.0)
     if not is_wide(w):
         narrow_ranges(w, cell, count)
+    elif w.zonotope.is_reduced:
+        narrow_to_zonotope(w, cell, count)
     r.work += 6 * layer.width
 
 
@@ -114,8 +129,10 @@ def exceeds(w: Walk, cell: Cell, wall: int) -> bool:
     row = w.rows + wall * w.pitch
     if not dot(w, row, cell.witness) > 0.0:
         return False
-    if least_on_box(w, cell, row) > 0.0 or is_wide(w):
-        return least_on_box(w, cell, row) > 0.0
+    if least_on_box(w, cell, row) > 0.0:
+        return True
+    if is_wide(w):
+        return least_on_zonotope(w, row) > 0.0
     ask_only(w, cell, wall >> 1)
     descend(w, cell, 0, wall & 1, -row[w.size])
     return least_on_cell(w, cell, 0, wall) > 0.0

@@ -4,6 +4,7 @@ import random
 import time
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,10 @@ from pspace.exact.rationals import Array, Vector
 from pspace.model.patterns import pack, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout, walk
-from pspace.search.kernel.coordinates import coordinates_of, first_coordinates
+from pspace.search.kernel.coordinates import KernelCoordinates, coordinates_of, first_coordinates, most_reduced, reduced
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
+from pspace.search.kernel.stable import without_stable_neurons
 from pspace.search.reference import Search
 
 if TYPE_CHECKING:
@@ -55,6 +57,13 @@ class CompiledSearch:
                 self.position = origin + 1
         status, columns = layout.CRAMPED, ("patterns", "codimensions") if self._lower_dimensional else ("patterns",)
         while self.position < self.stop:
+            if (
+                self.objectives[0]
+                and driver.rounded.zonotope
+                and isinstance(driver, Kernel)
+                and (whole := driver.whole)
+            ):
+                self.driver, driver, status = whole, whole, layout.CRAMPED  # only it can skip by the outputs
             if status == layout.CRAMPED:
                 start = pack([self.position], neurons)
                 driver.begin(columns, start, lower_dimensional=self._lower_dimensional)
@@ -90,10 +99,20 @@ class CompiledSearch:
 
 def prepare(problem: Problem) -> RoundedProblem | None:
     """Load the walk for a problem, and return it in floats. None if the kernel's proofs do not cover it."""
-    coordinates = first_coordinates(problem)
-    if rounded := round_problem(problem, coordinates) if coordinates else None:
-        walk.compiled_walk(rounded.coordinates.size)
+    if not (coordinates := first_coordinates(problem)):
+        return None
+    if rounded := (coordinates.is_wide and _reduced(problem, coordinates)) or round_problem(problem, coordinates):
+        walk.compiled_walk(rounded.coordinates.compiled_size)
     return rounded
+
+
+def _reduced(problem: Problem, whole: KernelCoordinates) -> RoundedProblem | None:
+    """A wide box in the few directions that its neurons read, or at least those that are not stable."""
+    if fewer := reduced(problem, whole):
+        return round_problem(problem, fewer)
+    if (folded := without_stable_neurons(problem, most_reduced(problem))) and (fewer := reduced(folded, whole)):
+        return (rounded := round_problem(folded, fewer)) and replace(rounded, folded=folded)
+    return None
 
 
 class Kernel(Driver):
@@ -145,11 +164,20 @@ class Kernel(Driver):
         from pspace.search.kernel.geometry import Geometry
 
         own = self.rounded.coordinates
-        if not (precise or own.conic):
+        is_partial = own.conic or own.generators is not None
+        if not (precise or is_partial):
             return Geometry(weakref.proxy(self))
-        coordinates = coordinates_of(self.problem, affine=True) if own.conic else own
-        rounded = round_problem(self.problem, coordinates, precise=precise) if coordinates else None
-        return Geometry(Kernel(self.problem, rounded)) if rounded else None
+        kernel = self._in(coordinates_of(self.given, affine=True) if is_partial else own, precise)
+        return Geometry(kernel) if kernel else None
+
+    @cached_property
+    def whole(self) -> "Kernel | None":
+        """One in all the coordinates of a wide box."""
+        return self._in(coordinates_of(self.given, affine=True), False)
+
+    def _in(self, coordinates: KernelCoordinates | None, precise: bool) -> "Kernel | None":
+        rounded = coordinates and round_problem(self.given, coordinates, precise=precise)
+        return Kernel(self.given, rounded) if rounded else None
 
     def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
         """Random subtrees, each as one of its regions, drawn by weight, and the sum of their weights.

@@ -11,6 +11,7 @@ from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
 from pspace.search.kernel.coordinates import KernelCoordinates
+from pspace.search.kernel.zonotope import FloatZonotope, inscribed
 
 SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
 LARGEST_FORM = 2.0**300
@@ -55,6 +56,8 @@ class RoundedProblem:
     outputs: int
     required: tuple[int, ...]  # the problem's
     likely_error: float  # of the last layer's forms, relative to their norms
+    zonotope: FloatZonotope | None
+    folded: Problem | None = None  # what was rounded in place of the problem, without its stable neurons
 
 
 def rounding_slack(terms: int) -> float:
@@ -75,6 +78,12 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
     if sum(stage.width * (span + size) for stage, span in zip(circuit.hidden, spans, strict=True)) > MOST_WEIGHTS:
         return None
     slack, unscaled = rounding_slack(max(*spans, 2 * size)), np.zeros(size, np.int64)
+    zonotope = None
+    if coordinates.generators:
+        slack = max(slack, rounding_slack(2 * circuit.sources))
+        ((generators,),), _ = _normalised([(coordinates.generators, np.zeros(problem.dimension, np.int64))], False)
+        if not (zonotope := inscribed(generators / abs(generators).sum(axis=1)[:, None], slack)):
+            return None
     # How much faster than the forms their error bounds grow, for weights of random sign with half the neurons on.
     growth = [math.log(max(len(read.rows) / read.shape[0] / math.pi, 1)) / 2 for read in reads]
     errors_at_the_end = slack * np.exp(np.minimum(np.cumsum(growth[::-1])[::-1], 100))
@@ -121,6 +130,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         circuit.output.width,
         problem.required,
         errors_at_the_end[precise_layers:].max(initial=0),
+        zonotope,
     )
 
 

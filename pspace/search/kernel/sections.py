@@ -9,7 +9,7 @@ from pspace.model.patterns import bit_rows, pack, packed_rows, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
 from pspace.search.kernel.conversion import Conversion
-from pspace.search.kernel.coordinates import cube, domain_rows
+from pspace.search.kernel.coordinates import cube
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.jit.debug import row_addresses
 from pspace.search.kernel.memory import BATCH_BYTES
@@ -23,7 +23,7 @@ COLUMNS = ("section_patterns", "section_walls", "section_sizes", "corner_pattern
 
 def whole_walk(problem: Problem, winner: int) -> "SectionWalk | None":
     """For a problem on a box. None if the kernel's proofs do not cover it."""
-    rounded = round_problem(problem, cube(problem, *domain_rows(problem.hull)))
+    rounded = round_problem(problem, cube(problem))
     return SectionWalk(problem, rounded, winner, 0, 1 << problem.neurons) if rounded else None
 
 

@@ -16,7 +16,7 @@ from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coor
 from pspace.search.kernel.jit.machine import Floats, load, multiply_add, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import BOTH, NO_FACET, UNKNOWN, Cell, Finding, Walk
-from pspace.search.kernel.prove.bounds import is_inside, is_witnessed, least_by_multipliers, least_on_box, least_on_cell
+from pspace.search.kernel.prove.bounds import is_inside, is_witnessed, least_on_box, least_on_cell
 from pspace.search.kernel.prove.ties import is_tie, tie_finding
 from pspace.search.kernel.suggest.dictionary import (
     AT_OPTIMUM,
@@ -27,7 +27,7 @@ from pspace.search.kernel.suggest.dictionary import (
     locate,
     suggest_tie,
 )
-from pspace.search.kernel.suggest.wide import explore
+from pspace.search.kernel.wide import decide_widely
 
 NOISE = 1e-13
 # How far a new witness goes from a hyperplane towards a vertex. Round numbers would land on other hyperplanes.
@@ -127,22 +127,6 @@ def decide_afresh(w: Walk, cell: Cell, item: int) -> Finding:
     fresh = fresh_copy(w, cell)
     ask_only(w, fresh, item)
     return decide_slowly(w, fresh, 0, item)
-
-
-@routine
-def decide_widely(w: Walk, cell: Cell, item: int) -> int:
-    """The verdict on an item, without a dictionary. BOTH fills `sides`."""
-    if cell.rows >= 2 * w.size:  # the slack covers no longer sums
-        return UNKNOWN
-    for side in range(2):
-        wall, point = 2 * item + side, w.sides + 2 * side * w.pitch
-        if dot(w, w.rows + wall * w.pitch, cell.witness) > 0.0:
-            copy_floats(cell.witness, point, w.pitch)
-        elif not explore(w, cell, wall, point):
-            return 1 - side if least_by_multipliers(w, cell, w.newton, wall ^ 1) > 0.0 else UNKNOWN
-        elif not is_inside(w, cell, point, wall):
-            return UNKNOWN
-    return BOTH
 
 
 @inline

@@ -67,7 +67,7 @@ from pspace.search.kernel.recording import record_region
 from pspace.search.kernel.suggest.dictionary import AT_OPTIMUM, NO_DICTIONARY, fill_window
 from pspace.search.kernel.verdicts import decide, tighten_box, untied
 
-# All larger sizes share one compilation. The debug mode uses only that, since its `registers` are an array with bounds.
+# Larger sizes and wide boxes share one compilation. The debug mode uses only that: its `registers` have bounds.
 LARGEST_SPECIALISED = 0 if DEBUG else 21
 
 loaded_sizes: set[int] = set()
@@ -397,7 +397,7 @@ def dimensions(size: int) -> dict[str, int]:
     return {"size": size, "pitch": (size + 4) & ~3, "block": 4 * (size + 3), "always": 2 * size}
 
 
-_as_walk = pointer_cast(Walk, lambda size: dimensions(size) if size <= LARGEST_SPECIALISED else {})
+_as_walk = pointer_cast(Walk, lambda size: dimensions(size) | {"wide": 0} if size <= LARGEST_SPECIALISED else {})
 
 
 @cache

@@ -7,12 +7,12 @@ from functools import cached_property
 from types import SimpleNamespace
 
 import numpy as np
-from emulator import Emulator, pointer_to
+from emulator import Emulator, Floats, pointer_to
 from gmpy2 import mpq
 
 from pspace.exact.simplex import Polyhedron
 from pspace.model.patterns import pack
-from pspace.search.kernel import layout, memory, modular, walk
+from pspace.search.kernel import coordinates, layout, memory, modular, queries, walk
 from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.geometry import Geometry
@@ -41,7 +41,7 @@ class Kernel:
 
     def __init__(self, monkeypatch, *, fused=False, compiled=False):
         self.routines = routines = Emulator(walk.advance, fused=fused)
-        deserves_box = routines.deserves_box
+        self._monkeypatch, deserves_box = monkeypatch, routines.deserves_box
         routines.deserves_box = lambda w, cell, questions: deserves_box(w, cell, 10**4 * questions)  # small cells too
         last_is_dependent = routines.last_is_dependent
 
@@ -59,8 +59,10 @@ class Kernel:
 
     def start(self, problem, *, precise=False):
         """The state at the root, or None if the kernel declines the problem."""
-        coordinates = coordinates_of(problem)
-        rounded = coordinates and round_problem(problem, coordinates, precise=precise)
+        chosen = coordinates_of(problem)
+        rounded = chosen and round_problem(problem, chosen, precise=precise)
+        if rounded and chosen.is_wide:
+            rounded = queries.prepare(problem)
         if not rounded:
             return None
         driver = Driver(problem, rounded)
@@ -83,7 +85,8 @@ class Kernel:
     def mislead(self, generator):
         """From now on, spoil what the simplex and Newton's method suggest. Zeros stay, as they are structure."""
         routines = self.routines
-        descend, locate, store = routines.descend, routines.locate, routines.store
+        descend, locate = routines.descend, routines.locate
+        project, take_step = routines.project, routines.take_step
 
         def spoil(pointer, count, step=1):
             if generator.random() < 0.3:
@@ -98,14 +101,19 @@ class Kernel:
             locate(w, cell, vertex, column, step, point)
             spoil(point, w.size)
 
-        def misled_store(pointer, quad):
-            store(pointer, abs(quad) if generator.random() < 0.5 else quad)
+        def misled_project(w, margin, point):
+            found = project(w, margin, point)
+            spoil(point, w.size)
+            spoil(w.projection.trial, w.projection.count)
+            return found or generator.random() < 0.5
 
-        routines.descend, routines.locate, routines.ITERATIONS = misled_descend, misled_locate, 2
-        explore = routines.explore  # it alone sees the wrong signs, and not the proofs that it calls
-        routines.explore = lambda *given: type(explore)(
-            explore.__code__, explore.__globals__ | {"store": misled_store}
-        )(*given)
+        def misled_step(w, need):
+            share = take_step(w, need)
+            spoil(w.zonotope.preimage, w.zonotope.count)
+            return share
+
+        routines.descend, routines.locate, routines.ITERATIONS = misled_descend, misled_locate, 6
+        routines.project, routines.take_step = misled_project, misled_step
 
     def see_every_tie_as_a_cut(self):
         """As a dictionary does that has gathered much rounding."""
@@ -171,6 +179,9 @@ class Kernel:
         self.routines.is_tie = lambda w, cell, columns, count, wall, sign: False
 
     def call_every_box_wide(self):
+        self._monkeypatch.setattr(coordinates, "LEAST_WIDE", 0)
+
+    def call_every_size_wide(self):
         self.routines.WIDE = 0
 
     def with_slack(self, error, size, slack):
@@ -192,7 +203,7 @@ class State:
         self.routines, self.driver, self.problem, self.rounded = routines, driver, driver.problem, driver.rounded
         self.w = w = pointer_to(layout.Walk)(driver.walk.memory.ctypes.data)
         self.cell, self.size, self.coordinates = w.cells + w.top, w.size, driver.rounded.coordinates
-        self.always = 2 * w.size
+        self.always, self._point = 2 * w.size, np.zeros(w.pitch)
 
     # What the kernel holds.
 
@@ -377,21 +388,16 @@ class State:
     def least_on_cell(self, wall, change):
         return self.routines.least_on_cell(self.w, self._suggesting(wall, change), 0, wall)
 
-    def least_by_multipliers(self, wall, change):
-        w, copy = self.w, self._suggesting(wall, lambda best: best)
-        suggested = dict(zip(copy.columns.read(self.size)[1:], copy.table.read(self.size, 4)[1:], strict=True))
-        w.newton.write(change([0, *((-1) ** wall * suggested.get(listed, 0.0) for listed in self.listed_walls)])[1:])
-        return self.routines.least_by_multipliers(w, self.cell, w.newton, wall)
-
     def is_inside(self, point, wall):
         """The verdict on a point with a wrong weight for the errors, and the point as it is left."""
-        place = self.w.newton
-        place.write([*point, -1e6, 0, 0, 0])
+        place = self.w.sides
+        place.write([*point, -1e6, *[0] * (self.w.pitch - self.size - 1)])
         return self.routines.is_inside(self.w, self.cell, place, wall), place.read(self.size)
 
     def distance_to_flat(self, point):
-        self.w.newton.write([*point, 1, 0, 0, 0])
-        return self.routines.distance_to_flat(self.w, self.cell, self.w.newton)
+        self._point[:] = 0
+        self._point[: self.size + 1] = *point, 1
+        return self.routines.distance_to_flat(self.w, self.cell, Floats(self._point.ctypes.data))
 
     def pins(self, wall, *, room):
         """Whether a copy of the cell gets the wall pinned, if the stack has `room` for so many more rows."""
@@ -406,12 +412,25 @@ class State:
         free = [j for j in range(1, self.size) if not cell.pinned >> j & 1]
         return [self.routines.slot(w, cell, row)[4 * j] for row in rows for j in free]
 
-    def decide_widely(self, wall, rows):
-        """The verdict in the cell with its first wall repeated, to so many rows."""
-        copy = self._suggesting(wall, lambda suggested: suggested)
-        while copy.rows < rows:
-            self.routines.new_row(self.w, copy, self.listed_walls[0], self.listed_walls[0])
-        return self.routines.decide_widely(self.w, copy, wall // 2)
+    # Wide boxes.
+
+    def is_refuted(self, walls, multipliers):
+        """For a cell with all but the last of some made-up rows, each a form and its error bound."""
+        w, self.cell.rows = self.w, 0
+        for wall, (form, error) in enumerate(walls):
+            (w.rows + wall * w.pitch).write([*form, -error])
+        for index in range(len(multipliers) - 1):
+            self.routines.new_row(w, self.cell, *[min(index, len(walls) - 2)] * 2)
+        w.projection.trial.write(multipliers)
+        return self.routines.is_refuted(w, self.cell, w.projection.trial, len(walls) - 1, w.registers)
+
+    def least_on_zonotope(self, wall):
+        return self.routines.least_on_zonotope(self.w, self.w.rows + wall * self.w.pitch)
+
+    def move_anchor(self, preimage, share):
+        self.w.zonotope.preimage.write(preimage)
+        self.routines.move_anchor(self.w, share)
+        return self.w.zonotope.anchor.read(self.size)
 
     def _make_up(self, walls, target, directions, pinned):
         """Rows, each a form and its error bound, for the first columns and one more wall."""
@@ -434,7 +453,7 @@ class State:
         self._make_up(walls, target, directions, len(walls))
         self.cell.leverage = self.routines.leverage_of(self.w, self.cell, self.w.scratch_ints, len(walls))
         distance = self.distance_to_flat(point)
-        return distance, self.routines.holds_near(self.w, len(walls), self.w.newton, distance)
+        return distance, self.routines.holds_near(self.w, len(walls), Floats(self._point.ctypes.data), distance)
 
     # Ties.
 

@@ -3,6 +3,7 @@
 from maxima_mutations import UNITS
 from pruning_mutations import PRUNING
 from section_mutations import SECTIONS
+from wide_mutations import WIDE_BOXES
 
 FORMS, RANGE, DECLINES = "any_pattern and unfused", "ends_of_the_range", "declines and unfused"
 BOUNDS, WITNESS, POSITIVE = "lower_bounds", "a_witness and unfused", "proved_positive and unfused"
@@ -109,8 +110,6 @@ _MULTIPLIERS = {
         "if least_on_cell(w, cell, lane, wall) > -1e-9",
         NEAR,
     ),
-    "wide-sign-is-proved": ("w.newton, wall ^ 1) > 0.0", "w.newton, wall ^ 1) > -1e-9", "no_zero_bound"),
-    "wide-rows": ("if cell.rows >= 2 * w.size:", "if False:", "no_more_rows"),
 }
 
 _WITNESSES = {
@@ -145,7 +144,6 @@ _WITNESSES = {
         WALK,
     ),
     "far-row-before-opening": ("UNKNOWN if doubtful else BOTH", "BOTH", WALK),
-    "wide-witness": ("elif not is_inside(w, cell, point, wall):", "elif False:", WIDE),
     "wide-parent-witness": ("w.pitch, cell.witness) > 0.0:", "w.pitch, cell.witness) > -1e-9:", "through_the_witness"),
     "unproved-domain-row": ("ON if finding[0] == ON else BOTH", "BOTH if finding[0] == BOTH else ON", WALK),
 }
@@ -341,7 +339,7 @@ _PINS = {
         "    cell.pinned |= 1 << max(column, 0)",
         "noisy or misled_walk",
     ),
-    "pins-fit-a-word": ("if w.size >= WIDE or cell.rows", "if cell.rows", "no_room"),
+    "pins-fit-a-word": ("if w.size >= WIDE or is_wide", "if is_wide", "no_room"),
     "pin-has-room": (
         " or cell.rows + 2 >= w.row_capacity:\n        return UNKNOWN",
         ":\n        return UNKNOWN",
@@ -433,4 +431,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES)

@@ -153,7 +153,7 @@ def test_a_witness_off_its_face_proves_no_sign_that_the_face_lacks(plain_kernel)
 def test_no_wall_is_pinned_where_there_is_no_room(plain_kernel):
     state = last_layer(plain_kernel, Problem(network([[1, 1, "1/3"]]), CUBE), [])
     assert [state.pins(state.open_walls[0], room=room) for room in (2, 3)] == [False, True]
-    plain_kernel.call_every_box_wide()  # its columns would not fit in a word
+    plain_kernel.call_every_size_wide()  # its columns would not fit in a word
     assert not state.pins(state.open_walls[0], room=3)
 
 

@@ -10,7 +10,7 @@ import pytest
 from emulator import subnormals_flushed
 from flint import nmod_mat
 from gmpy2 import is_prime, mpq
-from kernel_harness import BOTH, UNKNOWN, Kernel, exact, norm
+from kernel_harness import Kernel, exact, norm
 from networks import random_layers, random_network, using
 from test_kernel import CUBE, DOMAINS, facet_list, listed
 
@@ -238,8 +238,6 @@ def signs_of_true_bounds(states):
             bounds = [state.least_on_box(wall)]
             for change in suggestions(generator):
                 bounds.append(state.least_on_cell(wall, change))
-                if state.coordinates.is_box:
-                    bounds.append(state.least_by_multipliers(wall, change))
             assert state.is_at_least(state.true_row(wall), max(exact(bounds)))
             signs.add(max(bounds) > 0)
     return signs
@@ -296,13 +294,6 @@ def test_a_neuron_through_the_witness_needs_a_new_one(plain_kernel, wide):
         plain_kernel.call_every_box_wide()
     _, x, _ = exact(plain_kernel.start(Problem(*WALKS["deep"])).witness)
     assert_walk_is_right(plain_kernel, network([[1, 0, -x], [0, 1, 0], [1, 1, 0]]), CUBE)
-
-
-def test_the_wide_method_adds_no_more_rows_than_the_slack_covers(plain_kernel):
-    states = plain_kernel.states(Problem(network([[1, 0, "1/3"], [0, 1, "1/5"], [1, 1, 0]]), CUBE))
-    state = next(state for state in states if state.listed_walls)
-    assert state.decide_widely(state.open_walls[0], rows=2 * state.size - 1) == BOTH
-    assert state.decide_widely(state.open_walls[0], rows=2 * state.size) == UNKNOWN
 
 
 X, Y = [1, 0, 0], [0, 1, 0]

@@ -4,7 +4,16 @@ Each row's error bound covers its distance from the true form, and has `slack` t
 here (see docs/filter.md). Every proof ends in a comparison that is false for NaN.
 """
 
-from pspace.search.kernel.access import clear_floats, dot, four_dots, is_pinned, is_side_of_box, listed_wall
+from pspace.search.kernel.access import (
+    clear_floats,
+    dot,
+    four_dots,
+    is_pinned,
+    is_side_of_box,
+    is_wide,
+    length_of,
+    listed_wall,
+)
 from pspace.search.kernel.jit.machine import (
     Floats,
     keep_loop,
@@ -21,6 +30,7 @@ from pspace.search.kernel.jit.machine import (
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
 from pspace.search.kernel.prove.faces import is_inside_face
+from pspace.search.kernel.prove.zonotope import is_in_zonotope, support
 
 LARGEST_MULTIPLIER = 2.0**100  # so that nothing overflows
 UNDERFLOW = 2.0**-200  # covers it where a zero form has no error to spare, and any multiple of ALWAYS_VALUE
@@ -85,18 +95,25 @@ def least_on_cell(w: Walk, cell: Cell, lane: int, wall: int) -> float:
 
 
 @routine
-def least_by_multipliers(w: Walk, cell: Cell, multipliers: Floats, wall: int) -> float:
-    """Lemma: a wall is at least this on a cell of at most 2 * size listed walls, for any multipliers of those."""
-    sums = w.registers
+def is_refuted(w: Walk, cell: Cell, multipliers: Floats, wall: int, sums: Floats) -> bool:
+    """Lemma: if this is true, a wall is negative on a cell of a wide box, whatever the multipliers.
+
+    They are those of the listed walls and then of this one. Their combination, `sums`, is negative on the whole box.
+    """
     clear_floats(sums, w.pitch)
-    for index in range(cell.rows):
-        add_multiple(w, listed_wall(w, cell, index)[0], multipliers[index], sums)
-    return least_by_duality(w, cell, wall, 0.0, sums)
+    for index in range(cell.rows + 1):
+        if multipliers[index] > 0.0:
+            add_multiple(w, listed_wall(w, cell, index)[0] if index < cell.rows else wall, multipliers[index], sums)
+    greatest = sums[0] - sums[w.size] * (1.0 + cell.rows / w.size) + UNDERFLOW  # the slack is for a shorter sum
+    if w.zonotope.is_reduced and greatest + (length_of(w, sums) - abs(sums[0]) - abs(sums[w.size])) < 0.0:
+        return True  # even on the cube
+    w.zonotope.reach = support(w, sums)
+    return greatest + w.zonotope.reach < 0.0
 
 
 @routine
 def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
-    """Lemma: if this is true, the point is strictly inside the cell, the far rows and `wall`.
+    """Lemma: if this is true, the point is strictly inside the cell, the far rows, any zonotope and `wall`.
 
     No entry exceeds 1 in size, so a true form is at least its row's `dot` with the point. Entries that points may not
     vary are put right first. On a face, it is a point next to this one that is inside.
@@ -109,9 +126,11 @@ def is_inside(w: Walk, cell: Cell, point: Floats, wall: int) -> bool:
         store(point + k, varied + load(w.fixed + k))
         wrong |= 15 & ~lanes(abs(varied) < splat(1.0))
         wrong |= lanes(abs(orthant) > zero) & ~lanes(varied * orthant > zero)
+    if is_wide(w) and (wrong != 0 or not is_in_zonotope(w, point)):
+        return False
     for row in range(0, cell.rows, 4):
         keep_loop()
-        wrong |= 15 & ~lanes(four_dots(w, listed_wall(w, cell, row), point, 4) > zero)
+        wrong |= 15 & ~lanes(four_dots(w, listed_wall(w, cell, row), point) > zero)
     for far_row in range(w.first_far_row, w.first_neuron):
         keep_loop()
         wrong |= not dot(w, w.rows + 2 * far_row * w.pitch, point) > 0.0
