@@ -21,7 +21,12 @@ GUARD_LEVELS = 32
 CUTS_BETWEEN = 3  # one renewal of guards and the next
 SHARE = 0.65  # of a cell's regions, that a part of it is likely to have
 # Work is counted in about nanoseconds. Renewals are paid for by the cells that are skipped, and a tax on all cuts.
-REGION_WORK, CREDIT_PER_CUT, FIRST_CREDIT = 300.0, 30.0, 1e6
+REGION_WORK, CREDIT_PER_CUT, FIRST_CREDIT, RESERVE = 300.0, 30.0, 3e6, 1e4
+
+
+@inline
+def simplex_work(w: Walk) -> int:
+    return 6 * w.size * w.size
 
 
 @routine
@@ -52,7 +57,7 @@ def narrow_ranges(w: Walk, cell: Cell, count: int) -> None:
             if side == 1 and -near < r.highs[neuron]:
                 r.highs[neuron] = -near
             r.crossing -= seemed_to_cross & (near + r.spreads[neuron] > 0.0)
-    r.work += 100 * count
+    r.work += simplex_work(w) * count
     cell.window_end = 0
 
 
@@ -105,6 +110,7 @@ def renew_guards(w: Walk, cell: Cell) -> None:
     r.used, r.work, r.crossing = w.size, 0, 0
     if cell.cuts and not is_wide(w):
         tighten_box(w, cell)
+        r.work += simplex_work(w) * w.size
     for index in range(cell.layer + 1, end):
         first = min(first, w.layer_of[(w.layers + index).first_source])
     cell.guards += 1
@@ -133,6 +139,9 @@ def exceeds(w: Walk, cell: Cell, wall: int) -> bool:
         return True
     if is_wide(w):
         return least_on_zonotope(w, row) > 0.0
+    if cell.due < 0 and w.relaxation.credit < RESERVE:  # old guards must leave some for new ones
+        return False
+    w.relaxation.credit -= simplex_work(w) / 2
     ask_only(w, cell, wall >> 1)
     descend(w, cell, 0, wall & 1, -row[w.size])
     return least_on_cell(w, cell, 0, wall) > 0.0
