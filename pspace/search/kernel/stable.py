@@ -1,5 +1,7 @@
 """On a small ball around an image, most neurons are *stable*: they keep one strict sign, and can be multiplied out.
 
+So can a maximum whose winner never changes, and any entry that never wins.
+
 The other neurons read few directions of the input, even if the network's first layer is wide.
 """
 
@@ -11,13 +13,14 @@ import numpy as np
 from pspace.exact.matrix import Matrix, dense_product, quotients
 from pspace.exact.rationals import Array
 from pspace.model.circuit import Stage
+from pspace.model.maxima import Maxima
 from pspace.model.problem import Problem
 from pspace.search.kernel.prove.layers import INFLATION, LEAST_ERROR
 from pspace.search.kernel.rounding import rounding_slack
 from pspace.support.blas import one_thread
 
 MOST_ENTRIES = 2**22  # in the dense forms and weights
-LARGEST = 2.0**300
+LARGEST, LARGEST_ENTRY = 2.0**300, 2.0**50
 
 
 def without_stable_neurons(problem: Problem, most: int) -> Problem | None:
@@ -26,7 +29,7 @@ def without_stable_neurons(problem: Problem, most: int) -> Problem | None:
     The other neurons have the same integer sums as before, and at `most` so many are not zero. The outputs are zero.
     """
     widest = max(stage.width for stage in problem.circuit.hidden)
-    if problem.circuit.maxima or problem.neurons * (problem.dimension + widest) > MOST_ENTRIES:
+    if problem.neurons * (problem.dimension + widest) > MOST_ENTRIES:
         return None
     try:
         with one_thread(), np.errstate(all="ignore"):
@@ -50,7 +53,7 @@ def stable_signs(problem: Problem, most: int) -> Array | None:
 
     Each neuron is within an error of a form in 1, the box's cube, and an unknown from -1 to 1 for each that is not
     stable. The errors follow steps 2 and 4 of docs/filter.md. For any share from 0 to 1, a ReLU exceeds that share of
-    its input by at least 0, and by at most what it does at an end of its range.
+    its input by at least 0, and by at most what it does at an end of its range. For maxima, see `_contested`.
     """
     dimension, inputs, layers = problem.dimension, problem.network.inputs, problem.searched.hidden
     lows, highs = np.array(problem.hull.sides, object).T
@@ -68,6 +71,18 @@ def stable_signs(problem: Problem, most: int) -> Array | None:
         sizes = abs(direct) @ (abs(middle) + radius) + abs(forms[:, 0]) + reach
         error = (abs(weights) @ errors[read] + slack * sizes) * INFLATION + LEAST_ERROR
         low, high = forms[:, 0] - (reach + error), forms[:, 0] + (reach + error)
+        if stage.maxima:
+            if not (abs(low) + abs(high) < LARGEST_ENTRY).all():
+                return None
+            signs[here], leaders, excess, doubt = _contested(stage.maxima, forms, error, low)
+            leaders, is_wide = stage.first + leaders, excess > 2 * doubt  # equal entries need no unknown
+            if used + (count := int(is_wide.sum())) > outputs.shape[1]:
+                return None
+            # Only the sum of a unit's nodes is read, so the leader's may stand for it.
+            outputs[leaders], errors[leaders] = forms[leaders - stage.first], doubt + excess * ~is_wide
+            outputs[leaders[is_wide], 0] += excess[is_wide] / 2
+            outputs[leaders[is_wide], np.arange(used, used := used + count)] = excess[is_wide] / 2
+            continue
         signs[here] = (low > 0).astype(int) - (high < 0)
         (bent,) = np.nonzero(signs[here] == 0)
         if used + len(bent) > outputs.shape[1] or not np.isfinite(high - low).all():
@@ -82,6 +97,23 @@ def stable_signs(problem: Problem, most: int) -> Array | None:
         outputs[stage.first + bent, used + np.arange(len(bent))] = half
         used += len(bent)
     return signs
+
+
+def _contested(maxima: Maxima, forms: Array, error: Array, low: Array) -> tuple[Array, Array, Array, Array]:
+    """The entries' signs. For each unit also a leader, the most by which the maximum exceeds it, and an error for it.
+
+    Lemma: an entry with the sign 1 is above all the others on the whole box. One that is always below the leader gets
+    a negative number that is too.
+    """
+    is_leader = maxima.winners(forms[:, 0])
+    leaders = maxima.leaders(is_leader)
+    gaps, doubts = forms - forms[leaders], error + error[leaders]
+    tops = gaps[:, 0] + abs(gaps[:, 1:]).sum(axis=1) + doubts
+    is_rival = (tops >= 0) & ~is_leader
+    signs = np.where(is_leader | is_rival, 0, np.minimum(np.floor(low[leaders]), 0) - 1)
+    signs[is_leader] = ~maxima.reduced(np.logical_or, is_rival)
+    excess, doubt = (maxima.reduced(np.maximum, each) for each in (tops * is_rival, doubts * (tops >= 0)))
+    return signs, np.flatnonzero(is_leader), excess, doubt
 
 
 def _floats(matrix: Matrix, divisor: int) -> Array:
@@ -113,7 +145,7 @@ def _multiplied_out(stages: tuple[Stage, ...], signs: Array) -> Stage:
         (stage.width, weights.shape[1]),
         np.concatenate([kept[found.rows], stable]),
         np.concatenate([found.columns, np.full(len(stable), sources - 1)]),
-        np.concatenate([found.numerators, own[stable].astype(object)]),
+        np.concatenate([found.numerators, own[stable].astype(object) * (stage.scale if stage.maxima else 1)]),
         1,
     )
     return replace(stage, direct=whole.column_range(0, sources), reads=whole.column_range(sources, whole.shape[1]))

@@ -1,6 +1,7 @@
 """The mutations of the proofs about maxima, laid out as in mutation_table.py."""
 
 TEST, RELAXED, WALK, NAMES = "error_of_a_test", "a_relaxed_maximum", "walk_of_maxima", "tests_with_one_name"
+STABLE = "stable_entries"
 
 UNITS = {
     "test-first-error": ("error = first[8 * w.size] * w.entry_scales[early] + ", "error = ", TEST),
@@ -20,6 +21,11 @@ UNITS = {
     "name-needs-a-zero": ("if w.layers.forms[w.places[zero] + 8 * w.size] == 0.0:", "if True:", NAMES),
     "name-needs-one-weight": ("alike = alone[reads.integers[alone] == ", "alike = alone[0 != ", NAMES),
     "name-needs-one-term": ("terms[reads.rows] == 1", "terms[reads.rows] >= 1", NAMES),
+    "stable-entry-error": ("forms[leaders], error + error[leaders]", "forms[leaders], error[leaders]", STABLE),
+    "stable-leader-error": ("forms[leaders], error + error[leaders]", "forms[leaders], error", STABLE),
+    "stable-excess": ("+= excess[is_wide] / 2", "+= 0", STABLE),
+    "stable-excess-unknown": ("used + count)] = excess[is_wide] / 2", "used + count)] = 0", STABLE),
+    "stable-loser-is-below": ("np.minimum(np.floor(low[leaders]), 0) - 1", "-1", STABLE),
     "gap-entry-error": ("0.0, r.errors[entry] * scale + ", "0.0, ", RELAXED),
     "gap-leader-error": (" + r.errors[leader] * other", "", RELAXED),
     "gap-generators": ("if k < w.size else abs(gap)", "if k < w.size else 0.0", RELAXED),

@@ -13,8 +13,10 @@ from oracle import Sizes
 import pspace
 from pspace.geometry.stream import Stream
 from pspace.model.domain import restricted
+from pspace.model.maxima import Maxima
 from pspace.model.problem import Problem
 from pspace.search.facets import facet_masks
+from pspace.search.kernel import stable
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the emulator's NaNs and infinities
 CUBE = pspace.box([(-1, 1)])
@@ -157,3 +159,23 @@ def test_a_relaxed_maximum_holds_the_true_one(kernel):
             true = (values + exact(doubts) * corner[size + 1 :].tolist()) * scales
             assert low <= true[0] - true[1] <= high
             assert abs(max(true) - (gains * values + shifts) @ scales) <= (radii + errors) * listed_entries @ scales
+
+
+@pytest.mark.parametrize("kind", ["random", "ternary"])
+def test_folding_stable_entries_keeps_the_regions(kind):
+    found = 0
+    for seed in range(24):
+        layers = layers_with_maxima(2, [[(3, 3), 6, 1], [4, [3, 3], (3, 2), 3, 1]][seed % 2], seed, kind)
+        layers[0][1][:] = [bias - 3 * (seed % 4 == 0) for bias in layers[0][1]]
+        problem = Problem(from_oracle(layers), pspace.box([(0, mpq(1, 1 + seed % 3))]), "reference")
+        folded = stable.without_stable_neurons(problem, 99)
+        assert listed(folded, lower_dimensional=True) == listed(problem, lower_dimensional=True)
+        found += np.count_nonzero(stable.stable_signs(problem, 99)[problem.network.maxima.entries])
+    assert found > 30
+
+
+@pytest.mark.parametrize("errors", [[1, 0], [0, 1]])
+def test_stable_entries_are_further_apart_than_both_errors(errors):
+    forms, unit = np.array([[1.0, 1.0], [0.0, 1.0]]), Maxima.of_sizes([2])
+    for scale, expected in [(1, [0, 0]), (0.99, [1, -2])]:
+        assert stable._contested(unit, forms, scale * np.array(errors), -np.ones(2))[0].tolist() == expected
