@@ -6,9 +6,11 @@ from unittest import mock
 import numpy as np
 
 import pspace
+from pspace.exact import fixed_point
 from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing import tracer, windows
 from pspace.formats.tracing.windows import Window
+from pspace.search.folding import fold, worth
 
 BODIES = ["plain", "residual", "pooled", "averaged", "grouped", "linear", "concatenated", "leaky"]
 WEIGHTS = ["float32", "ternary", "thirds", "no-bias", "badly-scaled"]
@@ -70,3 +72,14 @@ def images(seed, count, *, flat=False):
 
 def image_slice(seed, dimension, side, *, flat=False):
     return pspace.through(images(seed, dimension + 1, flat=flat), [(0, side)])
+
+
+def fold_small_networks(monkeypatch, *, again=False, coarsely=False):
+    """Folding `again` cuts any cell with more than a few open units. Folding `coarsely` leaves large doubts."""
+    monkeypatch.setattr(worth, "LARGE_CONVOLUTIONAL", 0)
+    if again:
+        monkeypatch.setattr(fold, "MOST_VARIABLES", 10)
+        monkeypatch.setattr(fold, "CUTS", 2)
+    if coarsely:
+        monkeypatch.setattr(fold, "MOST_BITS", 6)
+        monkeypatch.setattr(fixed_point, "EXACT_BONUS", 0)

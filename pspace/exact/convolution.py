@@ -14,6 +14,7 @@ from pspace.support.errors import InputError
 from pspace.support.stopping import give_up_if_asked
 
 _GATHERED_AT_ONCE = 1 << 18
+_FEW_COLUMNS = 48  # BLAS is slow on fewer
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Convolution:
     filters: Array
     denominator: int
     taps: Array
+    network_size: int = 0  # the `size` of all its network's convolutions together
 
     @property
     def grid(self) -> tuple[int, int, int]:
@@ -55,10 +57,10 @@ class Convolution:
 
     def floats_times(self, weights: Array, values: Array) -> Array:
         """The product with float `values`, with float `weights` in the place of the filters."""
-        found = np.empty((*self.grid, values.shape[1]))
-        for groups, positions, patches in self._patches(values[None], weights.size):
+        found = np.zeros((*self.grid, values.shape[1]))
+        for groups, positions, columns, patches in self._patches(values[None], weights.size):
             part = found[groups, :, positions]
-            part[...] = (weights[groups] @ patches).reshape(part.shape)
+            part[..., columns] = (weights[groups] @ patches).reshape(*part.shape[:-1], -1)
         return found.reshape(self.height, -1)
 
     def limbs_times(self, weights: Array, limbs: Array, places: range) -> Array:
@@ -66,7 +68,7 @@ class Convolution:
 
         Lemma: each place's sum has at most `LONGEST_SUM` products of at most 2^30 in size, so none is rounded.
         """
-        taps, found = self.filters.shape[2], np.empty((len(places), *self.grid, limbs.shape[2]), np.int16)
+        taps, found = self.filters.shape[2], np.zeros((len(places), *self.grid, limbs.shape[2]), np.int16)
         if taps * min(len(weights), len(limbs)) > LONGEST_SUM:
             raise InputError(f"a sum of {taps:,} weights of so many digits is past the limit of exact products")
         falling = np.moveaxis(weights[::-1], 0, 2).astype(float, order="C").reshape(*self.grid[:2], -1)
@@ -78,22 +80,29 @@ class Convolution:
                 ours = falling[groups, :, (first + shift) * taps : (stop + shift) * taps]
                 yield (ours @ patches[:, first * taps : stop * taps]).reshape(shape) if first < stop else 0
 
-        for groups, positions, patches in self._patches(limbs, falling.size):
+        for groups, positions, columns, patches in self._patches(limbs, falling.size):
             part = found[:, groups, :, positions]
-            carry(sums(groups, patches, part.shape[1:]), part)
+            own = np.empty((*part.shape[:-1], patches.shape[2] // part.shape[3]), np.int16)
+            carry(sums(groups, patches, own.shape[1:]), own)
+            part[..., columns] = own
         return found.reshape(len(places), self.height, -1)
 
-    def _patches(self, limbs: Array, weights: int) -> Iterator[tuple[slice, slice, Array]]:
-        """Some groups and positions. Each group has a matrix with a row for each limb and tap.
+    def _patches(self, limbs: Array, weights: int) -> Iterator[tuple[slice, slice, Array | slice, Array]]:
+        """Some groups and positions, the columns that are not zero there, and their patches.
 
-        They stay in the processor's cache, unless the `weights` would not.
+        Each group's are a matrix with a row for each limb and tap. They stay in the cache, unless `weights` would not.
         """
-        (count, _, columns), (groups, filters, positions) = limbs.shape, self.grid
-        padded = np.concatenate([limbs, np.zeros((count, 1, columns), limbs.dtype)], axis=1)
-        room = max(_GATHERED_AT_ONCE, weights // groups) // (count * max(self.taps.shape[1], filters) * columns) + 1
-        along, across = min(room, positions), max(room // positions, 1)
+        (count, _, width), (groups, filters, positions) = limbs.shape, self.grid
+        padded = np.concatenate([limbs, np.zeros((count, 1, width), limbs.dtype)], axis=1)
+        is_there = padded.any(axis=0)
+        room = max(_GATHERED_AT_ONCE, weights // groups) // (count * max(self.taps.shape[1], filters) * width) + 1
+        along, across = min(max(room, _FEW_COLUMNS // width), positions), max(room // positions, 1)
         for group, position in product(range(0, groups, across), range(0, positions, along)):
             give_up_if_asked()
             own = slice(group, group + across), slice(position, position + along)
-            patches = padded.take(self.taps[own[0], :, own[1]], axis=1).swapaxes(0, 1).astype(float, order="C")
-            yield *own, patches.reshape(len(patches), count * self.taps.shape[1], -1)
+            taps = self.taps[own[0], :, own[1]]
+            if not len(columns := np.flatnonzero(is_there.take(taps.ravel(), axis=0).any(axis=0))):
+                continue
+            patches, is_narrow = padded.take(taps, axis=1), len(columns) < 0.8 * width
+            patches = (patches.take(columns, axis=-1) if is_narrow else patches).swapaxes(0, 1).astype(float, order="C")
+            yield *own, columns if is_narrow else slice(None), patches.reshape(len(taps), count * taps.shape[1], -1)

@@ -31,9 +31,11 @@ def to_limbs(integers: Array) -> Array:
 
 def from_limbs(limbs: Array) -> Array:
     """Python integers, in an object array."""
-    digits = (limbs.reshape(len(limbs), -1).T.view(np.uint16) ^ np.uint16(HALF)).astype("<u2", order="C")
+    found, present = np.zeros(limbs.shape[1:], object), limbs.any(axis=0)
+    digits = (limbs[:, present].T.view(np.uint16) ^ np.uint16(HALF)).astype("<u2", order="C")
     offset, rows = _offset(len(limbs)), digits.view(f"V{2 * len(limbs)}").ravel().tolist()
-    return np.array([int.from_bytes(row, "little") - offset for row in rows], object).reshape(limbs.shape[1:])
+    found[present] = np.array([int.from_bytes(row, "little") - offset for row in rows], object)
+    return found
 
 
 def carry(sums: Iterable[Array | int], limbs: Array) -> None:

@@ -136,6 +136,10 @@ class Matrix:
     def divided(self, divisor: int) -> "Matrix":
         return replace(self, denominator=self.denominator * divisor)
 
+    @property
+    def may_write_out(self) -> bool:
+        return True
+
     def written_out(self) -> "Matrix":
         """A plain matrix, also for an `Operator`."""
         return self

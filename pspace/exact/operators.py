@@ -71,9 +71,21 @@ class Operator(Matrix):
     def _kept(self) -> Matrix:
         return self.written_out()
 
+    @property
+    def may_write_out(self) -> bool:
+        """Whatever needs one layer's entries soon needs those of all, so the limit is on the whole network."""
+        return self._network_size <= MOST_WRITTEN_OUT
+
+    @property
+    def _network_size(self) -> int:
+        return max(term.convolution.network_size for term in self.terms)
+
     def written_out(self) -> Matrix:
-        if self.size > MOST_WRITTEN_OUT:
-            raise too_large(self.size)
+        if not self.may_write_out:
+            raise InputError(
+                f"this needs the network's convolutions written out, in {self._network_size:,} weights, which is past "
+                f"the limit of {MOST_WRITTEN_OUT:,}"
+            )
         blocks = [(0, 0, self.rest)] if self.rest.size else []
         for left, convolution, right in self.terms:
             shape = convolution.height, right.shape[0]
@@ -143,7 +155,7 @@ class Operator(Matrix):
         """
         most = math.lcm(self.rest.lowest_terms().denominator, *map(_enough_denominator, self.terms))
         probe = Matrix.over(np.random.default_rng(0).integers(256, size=(self.shape[1], 2)), 1)
-        if self.size > MOST_WRITTEN_OUT or (self @ probe).lowest_terms().denominator == most:
+        if not self.may_write_out or (self @ probe).lowest_terms().denominator == most:
             return Operator(self.rest, self.terms, most)
         return self.written_out().lowest_terms()
 
@@ -163,13 +175,6 @@ class Operator(Matrix):
             weights = quotients(convolution.filters, convolution.denominator)
             total += left.floats_times(convolution.floats_times(weights, right.floats_times(values)))
         return total
-
-
-def too_large(entries: int) -> InputError:
-    return InputError(
-        f"this needs the network's convolutions written out, in {entries:,} weights, which is past the limit of "
-        f"{MOST_WRITTEN_OUT:,}"
-    )
 
 
 def _common_denominator(rest: Matrix, terms: Sequence[Term]) -> int:

@@ -9,7 +9,7 @@ from pspace.support.errors import InputError
 
 MAX_BYTES = 256 << 20  # of a file, unpacked
 MAX_WEIGHTS = 50_000_000  # a large convolution's count once, with each entry of its windows
-MAX_CONVOLVED = 50_000_000  # multiplications in the convolutions of one forward pass
+MAX_CONVOLVED = 1_000_000_000  # multiplications in the convolutions of one forward pass
 MAX_PRODUCTS = 200_000_000  # multiplications to fold one affine operator into those before it
 MAX_DENOMINATOR_DIGITS = 50_000  # of a layer's common denominator
 MAX_NESTING = 100

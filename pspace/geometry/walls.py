@@ -8,7 +8,7 @@ from pspace.exact.rationals import Array
 from pspace.geometry.fallback import EXACT_ROWS
 from pspace.model.patterns import bit_counts, bit_rows, first_bits, packed_of, packed_rows, words_of
 from pspace.model.problem import Problem
-from pspace.search.engines import Engine
+from pspace.search.engines import Engine, is_folded
 from pspace.search.facets import facet_masks, without_winners
 from pspace.search.modular import ModularCircuit
 
@@ -45,7 +45,10 @@ def across(problem: Problem, packed: Array, masks: Array) -> Array:
     each is on if it rises on the way out. Of the entries that share a maximum there, the one that rises most wins.
     """
     found, tied = packed ^ masks, np.flatnonzero(bit_counts(without_winners(problem, packed, masks)) > 1)
-    if len(tied) and problem.derived(Engine).uses_kernel():
+    if len(tied) and is_folded(problem):
+        found[tied], proved = problem.derived(Engine).folded_across(packed[tied], masks[tied])
+        tied = tied[~proved]
+    elif len(tied) and problem.derived(Engine).uses_kernel():
         words = problem.derived(ModularCircuit).across(words_of(packed[tied]), words_of(masks[tied]), problem.axes)
         if words is not None:
             found[tied] = packed_of(words)

@@ -65,11 +65,28 @@ class Circuit:
     def __init__(self, network: Network, embedding: Matrix) -> None:
         self.sources = embedding.shape[1]
         self.neurons, self.maxima = network.neurons, network.maxima
+        self._layers, self._embedding = (*network.hidden, network.output), embedding
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        """A folded problem may never ask for them."""
         stages: list[Stage] = []
-        for layer in (*network.hidden, network.output):
-            stages.append(self._scaled(layer, embedding, stages))
-        self.stages, self.hidden, self.output = tuple(stages), tuple(stages[:-1]), stages[-1]
-        self.size = sum(stage.direct.size + stage.reads.size for stage in stages)  # weights that are not 0
+        for layer in self._layers:
+            stages.append(self._scaled(layer, self._embedding, stages))
+        return tuple(stages)
+
+    @cached_property
+    def hidden(self) -> tuple[Stage, ...]:
+        return self.stages[:-1]
+
+    @cached_property
+    def output(self) -> Stage:
+        return self.stages[-1]
+
+    @cached_property
+    def size(self) -> int:
+        """The weights that are not 0."""
+        return sum(stage.direct.size + stage.reads.size for stage in self.stages)
 
     def _scaled(self, layer: Layer, embedding: Matrix, earlier: list[Stage]) -> Stage:
         inputs = embedding.shape[0]

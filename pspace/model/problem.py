@@ -35,6 +35,8 @@ class Problem:
     the bits that are `required` of those, which the public names `pattern`, `patterns` and `position` leave out.
     """
 
+    doubts: Array | None = None  # see `StandIn`
+
     def __init__(self, network: Network, domain: Domain | None = None, engine: str = "auto") -> None:
         if engine not in ENGINES:
             raise InputError(f"there is no engine {engine!r}; choose from {', '.join(ENGINES)}")

@@ -14,7 +14,7 @@ from pspace.definitions.definition import blamed
 from pspace.definitions.source import imported_code
 from pspace.exact.limbs import to_limbs
 from pspace.exact.matrix import Matrix
-from pspace.exact.operators import MOST_WRITTEN_OUT, Operator
+from pspace.exact.operators import Operator
 from pspace.model.domain import Domain
 from pspace.model.network import Network
 from pspace.model.problem import Problem
@@ -85,8 +85,7 @@ class Identity:
         if not ours.startswith(_OF_OPERATORS) or digest.startswith(_OF_OPERATORS):
             return bool(digest == ours)
         if network not in self._written_out:
-            fits = all(layer.weights.size <= MOST_WRITTEN_OUT for layer in (*network.hidden, network.output))
-            fits &= sum(layer.weights.size for layer in network.hidden) <= 2 * MOST_WRITTEN_OUT  # or it was refused
+            fits = all(layer.weights.may_write_out for layer in (*network.hidden, network.output))  # or it was refused
             self._written_out[network] = _network_digest(network, written_out=True) if fits else None
         return digest == self._written_out[network]
 

@@ -7,21 +7,24 @@ import weakref
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
+from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.support.errors import KernelError
+from pspace.search.folding.worth import MOST_DIMENSIONS, is_worth_folding
+from pspace.support.errors import InputError, KernelError
 from pspace.support.notes import note
 
 if TYPE_CHECKING:
-    from pspace.search.kernel import charts, geometry, queries
+    from pspace.search.kernel import charts, folded, geometry, queries
+    from pspace.search.kernel.folds import Folds
     from pspace.search.kernel.modular import Evaluator as Evaluator
     from pspace.search.kernel.rounding import RoundedProblem
     from pspace.search.kernel.sections import SectionWalk as SectionWalk
 
-    Kernel: TypeAlias = queries.Kernel | charts.ChartedKernel
-    CompiledSearch: TypeAlias = queries.CompiledSearch | charts.ChartedSearch
-    Geometry: TypeAlias = geometry.Geometry | charts.ChartedGeometry
+    Kernel: TypeAlias = queries.Kernel | charts.ChartedKernel | folded.FoldedKernel
+    CompiledSearch: TypeAlias = queries.CompiledSearch | charts.ChartedSearch | folded.FoldedSearch
+    Geometry: TypeAlias = geometry.Geometry | charts.ChartedGeometry | folded.FoldedGeometry
 
 T = TypeVar("T")
 
@@ -60,6 +63,22 @@ def expect_much_work(problem: Problem) -> None:
     problem.derived(Engine).exact_seconds = math.inf
 
 
+def is_folded(problem: Problem) -> bool:
+    """Whether the kernel is in use, and walks stand-ins with few neurons. Then it has no `rounded` problem."""
+    return problem.derived(Engine).uses_kernel() and problem.derived(Engine).folds is not None
+
+
+def _may_write_out(problem: Problem) -> bool:
+    """The kernel takes convolutions as matrices, unless it folds them."""
+    if all(layer.weights.may_write_out for layer in (*problem.network.hidden, problem.network.output)):
+        return True
+    note(
+        f"with convolutions of this size, the kernel needs a small bounded domain of at most {MOST_DIMENSIONS} "
+        "dimensions, such as a slice through a few images; going on in exact arithmetic, which is far slower"
+    )
+    return False
+
+
 def section_walk(problem: Problem, winner: int) -> "SectionWalk | None":
     """The kernel's walk along the border of a class, or None if it cannot be used."""
     return from_kernel(problem.engine, "sections", lambda sections: sections.whole_walk(problem, winner))
@@ -73,6 +92,8 @@ def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:
     if engine == "compiled" or (engine == "auto" and not _failure):
         try:
             return load(import_module(f"pspace.search.kernel.{module}"))
+        except InputError:  # a limit
+            raise
         except Exception as error:
             first_line = str(error).partition("\n")[0]
             reason = f"the kernel cannot be compiled here ({type(error).__name__}: {first_line})"
@@ -90,27 +111,41 @@ class Engine:
         self._problem: Problem = weakref.proxy(problem)  # a cycle would put off the freeing of the kernels
         self.exact_seconds, self._decided = 0.0, False
         self.rounded: RoundedProblem | None = None
+        self.folds: Folds | None = None  # in the place of `rounded`
         self.idle: list[Kernel] = []
 
     def uses_kernel(self) -> bool:
         """Whether the kernel should take over now, and can."""
         problem = self._problem
         if not self._decided and self.wants_kernel():
-            self.rounded = from_kernel(problem.engine, "queries", lambda queries: queries.prepare(problem))
+            if is_worth_folding(problem):
+                self.folds = from_kernel(problem.engine, "folds", lambda folds: folds.prepare(problem))
+            if not self.folds and _may_write_out(problem):
+                self.rounded = from_kernel(problem.engine, "queries", lambda queries: queries.prepare(problem))
             self._decided = True
-        return self.rounded is not None
+        return self.rounded is not None or self.folds is not None
 
     def borrow(self) -> "Kernel":
         from pspace.search.kernel import queries
 
         with suppress(IndexError):
             return self.idle.pop()
+        if self.folds:
+            from pspace.search.kernel.folded import FoldedKernel
+
+            return FoldedKernel(self._problem, self.folds)
         assert self.rounded
         if self.rounded.coordinates.winners:
             from pspace.search.kernel.charts import ChartedKernel
 
             return ChartedKernel(self._problem, self.rounded)
         return queries.Kernel(self._problem, self.rounded)
+
+    def folded_across(self, packed: Array, masks: Array) -> tuple[Array, Array]:
+        """See `FoldedKernel.across`."""
+        found = cast("folded.FoldedKernel", kernel := self.borrow()).across(packed, masks)
+        self.idle.append(kernel)
+        return found
 
     def wants_kernel(self) -> bool:
         problem = self._problem

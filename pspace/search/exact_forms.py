@@ -5,6 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
+from pspace.exact.operators import Operator
 from pspace.exact.rationals import Array
 from pspace.model.circuit import RecentSums
 from pspace.model.patterns import bit_rows, bits_at, words_of
@@ -13,6 +14,7 @@ from pspace.search.modular import ModularCircuit
 
 # What the kernel's tables take to make, in evaluations of one column, and its code to load, in products of integers.
 TABLES, CODE, NUMBA = 16, 200_000, 5_000_000
+MOST_TABLED = 2_000_000
 
 
 def exact_forms(problem: Problem, packed: Array, rows: Array, nodes: Array, *, in_axes: bool = False) -> Array:
@@ -59,6 +61,8 @@ class _InIntegers:
 
     def yields_to_kernel(self, evaluations: int) -> bool:
         """Whether the work so far, with this, costs more than turning to the kernel does."""
+        if self._circuit.size > MOST_TABLED and any(isinstance(each.reads, Operator) for each in self._circuit.stages):
+            return False  # the tables would have its convolutions written out
         self._evaluations += evaluations
         start_up = 0 if self._compiled else CODE if "numba" in sys.modules else NUMBA
         return (self._evaluations - TABLES) * self._circuit.size > start_up

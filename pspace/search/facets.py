@@ -25,7 +25,7 @@ def facet_masks(problem: Problem, packed: Array) -> tuple[Array, Array]:
     done = 0
 
     def exactly(row: int) -> tuple[Array, Array]:
-        masks = _exact_masks(problem, bits_of(unpack(packed[row], problem.neurons), problem.neurons))
+        masks = exact_masks(problem, bits_of(unpack(packed[row], problem.neurons), problem.neurons))
         return np.full(len(masks), row), pack(masks, problem.neurons)
 
     def next_exactly() -> tuple[Array, Array]:
@@ -57,7 +57,7 @@ def _entries(problem: Problem) -> Array:
     return packed_rows(problem.circuit.maxima.unit_of(np.arange(problem.neurons))[None] >= 0)
 
 
-def _exact_masks(problem: Problem, pattern: tuple[int, ...]) -> list[int]:
+def exact_masks(problem: Problem, pattern: tuple[int, ...]) -> list[int]:
     walls = list(map(lowest_terms, problem.walls(pattern)))
     closure, cutting = problem.root, []
     for wall in walls:

@@ -77,7 +77,7 @@ def test_a_checkpoint_of_written_out_convolutions_resumes(tmp_path):
 def test_the_limits_on_convolutions(monkeypatch):
     network = convolutional("plain", "float32", 0)
     monkeypatch.setattr(operators, "MOST_WRITTEN_OUT", 100)
-    with pytest.raises(pspace.InputError, match=r"written out, in 640 weights, which is past the limit of 100"):
+    with pytest.raises(pspace.InputError, match=r"written out, in 720 weights, which is past the limit of 100"):
         network.hidden[0].weights.dense()
     monkeypatch.setattr(limits, "MAX_CONVOLVED", 700)
     with pytest.raises(pspace.InputError, match="take 720 or more multiplications, which is past the limit of 700"):

@@ -95,6 +95,7 @@ class Tracer:
         self._starts = [0, 1 + self._terms]  # step k gives the ids from starts[k] on, and step 0 gives the inputs
         self._steps: dict[int, _Step] = {}
         self._convolutions: set[_Step] = set()  # the large ones
+        self._products = 0  # that those take
         self._scaled_ends, self.relus_only = scaled_ends, relus_only
         self._squashed: dict[int, _Squashed] = {}
         self._notes: list[str] = []
@@ -128,7 +129,8 @@ class Tracer:
         taps, filters = taps[..., used], finite(filters)[..., used]
         result = self._record(taps, filters, numbers=taps.size + filters.size + filters[..., 0].size * taps.shape[2])
         self._convolutions.add(self._steps[len(self._starts) - 2])
-        check_convolved(sum(step.weights.size * step.taps.shape[2] for step in self._convolutions))
+        self._products += filters.size * taps.shape[2]
+        check_convolved(self._products)
         return result
 
     def neurons(self, before: Tensor, slopes: Array) -> Tensor:
@@ -269,7 +271,8 @@ class Tracer:
     def _convolved(self, step: _Step, forms: dict[int, Forms]) -> Forms:
         read = np.flatnonzero(np.bincount(step.taps[step.taps >= 0]))
         taps = np.where(step.taps < 0, -1, np.searchsorted(read, step.taps))[:, 0].swapaxes(1, 2)
-        convolution = Convolution(*scaled_to_integers(step.weights[:, :, 0]), taps.astype(np.int32, order="C"))
+        filters, denominator = scaled_to_integers(step.weights[:, :, 0])
+        convolution = Convolution(filters, denominator, taps.astype(np.int32, order="C"), self._products)
         return self._folded(_Step(read[:, None], _UNIT, step.reads), forms).convolved(convolution)
 
 

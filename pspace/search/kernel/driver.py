@@ -16,7 +16,7 @@ from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
 from pspace.search.kernel.memory import MOST_OBJECTIVES, WalkMemory, kernel_words
-from pspace.search.kernel.residues import IntegerForms, subtrahends, twins
+from pspace.search.kernel.residues import IntegerForms, first_twins, subtrahends
 from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, round_problem, round_readout
 from pspace.search.reference import Node, halves
 
@@ -42,10 +42,8 @@ class Driver:
         self.memory = WalkMemory(self.rounded, cell_capacity, row_capacity)
         self.memory.describe_maxima(self.problem.circuit)
         self.walk = self.memory.walk
-        last, first = self.problem.circuit.hidden[-1], 2 * self.memory.first_neuron
-        lines = first + self.problem.neurons + self.rounded.outputs
-        compared = [(first + last.first, last.weights)] if self.problem.required else []  # an equation makes twins
-        self.memory.residues.set(bits=np.zeros(lines), twins=twins(lines, compared))
+        lines = 2 * self.memory.first_neuron + self.problem.neurons + self.rounded.outputs
+        self.memory.residues.set(bits=np.zeros(lines), twins=first_twins(self.problem, lines))
         self._unproved_ties = 0
 
     @property
@@ -193,7 +191,7 @@ class ExactPrefix:
     """Exact cells and forms along a pattern."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self._sums = problem, RecentSums(problem.circuit, problem.seed)
+        self._problem, self.sums = problem, RecentSums(problem.circuit, problem.seed)
 
     def form(self, neuron: int) -> list[int]:
         """A neuron's test under the bits of the last `node`."""
@@ -202,7 +200,7 @@ class ExactPrefix:
     def node(self, bits: tuple[int, ...], walls: list[int], length: int) -> Node:
         """The first `length` of some bits, with the cell that the neurons `walls` alone cut out under them all."""
         circuit, cell = self._problem.circuit, self._problem.root
-        stages, senses = self._sums.up_to(min(length, circuit.neurons - 1), bits), circuit.senses(bits)
+        stages, senses = self.sums.up_to(min(length, circuit.neurons - 1), bits), circuit.senses(bits)
         tests = [stage.tests(sums, bits) for stage, (_, sums) in zip(circuit.hidden, stages, strict=False)]
         self._forms = np.concatenate(tests)
         for neuron in walls:

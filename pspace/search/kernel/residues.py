@@ -9,6 +9,7 @@ from pspace.exact.forms import hyperplane_of
 from pspace.exact.matrix import Matrix
 from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
+from pspace.model.circuit import Circuit
 from pspace.model.problem import Problem
 from pspace.search.kernel.coordinates import KernelCoordinates
 from pspace.search.kernel.layout import MOST_WALLS
@@ -17,6 +18,7 @@ from pspace.search.kernel.prove.ties import PRIME_BITS
 MOST_BYTES = 2**25
 
 _LIMB = 24  # bits
+_TOO_MANY_BITS = 1e6  # for any tables, so that residues prove no tie of such a line
 
 
 class IntegerForms:
@@ -44,6 +46,9 @@ class IntegerForms:
         self.bits = self._bound_norms(blocks, coordinates, circuit.sources)
         self._twins = twins(self.count, blocks[1:-1])
         self.bits[-circuit.output.width :] += 1  # a gap is the difference of two such forms
+        if problem.doubts is not None:
+            self.bits[fixed.shape[0] :][_are_rounded(circuit, problem.doubts)] = _TOO_MANY_BITS
+            self._twins = first_twins(problem, self.count)
 
     def _bound_norms(self, blocks: list[tuple[int, Matrix]], coordinates: KernelCoordinates, sources: int) -> Array:
         """Bit lengths above the 1-norm of each line's form, whatever the pattern."""
@@ -81,6 +86,30 @@ class IntegerForms:
             "work": np.zeros((MOST_WALLS + 1, self.size, 4)),
             "path": np.zeros(2 * self._depth + 2, np.int64),
         }
+
+
+def _are_rounded(circuit: Circuit, doubts: Array) -> Array:
+    """For each neuron and output of a stand-in, whether its form may differ from the true one."""
+    found = doubts > 0
+    for stage in circuit.stages:
+        found[stage.first + stage.reads.rows[found[stage.reads.columns]]] = True
+    return found
+
+
+def first_twins(problem: Problem, lines: int) -> Array:
+    """The `twins` that are known before there are tables. An equation makes some.
+
+    Rounded weights may be equal by chance. So a stand-in has only those neurons for twins that copy another.
+    """
+    circuit, found = problem.circuit, np.arange(lines)
+    first, last = lines - circuit.neurons - circuit.output.width, circuit.hidden[-1]
+    if problem.doubts is None:
+        return twins(lines, [(first + last.first, last.weights)] if problem.required else [])
+    for stage in (stage for stage in circuit.hidden if not stage.maxima):
+        reads = stage.reads
+        copied = np.bincount(stage.weights.rows)[reads.rows] == 1  # one with a doubt has a bias too
+        found[first + stage.first + reads.rows[copied]] = found[first + reads.columns[copied]]
+    return found
 
 
 def twins(lines: int, blocks: list[tuple[int, Matrix]]) -> Array:

@@ -73,7 +73,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
     circuit, size = problem.circuit, coordinates.size
     reads = [stage.reads for stage in circuit.hidden]
     starts = [0, *(stage.first for stage in circuit.hidden)]
-    first_sources = [int(read.columns.min(initial=start)) for read, start in zip(reads, starts, strict=False)]
+    first_sources = [min(read.first_column, start) for read, start in zip(reads, starts, strict=False)]
     spans = [stage.first - source for stage, source in zip(circuit.hidden, first_sources, strict=True)]
     if sum(stage.width * (span + size) for stage, span in zip(circuit.hidden, spans, strict=True)) > MOST_WEIGHTS:
         return None
@@ -111,6 +111,8 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         if largest[here].max() > LARGEST_FORM:
             return None
         errors = np.outer([slack, slack**2][: len(forms)], norms)
+        if problem.doubts is not None:
+            errors += np.ldexp(problem.doubts[here], stage.scale.bit_length() - exponents[here])
         layers.append(
             FloatLayer(
                 stage.first, stage.width, first_source, _by_eights(np.dstack([forms, errors])), _by_eights(weights)

@@ -1,5 +1,6 @@
 """A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
+from folding_mutations import FOLDING
 from maxima_mutations import UNITS
 from pruning_mutations import PRUNING
 from section_mutations import SECTIONS
@@ -431,4 +432,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES | FOLDING)

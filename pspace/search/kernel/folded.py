@@ -1,0 +1,235 @@
+"""What the kernel can be asked about a folded problem, in the patterns of the whole network."""
+
+import math
+import random
+import weakref
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from pspace.exact.enclosure import Enclosure
+from pspace.exact.rationals import Array, Vector
+from pspace.model.patterns import bits_of, pack, packed_of, unpack, words_of
+from pspace.model.problem import Problem
+from pspace.search.facets import exact_masks
+from pspace.search.kernel.folds import Folds, Recent, StandInKernel
+from pspace.search.kernel.queries import CompiledSearch
+from pspace.search.modular import ModularCircuit
+from pspace.search.polytopes import Polytopes
+from pspace.search.reference import Search
+
+PROBES_OF_A_CELL = 64
+
+# Some rows of packed regions, the kernel of the whole stand-in that has them, and their patterns in that.
+Group: TypeAlias = tuple[slice, StandInKernel, Array]
+
+
+class FoldedKernel:
+    """It serves in the place of a `Kernel`."""
+
+    def __init__(self, problem: Problem, folds: Folds) -> None:
+        assert folds.root
+        self.problem, self._folds, self.root = problem, folds, StandInKernel(folds.root)
+        self._kernels = Recent[StandInKernel]()
+        self.decisions = self.abstentions = 0
+
+    def search(self, start: int, stop: int, *, lower_dimensional: bool) -> "FoldedSearch":
+        self.decisions = self.abstentions = 0
+        return FoldedSearch(self, start, stop, lower_dimensional=lower_dimensional)
+
+    def below(self, kernel: StandInKernel, position: int, *, is_proper: bool = True) -> StandInKernel | None:
+        fold = self._folds.below(kernel, position, is_proper=is_proper)
+        return fold and self._kernels.recalled(id(fold), lambda: StandInKernel(fold), lambda _: 50_000 + fold.size)
+
+    def groups(self, packed: Array, kernel: StandInKernel | None = None, first: int = 0) -> Iterator[Group]:
+        """Of patterns in order. Those that lie in the cell of no whole stand-in are left out."""
+        kernel = kernel or self.root
+        places, neurons = kernel.problem.places, kernel.problem.neurons
+        small = places.narrowed(packed)
+        cuts = np.flatnonzero((small[1:] != small[:-1]).any(axis=1)) + 1
+        if kernel.problem.is_whole:
+            cuts = np.arange(places.rows_at_once, len(packed), places.rows_at_once)
+        for start, stop in pairwise([0, *cuts.tolist(), len(packed)] if len(packed) else []):
+            if kernel.problem.is_whole:
+                yield slice(first + start, first + stop), kernel, small[start:stop]
+                continue
+            cell = unpack(small[start], neurons), True
+            if cell in kernel.cells(lower_dimensional=False) and (inner := self.below(kernel, cell[0])):
+                yield from self.groups(packed[start:stop], inner, first + start)
+
+    def facets(self, packed: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """Like `Kernel.facets`. What a stand-in's kernel cannot prove is done exactly on its few neurons."""
+        left, none = np.ones(len(packed), bool), np.zeros(0, np.int64)
+        for rows, kernel, small in self.groups(packed):
+            left[rows], stand_in = False, kernel.problem
+            for owners, masks, unproved in kernel.facets(small):
+                yield rows.start + owners, stand_in.places.masks(masks, small[owners]), none
+                for row in unproved.tolist():
+                    found = exact_masks(stand_in, bits_of(unpack(small[row], stand_in.neurons), stand_in.neurons))
+                    owners = np.full(len(found), row)
+                    yield rows.start + owners, stand_in.places.masks(pack(found, stand_in.neurons), small[owners]), none
+        yield none, packed[:0], np.flatnonzero(left)
+
+    def across(self, packed: Array, masks: Array) -> tuple[Array, Array]:
+        """The pattern beyond each facet, whose region and mask are given, and whether it is proved.
+
+        The stand-in's rounded weights suggest it. Lemma: no region but the neighbour agrees outside the mask.
+        """
+        found, order, proved = packed.copy(), _in_order(packed), np.zeros(len(packed), bool)
+        for rows, kernel, small in self.groups(packed[order]):
+            stand_in, places = kernel.problem, kernel.problem.places
+            marks = words_of(places.narrowed(masks[order[rows]]))
+            if (words := stand_in.derived(ModularCircuit).across(words_of(small), marks, stand_in.axes)) is not None:
+                found[order[rows]] = places.widened(packed_of(words))
+        changes = found ^ packed
+        likely = np.flatnonzero(changes.any(axis=1) & ~(changes & ~masks).any(axis=1))
+        order = likely[_in_order(found[likely])]
+        for rows, kernel, small in self.groups(found[order]):
+            if (kernel.problem.places.widened(small) == found[order[rows]]).all():
+                proved[order[rows]] = kernel.has_regions(np.unique(small, axis=0))
+        return found, proved
+
+    def geometries(self) -> Iterator["FoldedGeometry"]:
+        return (FoldedGeometry(weakref.proxy(self), rank) for rank in range(2))
+
+    def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
+        """Like `Kernel.probes`. Each takes one of the cells of a stand-in that is not whole, and folds there."""
+        if (root := self.root).problem.is_whole:
+            yield from ((root.problem.places.position(small), weight) for small, weight in root.probes(generator))
+        while True:
+            kernel: StandInKernel | None = root
+            weight = 1.0
+            while kernel and not kernel.problem.is_whole:
+                cells = kernel.cells(lower_dimensional=False)
+                kernel, weight = self.below(kernel, generator.choice(cells)[0]), weight * len(cells)
+            if not kernel:
+                raise OverflowError("the network's values on this domain are past the range of floats")
+            start, stop = kernel.fold.within(kernel.fold.start, kernel.fold.stop)
+            found = [each for each in islice(kernel.probes(generator), PROBES_OF_A_CELL) if start <= each[0] < stop]
+            positions, weights = zip(*found, strict=True) if found else ((start,), (0.0,))
+            (drawn,) = generator.choices(positions, weights if any(weights) else None)
+            yield kernel.problem.places.position(drawn), weight * sum(weights) / PROBES_OF_A_CELL
+
+
+def _in_order(packed: Array) -> Array:
+    return np.argsort(packed.view(f"S{packed.shape[1]}")[:, 0], kind="stable")
+
+
+class FoldedSearch:
+    """It serves in the place of a `CompiledSearch`, but skips no regions for its `objectives`."""
+
+    def __init__(self, kernel: FoldedKernel, start: int, stop: int, *, lower_dimensional: bool) -> None:
+        self._kernel, self.position, self.stop, self._lower_dimensional = kernel, start, stop, lower_dimensional
+        self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (), ()
+        self._waiting: list[tuple[StandInKernel, list[tuple[int, bool]]]] = []  # the cells to come, the next one last
+        self._current: tuple[StandInKernel, CompiledSearch] | None = None
+
+    def branches(self) -> Iterator[int]:
+        for kernel, cells in self._waiting:
+            inside = [start for small, _ in cells if (start := kernel.problem.places.position(small)) < self.stop]
+            yield from inside[(len(inside) - 1) // 2 :][:1]
+        if self._current:
+            yield from map(self._current[0].problem.places.position, self._current[1].branches())
+
+    def pieces(self) -> Iterator[tuple[Array, Array] | Search]:
+        yield from self._entered(self._kernel.root)
+        while self._waiting and self.position < self.stop:
+            kernel, cells = self._waiting[-1]
+            if not cells:
+                self._waiting.pop()
+                continue
+            (small, is_proper), places = cells.pop(), kernel.problem.places
+            start = places.position(small)
+            self.position, end = min(max(self.position, start), self.stop), start + (1 << places.free)
+            yield pack([], self._kernel.problem.neurons), np.zeros(0, np.int32)  # a fold takes a while
+            if self.position < self.stop and (inner := self._kernel.below(kernel, small, is_proper=is_proper)):
+                yield from self._entered(inner)
+            elif self.position < self.stop:
+                end = min(end, self.stop)
+                yield Search(self._kernel.problem, self.position, end, lower_dimensional=self._lower_dimensional)
+                self.position = min(end, self.stop)
+        self.position = self.stop
+
+    def _entered(self, kernel: StandInKernel) -> Iterator[tuple[Array, Array]]:
+        start, stop = kernel.fold.within(self.position, known_stop := self.stop)
+        if not kernel.problem.is_whole:
+            cells = kernel.cells(lower_dimensional=self._lower_dimensional)
+            self._waiting.append((kernel, [cell for cell in reversed(cells) if start <= cell[0] < stop]))
+            return
+        places, decisions, abstentions = kernel.problem.places, self._kernel.decisions, self._kernel.abstentions
+        self._current = kernel, (search := kernel.search(start, stop, lower_dimensional=self._lower_dimensional))
+        for small, dimensions, _ in kernel.regions(search):
+            self._kernel.decisions = decisions + kernel.decisions
+            self._kernel.abstentions = abstentions + kernel.abstentions
+            for first in range(0, len(small) or 1, places.rows_at_once):
+                rows = slice(first, first + places.rows_at_once)
+                if len(packed := places.widened(small[rows])):
+                    self.position = unpack(packed[-1], len(places.fixed)) + 1
+                yield packed, dimensions[rows]
+            if self.stop != known_stop:
+                search.stop = kernel.fold.within(0, known_stop := self.stop)[1]
+        self._current = None
+
+
+class FoldedGeometry:
+    """It serves in the place of a `Geometry`, by asking each stand-in's of some `rank`, or else its last."""
+
+    def __init__(self, kernel: FoldedKernel, rank: int) -> None:
+        self._kernel, self._rank, self._problem = kernel, rank, kernel.problem
+
+    def _groups(self, packed: Array) -> Iterator[tuple[slice, StandInKernel, Any, Array]]:
+        for rows, kernel, small in self._kernel.groups(packed):
+            for geometry in [*islice(kernel.geometries(), self._rank + 1)][-1:]:
+                yield rows, kernel, geometry, small
+
+    def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
+        """It abstains on neurons that a stand-in does not keep."""
+        found = _unproved(len(rows), self._problem.dimension + 1)
+        for own, kernel, geometry, small in self._groups(packed):
+            stand_in, asked = kernel.problem, np.arange(*np.searchsorted(rows, [own.start, own.stop]))
+            numbers = np.append(stand_in.places.numbers, stand_in.neurons + np.arange(stand_in.network.outputs))
+            asked = asked[numbers[nodes[asked]] >= 0]
+            forms = geometry.forms(small, rows[asked] - own.start, numbers := numbers[nodes[asked]])
+            found[asked] = forms + stand_in.output_errors(numbers)
+        return found
+
+    def witnesses(self, packed: Array) -> Enclosure:
+        found = _unproved(len(packed), self._problem.dimension)
+        for rows, _, geometry, small in self._groups(packed):
+            found[rows] = geometry.witnesses(small)
+        return found
+
+    def grazed(self, packed: Array) -> Array:
+        """A stand-in leaves out neurons that may be."""
+        return np.ones(len(packed), bool)
+
+    def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
+        found = _unproved(len(packed))
+        for rows, kernel, geometry, small in self._groups(packed):
+            doubts = kernel.problem.doubts[kernel.problem.neurons :]
+            missed = Enclosure(0 * doubts, doubts) @ np.array(outputs, object)
+            found[rows] = geometry.maxima(small, outputs, form) + missed
+        return found
+
+    def polytopes(self, packed: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
+        parts, proved = [], []
+        for _, kernel, geometry, small in self._groups(packed):
+            stand_in, (found, is_proved) = kernel.problem, geometry.polytopes(small, vertices=vertices)
+            sides = found.walls - stand_in.neurons - stand_in.extra_walls + self._problem.neurons
+            inner = stand_in.places.firsts.take(found.walls, mode="clip")
+            walls = np.where(found.walls < stand_in.neurons, inner, sides)
+            owners = np.repeat(np.arange(len(small)), found.facet_counts)
+            is_proved[owners[1:][(np.diff(walls) < 0) & (np.diff(owners) == 0)]] = False  # they must rise
+            parts.append(found._replace(walls=walls))
+            proved.append(is_proved)
+        return (Polytopes.joined(parts), np.concatenate(proved)) if sum(map(len, proved)) == len(packed) > 0 else None
+
+    def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
+        """Rounded weights cannot show that two functions are equal."""
+        return np.zeros(len(asked), bool), np.zeros(len(asked), bool)
+
+
+def _unproved(*shape: int) -> Enclosure:
+    return Enclosure(np.zeros(shape), np.full(shape, math.inf))

@@ -1,0 +1,176 @@
+"""The stand-ins of a large network, from `pspace.search.folding`, and the kernel on each of them.
+
+They make a tree. One that is not whole has a few regions, each of which is the cell of a further stand-in.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from pspace.exact.enclosure import Enclosure
+from pspace.exact.rationals import Array
+from pspace.exact.vertices import DoubleDescription
+from pspace.model.patterns import bits_of, pack, unpack
+from pspace.model.problem import Problem
+from pspace.search.folding.fold import Folder
+from pspace.search.folding.stand_in import StandIn, StandInSearch
+from pspace.search.kernel import walk
+from pspace.search.kernel.coordinates import cube, domain_rows
+from pspace.search.kernel.queries import CompiledSearch, Kernel
+from pspace.search.kernel.rounding import RoundedProblem, round_problem
+from pspace.search.reference import Search
+from pspace.support.blas import one_thread
+
+if TYPE_CHECKING:
+    from pspace.search.kernel.geometry import Geometry
+
+T = TypeVar("T")
+
+FEW_DIMENSIONS = 6  # in more, a few cuts hardly make a cell smaller
+RECENT_WEIGHTS = 1 << 21  # of the stand-ins that are kept for another visit
+
+
+class Fold(NamedTuple):
+    """The stand-in for the cell of the positions from `start` up to `stop`, which lies in the hull of `points`."""
+
+    start: int
+    stop: int
+    points: Enclosure
+    stand_in: StandIn
+    rounded: RoundedProblem
+
+    @property
+    def size(self) -> int:
+        """Its memory, in about that of one weight."""
+        neurons, fixed = self.stand_in.neurons, self.stand_in.places.fixed
+        return 1000 + neurons * (neurons + self.rounded.outputs) + len(fixed) // 8
+
+    def within(self, start: int, stop: int) -> tuple[int, int]:
+        """The range of the stand-in's positions that lead to those of this cell in some range."""
+        places, start, stop = self.stand_in.places, max(start, self.start), min(stop, self.stop)
+        return places.ceiling(start >> places.free << places.free), places.ceiling(stop)
+
+
+class Recent(Generic[T]):
+    """What was made for the last few keys."""
+
+    def __init__(self) -> None:
+        self._items, self._size = OrderedDict[Hashable, tuple[T, int]](), 0
+
+    def recalled(self, key: Hashable, make: Callable[[], T], size: Callable[[T], int]) -> T:
+        if key not in self._items:
+            self._items[key] = (made := make()), size(made)
+            self._size += self._items[key][1]
+        self._items.move_to_end(key)
+        while self._size > RECENT_WEIGHTS and len(self._items) > 1:
+            self._size -= self._items.popitem(last=False)[1][1]
+        return self._items[key][0]
+
+
+class Folds:
+    """The recent folds of one problem, which all its kernels share. A fold is None if floats cannot hold it."""
+
+    def __init__(self, problem: Problem) -> None:
+        self._folder, self._lock = Folder(problem), threading.Lock()
+        self._recent = Recent[Fold | None]()
+        self.root = self._made(0, 0, self._folder.cube.points)
+
+    def below(self, kernel: "StandInKernel", position: int, *, is_proper: bool) -> Fold | None:
+        """That of one of the regions of a stand-in that is not whole."""
+        places = kernel.problem.places
+
+        def make() -> Fold | None:
+            return self._made(*key, kernel.corners(position) if is_proper else kernel.fold.points)
+
+        key = places.position(position), places.end
+        with self._lock:  # two threads would often want the same
+            return self._recent.recalled(key, make, lambda fold: fold.size if fold else 0)
+
+    def _made(self, start: int, decided: int, points: Enclosure) -> Fold | None:
+        with suppress(OverflowError), one_thread():
+            stand_in = self._folder.fold(points, decided)
+            if rounded := round_problem(stand_in, cube(stand_in)):
+                return Fold(start, start + (1 << len(stand_in.places.fixed) - decided), points, stand_in, rounded)
+        return None
+
+
+def prepare(problem: Problem) -> Folds | None:
+    """Load the walk, and fold on the whole domain. None if folding does not help."""
+    walk.compiled_walk(problem.dimension + 1)
+    with suppress(OverflowError):
+        root = (folds := Folds(problem)).root
+        if root and (root.stand_in.is_whole or problem.dimension <= FEW_DIMENSIONS):
+            return folds
+    return None
+
+
+class StandInKernel(Kernel):
+    """Whatever it cannot prove is settled by the true network's sums."""
+
+    problem: StandIn
+
+    def __init__(self, fold: Fold) -> None:
+        super().__init__(fold.stand_in, fold.rounded)
+        self.fold, self.prefix.sums = fold, fold.stand_in.true_sums
+        self._cells: dict[bool, list[tuple[int, bool]]] = {}
+
+    def regions(self, search: CompiledSearch) -> Iterator[tuple[Array, Array, int]]:
+        """The `pieces` of one of its searches as packed regions and dimensions, with the position that they reach."""
+        for piece in search.pieces():
+            if not isinstance(piece, Search):
+                yield *piece, search.position
+                continue
+            rim = StandInSearch(self.problem, piece.start, piece.stop, lower_dimensional=True, root=piece.stack[0])
+            for step in rim.steps():
+                positions, dimensions = zip(step, strict=True) if step else ((), ())
+                yield pack(positions, self.problem.neurons), np.array(dimensions, np.int32), rim.position
+                rim.stop = min(rim.stop, search.stop)
+
+    def cells(self, *, lower_dimensional: bool) -> list[tuple[int, bool]]:
+        """The position of each of its regions in the fold's cell, and whether it is proper."""
+        if lower_dimensional not in self._cells:
+            search = self.search(*self.fold.within(0, self.fold.stop), lower_dimensional=lower_dimensional)
+            self._cells[lower_dimensional] = [
+                (unpack(row, self.problem.neurons), dimension == self.problem.dimension)
+                for packed, dimensions, _ in self.regions(search)
+                for row, dimension in zip(packed, dimensions.tolist(), strict=True)
+            ]
+        return self._cells[lower_dimensional]
+
+    def corners(self, position: int) -> Enclosure:
+        """The vertices of a proper region, in the fold's first columns."""
+        problem, packed = self.problem, pack([position], self.problem.neurons)
+        answers = (geometry.polytopes(packed, vertices=True) for geometry in self.geometries())
+        vertices = next((found[0].vertices for found in answers if found and found[1].all()), None)
+        if vertices is None:
+            sides = np.concatenate(domain_rows(problem.hull)).tolist()
+            shape = DoubleDescription([*sides, *problem.walls(bits_of(position, problem.neurons))], problem.dimension)
+            vertices = Enclosure.of(np.array(shape.vertices, object))
+        to_columns = problem.to_columns.dense().T
+        corners: Enclosure = vertices @ to_columns[:-1] + to_columns[-1]
+        return corners
+
+    def has_regions(self, packed: Array) -> bool:
+        """Whether distinct patterns in order are all those of proper regions, whatever the condition."""
+        try:
+            return all(self._unconditioned.visit(packed, ("codimensions",)))
+        except ValueError:
+            return False
+
+    @cached_property
+    def _unconditioned(self) -> "StandInKernel":
+        return StandInKernel(self.fold._replace(rounded=replace(self.rounded, required=())))
+
+    def _geometry(self, precise: bool) -> "Geometry | None":
+        from pspace.search.kernel.geometry import Geometry
+
+        if not precise:
+            return super()._geometry(precise)
+        rounded = round_problem(self.problem, self.rounded.coordinates, precise=True)
+        return Geometry(StandInKernel(self.fold._replace(rounded=rounded))) if rounded else None
