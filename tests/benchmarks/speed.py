@@ -45,6 +45,8 @@ def cases():
         yield named(shape, "[-1,1]", CUBE)
     for shape in [(16, 8, 8, 1), (3, *[12] * 10, 1), (2, *[20] * 30, 1), (2, *[64] * 30, 1), (784, 8, 6, 10)]:
         yield named(shape, "[-1,1]", CUBE)
+    for depth in (60, 100, 200):
+        yield named((2, *[64] * depth, 1), "[-1,1]", CUBE)
     for shape in [(4, 24, 24, 1), (100, 10, 8, 1), (784, 8, 6, 10), (784, 11, 11, 10)]:
         yield named(shape, "[0,1]", UNIT)
     for shape in [(4, 24, 24, 1), (3, *[10] * 20, 1), (784, 9, 8, 10)]:

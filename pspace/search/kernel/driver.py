@@ -23,6 +23,7 @@ from pspace.search.reference import Node, halves
 FIRST_CAPACITY = 64
 FIRST_EFFORT = 128
 SLICE_SECONDS = 0.02
+SHALLOW, MOST_PRECISE = 12, 4  # with no more layers than that, one step of precision is all that can help
 BLURRED = 1e-10  # a relative error bound that has grown through the layers
 
 
@@ -34,6 +35,7 @@ class Driver:
         self.problem = problem = rounded.folded or problem
         self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
+        self._is_deep = len(problem.circuit.hidden) > SHALLOW
         self.prefix, self._bars = ExactPrefix(problem), list[Any]()
         self._subtrahends = np.zeros((0, 0, 0), object)
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
@@ -104,8 +106,11 @@ class Driver:
         """After CRAMPED, make more room or turn to precise forms. The walk must `begin` again."""
         decisions = self.walk["decisions"]
         if self._is_blurred():
-            self.rounded = round_problem(self.problem, self.rounded.coordinates, precise=True) or self.rounded
-            self._blurred_seconds = -math.inf
+            self.rounded = (
+                finer := round_problem(self.problem, self.rounded.coordinates, precise=self.rounded.precise + 1)
+            ) or self.rounded
+            is_last = not (finer and self._is_deep) or self.rounded.precise >= MOST_PRECISE
+            self._seconds, self._blurred_seconds = 0.0, -math.inf if is_last else 0.0
         self._allocate(*self.memory.needed_capacities())
         self.walk.set(decisions=decisions)
 
@@ -145,7 +150,7 @@ class Driver:
         twins = (wall for neuron, wall in walls.items() if hyperplane_of(self.prefix.form(neuron)) == plane)
         self.walk.set(answer=verdict, answer_tie=next(twins, layout.NO_FACET) if any(form) else layout.EVERYWHERE)
         self.abstentions += 1
-        if not self.rounded.precise and self.memory.relative_error() > BLURRED:
+        if (self._is_deep or not self.rounded.precise) and self.memory.relative_error() > BLURRED:
             self._blurred_seconds += time.monotonic() - began
         return verdict
 

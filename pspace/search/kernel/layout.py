@@ -87,6 +87,33 @@ class Corner(Struct):
 
 
 @structure
+class LayerLimbs(Struct):
+    """A layer in fixed point. A number is a sum of *limbs*: whole floats of at most half the base, times their units.
+
+    A group of eight neurons has eight values for the error, in the last limb's unit. Then it has as many for each limb
+    and coordinate, and five spare columns. No layer has more limbs than those that it reads.
+    """
+
+    count: int
+    base: float
+    first_unit: float
+    last_unit: float  # or more, where that would underflow
+    weight_unit: float  # of a weight's first limb
+    lost: float  # the most that a form loses beyond its last limb, in that limb's unit
+    wild_error: float  # that of a form which outgrows its limbs, and is put down as zero
+    group: int  # the floats in a group
+    direct: Floats  # its error is positive where it has any terms
+    forms: Floats
+    all_forms: Floats  # of all layers
+    places: Ints  # where each neuron starts among those
+    planes: int  # the limbs of a weight
+    weights: Floats  # for each plane and one more, laid out like the floats. The last bounds what they do to errors
+    table: int  # how far on the weights for sources that are off are
+    lengths: Ints  # for each table and source, the planes that are not zero
+    lists: Ints
+
+
+@structure
 class LayerForms(Struct):
     """A layer's neurons, in groups of eight. A group's forms are eight values for each coordinate and the error."""
 
@@ -99,8 +126,8 @@ class LayerForms(Struct):
     bands: Ints  # for each group, the range of the sources outside which its weights are zero
     base: Floats  # its forms without the previous layer's queued neurons
     forms: Floats
-    precise: int  # 0, or how far on from each form its low part is. See `precise`
-    low_weights: int  # and the same for `weights`
+    precise: int  # whether its forms are worked out in limbs
+    limbs: LayerLimbs
     queue_start: int  # its neurons that the bounding box did not settle
     queue_end: int
     stamp: int  # new whenever `forms` changes
@@ -241,7 +268,7 @@ class Walk(Space):
     readout_slack: float  # the multiple of `slack` that its longer sums need, and at least 1
     layer_of: Ints
     places: Ints  # where each neuron's form starts, after that of the first
-    slopes: Floats  # followed by their low parts
+    slopes: Floats
     queued: Ints  # each neuron's layer's stamp when it was last queued
     unit_stops: Ints  # for an entry of a maximum, the end of its unit's neurons. For any other neuron, 0
     entry_scales: Floats  # see `prove.maxima`

@@ -16,7 +16,7 @@ from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.jit.machine import Struct
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
 from pspace.search.kernel.pruning import FIRST_CREDIT, GUARD_LEVELS
-from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
+from pspace.search.kernel.rounding import LARGEST_FORM, FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
 from pspace.search.kernel.units import unit_fields
 from pspace.search.kernel.walk import compiled_walk, dimensions
 
@@ -50,7 +50,7 @@ class WalkMemory:
 
     def __init__(self, rounded: RoundedProblem, cell_capacity: int, row_capacity: int) -> None:
         self.rounded, self.cell_capacity, self.row_capacity = rounded, cell_capacity, row_capacity
-        coordinates, self.neurons = rounded.coordinates, rounded.slopes.shape[1]
+        coordinates, self.neurons = rounded.coordinates, len(rounded.slopes)
         self.size, self.pitch, self.block, _ = dimensions(coordinates.size).values()
         self.first_neuron = self.size + 1 + len(rounded.other_rows)
         self.first_far_row = self.first_neuron - coordinates.far_rows
@@ -131,10 +131,12 @@ class WalkMemory:
         widths = [*(layer.width for layer in layers), self._readouts]
         self._layers = Structure(layout.LayerForms, len(widths))
         self._starts = np.cumsum([0, *(-(-width // 8) * group for width in widths)])
-        self._forms = aligned_zeros(2, 3, self._starts[-1])
+        self._forms = aligned_zeros(3, self._starts[-1])
         self._forms_address = address_of(self._forms)
         for index, layer in enumerate(layers):
             self._set_layer(index, layer)
+        if self.rounded.limbs:
+            self._describe_limbs()
         nodes = map(np.arange, widths)
         places = [start + node // 8 * group + node % 8 for start, node in zip(self._starts, nodes, strict=False)]
         self.walk.set(
@@ -145,6 +147,27 @@ class WalkMemory:
             slopes=np.append(self.rounded.slopes, np.zeros(4)),  # the last quad may reach past them
             queued=np.zeros(self.neurons, np.int64),
         )
+
+    def _describe_limbs(self) -> None:
+        layers, self._limbs = self.rounded.limbs, [Structure(layout.LayerLimbs) for _ in self.rounded.limbs]
+        starts = np.cumsum([0, *(layer.direct.size for layer in layers)]).tolist()
+        nodes = [np.arange(layer.width) for layer in self.rounded.layers]
+        places = [
+            at + node // 8 * each.direct[0].size + node % 8
+            for at, node, each in zip(starts, nodes, layers, strict=False)
+        ]
+        forms = aligned_zeros(starts[-1])
+        shared = {"all_forms": forms, "places": np.concatenate(places), "lists": np.zeros(3 * self.neurons, np.int64)}
+        for index, (layer, limbs) in enumerate(zip(layers, self._limbs, strict=True)):
+            planes = layer.weights.shape[1] - 1
+            lengths = (layer.weights[:, :-1].any(axis=(2, 4)) * np.arange(1, planes + 1)[:, None]).max(
+                axis=1, initial=0
+            )
+            limbs.set(**layer.scalars, **shared, count=layer.count, group=layer.direct[0].size, direct=layer.direct)
+            limbs.set(weights=layer.weights, table=layer.weights[0].size, planes=planes, lengths=lengths)
+            limbs.set(forms=address_of(forms) + 8 * starts[index])
+            limbs.set(wild_error=math.inf if self.rounded.is_steep else 2 * LARGEST_FORM)
+            self._layers.set(index, precise=1, limbs=limbs.memory)
 
     def _describe_zonotope(self) -> None:
         found, size, pitch = self.rounded.zonotope, self.size, self.pitch
@@ -177,11 +200,10 @@ class WalkMemory:
         self.walk.set(wide=1, zonotope=zonotope.memory, projection=projection.memory)
 
     def _set_layer(self, index: int, layer: FloatLayer) -> None:
-        start, parts = self._starts[index], len(layer.direct)
-        self._forms[:parts, 2, start : start + layer.direct[0].size] = layer.direct.reshape(parts, -1)
+        start = self._starts[index]
+        self._forms[2, start : start + layer.direct.size] = layer.direct.ravel()
         self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
-        self._layers.set(index, precise=(parts - 1) * self._forms[0].size)
-        self._layers.set(index, weights=layer.weights, low_weights=layer.weights[0].size, bands=layer.bands)
+        self._layers.set(index, weights=layer.weights, bands=layer.bands)
         forms, base, direct = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(3))
         self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
 
@@ -247,7 +269,9 @@ class WalkMemory:
         self.walk.set(top=0, answer=layout.UNKNOWN, visited=0)
 
     def start_pruning(self) -> None:
-        """Any guards so far are dropped."""
+        """Any guards so far are dropped. A steep network gets none, since its relaxed forms could overflow."""
+        if self.rounded.is_steep:
+            return
         self.walk.set(prunes=1, relaxation=self.relaxation.memory)
         self.cells[["guards", "unguarded", "due", "met"]] = -1, 1, 0, 0
 

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,15 +11,15 @@ from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
 from pspace.search.kernel.coordinates import KernelCoordinates
+from pspace.search.kernel.limbs import FixedLayer, Samples, ScaledLayer, headroom_of, in_limbs, planned_bits
 from pspace.search.kernel.zonotope import FloatZonotope, inscribed
 
 SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
 LARGEST_FORM = 2.0**300
 SLOPE_RANGE = 60  # in bits
-TOLERABLE_ERROR = 1e-6
 MOST_WEIGHTS = 2**27
 
-_bit_length, _whole = np.frompyfunc(int.bit_length, 1, 1), np.frompyfunc(int, 1, 1)
+_bit_length = np.frompyfunc(int.bit_length, 1, 1)
 
 NO_EXPONENT = -(2**20)  # of a neuron that is always zero, whose weights must not set the scale of their rows
 
@@ -36,17 +36,15 @@ class FloatLayer:
 
     @cached_property
     def bands(self) -> Array:
-        read = np.pad(self.weights[0].any(axis=2), [(0, 0), (0, 1)])
+        read = np.pad(self.weights.any(axis=2), [(0, 0), (0, 1)])
         first, end = read.argmax(axis=1), read.shape[1] - read[:, ::-1].argmax(axis=1)
         return np.asarray(self.first_source + np.column_stack([first, end * read.any(axis=1)]))
 
 
 @dataclass(frozen=True)
 class RoundedProblem:
-    """The first axis of `slopes` and the layers' arrays holds rounded values, and may hold what they miss."""
-
     coordinates: KernelCoordinates
-    precise: bool
+    precise: int
     slack: float
     layers: list[FloatLayer]
     slopes: Array
@@ -56,6 +54,8 @@ class RoundedProblem:
     outputs: int
     required: tuple[int, ...]  # the problem's
     likely_error: float  # of the last layer's forms, relative to their norms
+    limbs: list[FixedLayer]  # for the first layers, and by eights
+    is_steep: bool  # whether a form could exceed LARGEST_FORM, but for the check on those in limbs
     zonotope: FloatZonotope | None
     folded: Problem | None = None  # what was rounded in place of the problem, without its stable neurons
 
@@ -65,8 +65,8 @@ def rounding_slack(terms: int) -> float:
     return (terms + 8) * 2.0**-52
 
 
-def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: bool = False) -> RoundedProblem | None:
-    """With two-part forms in all layers if `precise`, or else in those whose errors are likely to grow too much.
+def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: int = 0) -> RoundedProblem | None:
+    """With limbs in the layers whose errors may grow too much. All get them, and more, for each step of `precise`.
 
     None where the numbers could leave the range that the error bounds cover.
     """
@@ -81,44 +81,50 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
     zonotope = None
     if coordinates.generators:
         slack = max(slack, rounding_slack(2 * circuit.sources))
-        ((generators,),), _ = _normalised([(coordinates.generators, np.zeros(problem.dimension, np.int64))], False)
+        generators = _normalised([(coordinates.generators, np.zeros(problem.dimension, np.int64))])[0][0]
         if not (zonotope := inscribed(generators / abs(generators).sum(axis=1)[:, None], slack)):
             return None
-    # How much faster than the forms their error bounds grow, for weights of random sign with half the neurons on.
-    growth = [math.log(max(len(read.rows) / read.shape[0] / math.pi, 1)) / 2 for read in reads]
-    errors_at_the_end = slack * np.exp(np.minimum(np.cumsum(growth[::-1])[::-1], 100))
-    precise_layers = len(reads) if precise else 0
-    if not precise and errors_at_the_end[0] > TOLERABLE_ERROR:
-        precise_layers = int((errors_at_the_end > TOLERABLE_ERROR / 1000).sum())
-    exponents = np.zeros(problem.neurons, np.int64)
-    gains, leaky = np.ones(problem.neurons, object), any(stage.on_gain != 1 for stage in circuit.hidden)
-    slopes, largest = np.zeros((2, problem.neurons)), np.zeros(problem.neurons)
-    layers: list[FloatLayer] = []
-    for stage, read, first_source in zip(circuit.hidden, reads, first_sources, strict=True):
-        two_parts = len(layers) < precise_layers
+    (bits, likely_error), headroom = planned_bits(reads, slack, precise), headroom_of(precise)
+    samples = Samples(starts[len(bits)] + circuit.hidden[len(bits) - 1].width, size) if bits else None
+    exponents, slopes = np.zeros(problem.neurons, np.int64), np.zeros(problem.neurons)
+    gains, off_gains = np.ones(problem.neurons, object), np.zeros(problem.neurons, object)
+    leaky, is_steep = any(stage.on_gain != 1 for stage in circuit.hidden), False
+    largest = np.zeros((problem.neurons, 2))  # any form, and any that the kernel goes on with
+    layers, scaled = list[FloatLayer](), list[ScaledLayer]()
+    for stage, first_source in zip(circuit.hidden, first_sources, strict=True):
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
         direct = stage.direct @ coordinates.change
-        read = _from_source(read, first_source, stage.first, gains if leaky else None)
-        (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])], two_parts)
-        gains[here], slopes[:, here] = (
-            stage.on_gain,
-            np.ldexp(*_rounded(stage.off_gains, stage.on_gain, True)) if any(stage.off_gains) else 0,
-        )
-        norms = np.abs(forms[0]).sum(axis=1)
-        largest[here] = (norms + np.abs(weights[0]) @ largest[sources]) * np.maximum(1, np.abs(slopes[0, here]))
-        if largest[here].max() > LARGEST_FORM:
-            return None
-        errors = np.outer([slack, slack**2][: len(forms)], norms)
+        read = _from_source(stage.reads, first_source, stage.first, gains if leaky else None)
+        (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])])
+        gains[here], off_gains[here] = stage.on_gain, stage.off_gains
+        slopes[here] = np.ldexp(*_rounded(stage.off_gains, stage.on_gain)) if any(stage.off_gains) else 0
+        if has_limbs := samples is not None and len(layers) < len(bits):
+            shift = samples.shift_for(forms, weights, slopes[here], sources)
+            forms, weights, exponents[here] = forms * 2.0**-shift, weights * 2.0**-shift, exponents[here] + shift
+        doubts = np.zeros(stage.width)
         if problem.doubts is not None:
-            errors += np.ldexp(problem.doubts[here], stage.scale.bit_length() - exponents[here])
-        layers.append(
-            FloatLayer(
-                stage.first, stage.width, first_source, _by_eights(np.dstack([forms, errors])), _by_eights(weights)
-            )
+            doubts += np.ldexp(problem.doubts[here], stage.scale.bit_length() - exponents[here])
+        if has_limbs:
+            leaks = [_from_source(stage.reads, first_source, stage.first, off_gains)] if slopes[sources].any() else []
+            sizes = np.abs([weights, weights * slopes[sources]][: 1 + len(leaks)])
+            scaled.append(ScaledLayer(direct, [read, *leaks], sizes, exponents[here], sources, doubts))
+        norms = np.abs(forms).sum(axis=1)
+        reach = np.minimum(
+            norms[:, None] + np.abs(weights) @ largest[sources],
+            [LARGEST_FORM**2, 2.0**headroom if has_limbs else math.inf],
         )
-    ((others,),), _ = _normalised([(Matrix.of(coordinates.other_rows) @ coordinates.change, unscaled)], False)
+        largest[here] = reach * np.maximum(1, np.abs(slopes[here]))[:, None]
+        if largest[here, 1].max() > LARGEST_FORM:
+            return None if precise else round_problem(problem, coordinates, precise=1)
+        is_steep |= largest[here, 0].max() > LARGEST_FORM
+        layers.append(
+            FloatLayer(stage.first, stage.width, first_source, _with_errors(forms, slack, doubts), _by_eights(weights))
+        )
+    if (limbs := in_limbs(scaled, bits, exponents, headroom) if bits else []) is None:
+        return None
+    (others,), _ = _normalised([(Matrix.of(coordinates.other_rows) @ coordinates.change, unscaled)])
     errors = 2 * slack * np.abs(others).sum(axis=1)
     return RoundedProblem(
         coordinates,
@@ -131,7 +137,9 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         gains,
         circuit.output.width,
         problem.required,
-        errors_at_the_end[precise_layers:].max(initial=0),
+        likely_error,
+        [replace(each, direct=_by_eights(each.direct), weights=_by_eights(each.weights)) for each in limbs],
+        bool(is_steep),
         zonotope,
     )
 
@@ -142,21 +150,21 @@ def round_readout(rounded: RoundedProblem, direct: Matrix, read: Matrix) -> tupl
     first_source = int(read.columns.min(initial=rounded.layers[-1].first))  # the last layer's queue is always read
     read = _from_source(read, first_source, neurons, rounded.gains)
     blocks = [(direct, np.zeros(direct.shape[1], np.int64)), (read, rounded.exponents[first_source:])]
-    (forms, weights), exponents = _normalised(blocks, False)
+    (forms, weights), exponents = _normalised(blocks)
     return FloatLayer(
-        neurons, read.shape[0], first_source, _with_errors(rounded, forms), _by_eights(weights)
+        neurons, read.shape[0], first_source, _with_errors(forms, rounded.slack), _by_eights(weights)
     ), exponents
 
 
 def round_direct(rounded: RoundedProblem, forms: Matrix, exponents: Array) -> Array:
     """Other `direct` parts for a readout with these exponents. `forms` has a row for each part and node."""
-    fractions, powers = _rounded(forms.integers, forms.denominator, False)
+    fractions, powers = _rounded(forms.integers, forms.denominator)
     fractions *= _powers_of_two(np.maximum(powers - exponents[forms.rows % len(exponents)], SMALLEST_POWER))
-    return _with_errors(rounded, forms.spread(fractions).reshape(-1, len(exponents), forms.shape[1]))
+    return _with_errors(forms.spread(fractions[None]).reshape(-1, len(exponents), forms.shape[1]), rounded.slack)
 
 
-def _with_errors(rounded: RoundedProblem, parts: Array) -> Array:
-    return _by_eights(np.dstack([parts, rounded.slack * np.abs(parts).sum(axis=2)]))
+def _with_errors(forms: Array, slack: float, doubts: Array | float = 0.0) -> Array:
+    return _by_eights(np.concatenate([forms, (slack * np.abs(forms).sum(axis=-1) + doubts)[..., None]], axis=-1))
 
 
 def _from_source(read: Matrix, first_source: int, end: int, gains: Array | None) -> Matrix:
@@ -167,7 +175,7 @@ def _from_source(read: Matrix, first_source: int, end: int, gains: Array | None)
     )
 
 
-def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list[Array], Array]:
+def _normalised(blocks: list[tuple[Matrix, Array]]) -> tuple[list[Array], Array]:
     """Matrices side by side, their columns times ``2 ** exponents``, as dense floats with rows of about norm 1.
 
     Also returns the power of two that each row was divided by.
@@ -175,15 +183,15 @@ def _normalised(blocks: list[tuple[Matrix, Array]], precise: bool) -> tuple[list
     parts = []
     tops = np.full(blocks[0][0].shape[0], np.iinfo(np.int32).min, np.int64)
     for matrix, exponents in blocks:
-        fractions, powers = _rounded(matrix.integers, matrix.denominator, precise)
+        fractions, powers = _rounded(matrix.integers, matrix.denominator)
         powers += exponents[matrix.columns]
         np.maximum.at(tops, matrix.rows, powers)
         parts.append((matrix, fractions, powers))
     dense = []
     for matrix, fractions, powers in parts:
         fractions *= _powers_of_two(np.maximum(powers - tops[matrix.rows], SMALLEST_POWER))
-        dense.append(matrix.spread(fractions))
-    squares = sum(np.einsum("ij,ij->i", part[0], part[0]) for part in dense)
+        dense.append(matrix.spread(fractions[None])[0])
+    squares = sum(np.einsum("ij,ij->i", part, part) for part in dense)
     shifts = np.frexp(np.sqrt(squares))[1] - 1
     for part in dense:
         part *= np.ldexp(1.0, -shifts)[:, None]
@@ -197,29 +205,25 @@ def _powers_of_two(exponents: Array) -> Array:
     return exponents.view(np.float64)
 
 
-def _rounded(numerators: Array, denominator: int, precise: bool) -> tuple[Array, Array]:
-    """Quotients of any size as fractions near 1 and powers of two.
-
-    The fractions have been rounded three times. If `precise`, a second row corrects them to 104 bits.
-    """
-    if not precise:
-        with suppress(OverflowError):
-            (fractions, powers), (divisor, power) = np.frexp(numerators.astype(np.float64)), math.frexp(denominator)
-            return (fractions / divisor)[None], powers.astype(np.int64) - power
+def _rounded(numerators: Array, denominator: int) -> tuple[Array, Array]:
+    """Quotients of any size as fractions near 1, which have been rounded three times, and powers of two."""
+    with suppress(OverflowError):
+        (fractions, powers), (divisor, power) = np.frexp(numerators.astype(np.float64)), math.frexp(denominator)
+        return fractions / divisor, powers.astype(np.int64) - power
     numerators = numerators.astype(object, copy=False)
     lengths = np.asarray(_bit_length(numerators))
     quotients = (numerators << (120 + denominator.bit_length())) // (denominator << lengths)
-    high = quotients.astype(np.float64)
-    parts = [high, (quotients - _whole(high)).astype(np.float64)] if precise else [high]
-    return np.ldexp(parts, -120), lengths.astype(np.int64) - denominator.bit_length()
+    return np.ldexp(quotients.astype(np.float64), -120), lengths.astype(np.int64) - denominator.bit_length()
 
 
-def _by_eights(parts: Array) -> Array:
-    """The rows of each part in groups of eight, each group stored column by column."""
-    count, height, width = parts.shape
-    padded = np.concatenate([parts, np.zeros((count, -height % 8, width))], axis=1) if height % 8 else parts
-    grouped = aligned_zeros(count, padded.shape[1] // 8, width, 8)
-    grouped[:] = padded.reshape(count, padded.shape[1] // 8, 8, width).transpose(0, 1, 3, 2)
+def _by_eights(matrices: Array) -> Array:
+    """The rows of each matrix in groups of eight, each group stored column by column."""
+    *stack, height, width = matrices.shape
+    groups, whole = -(-height // 8), height // 8
+    grouped = aligned_zeros(*stack, groups, width, 8)
+    grouped[..., :whole, :, :] = matrices[..., : 8 * whole, :].reshape(*stack, whole, 8, width).swapaxes(-1, -2)
+    if height % 8:
+        grouped[..., -1, :, : height % 8] = matrices[..., 8 * whole :, :].swapaxes(-1, -2)
     return grouped
 
 

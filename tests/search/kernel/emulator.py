@@ -16,7 +16,7 @@ from pspace.search.kernel.jit.debug import ADDRESS_BITS
 
 _LIBC = ctypes.CDLL(None)
 _fma = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", _LIBC))
-_QUAD, _WORD = ctypes.c_double * 4, 2**64 - 1
+_QUAD, _OCTET, _WORD = ctypes.c_double * 4, ctypes.c_double * 8, 2**64 - 1
 _FLUSH_BITS = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}  # a 32-bit word of glibc's fenv_t, and its flags
 
 
@@ -108,8 +108,8 @@ _PRIMITIVES = {
     "store": _store,
     "splat": lambda value: np.array((value,) * 4, float),
     "quad": lambda *values: np.array(values),
-    "fused_multiply_add": _fused,
-    "square_root": np.sqrt,
+    "load_octet": lambda pointer: np.frombuffer(_OCTET.from_address(pointer.address)).copy(),
+    "store_octet": lambda pointer, octet: np.copyto(np.frombuffer(_OCTET.from_address(pointer.address)), octet),
     "where": np.where,
     "smaller": lambda value, limit: np.where(value < limit, value, limit),
     "larger": lambda value, limit: np.where(value > limit, value, limit),
@@ -135,6 +135,7 @@ class Emulator:
 
     def __init__(self, entry, *, fused):
         primitives = _PRIMITIVES | {"multiply_add": _fused if fused else lambda x, y, z: x * y + z}
+        primitives["add_product"] = lambda z, x, y: primitives["multiply_add"](x, np.full(8, y), z)
         modules, copies = {}, {}
 
         def copy(function):

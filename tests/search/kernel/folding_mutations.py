@@ -31,7 +31,7 @@ FOLDING = {
     "variable-ends": ("np.array([lows, highs]), -exponents", "np.array([lows, lows]), -exponents", BITS),
     "stand-in-doubts": ("sums.integers(), sums.errors.copy()", "sums.integers(), sums.errors / 64", DOUBTS),
     "stand-in-output-errors": ("self.doubts[nodes] * (nodes >= self.neurons)", "self.doubts[nodes] * 0", DOUBTS),
-    "kernel-doubts": ("errors += np.ldexp(problem.doubts[here],", "errors += np.ldexp(0 * problem.doubts[here],", TOLD),
+    "kernel-doubts": ("doubts += np.ldexp(problem.doubts[here],", "doubts += np.ldexp(0 * problem.doubts[here],", TOLD),
     "kernel-rounded-sources": (
         "stage.reads.rows[found[stage.reads.columns]]] = True",
         "stage.reads.rows[:0]] = True",

@@ -230,7 +230,7 @@ class State:
     def zero_walls(self):
         """Both walls of the first neuron without terms. A walk asks about such a form only as a gap."""
         for neuron in self.entered:
-            if not self.form(neuron)[0][1]:
+            if not self.form(neuron)[1]:
                 self.routines.write_rows(self.w, neuron)
                 return [2 * (self.w.first_neuron + neuron) + side for side in (0, 1)]
         return []
@@ -292,10 +292,23 @@ class State:
         return row[:-1], -row[-1]
 
     def form(self, neuron):
-        """A neuron's float form and its error bound, and then the same in two parts if it has them."""
-        form, low = self.w.layers.forms + self.w.places[neuron], (self.w.layers + self.w.layer_of[neuron]).precise
-        high, rest = exact(form.read(self.size + 1, 8)), exact((form + low).read(self.size + 1, 8))
-        return [(high[:-1], high[-1]), (high[:-1] + rest[:-1], rest[-1])][: 1 + bool(low)]
+        """A neuron's float form and its error bound."""
+        found = exact((self.w.layers.forms + self.w.places[neuron]).read(self.size + 1, 8))
+        return found[:-1], found[-1]
+
+    def error_of(self, neuron):
+        return (self.w.layers.forms + self.w.places[neuron])[8 * self.size]
+
+    def form_in_limbs(self, neuron):
+        """The same in fixed point, unless the neuron has no limbs or has outgrown them."""
+        layer = self.w.layers + self.w.layer_of[neuron]
+        if not layer.precise or (form := layer.limbs.all_forms + layer.limbs.places[neuron])[0] == np.inf:
+            return None
+        limbs, (base, unit) = layer.limbs, exact([layer.limbs.base, layer.limbs.first_unit])
+        digits = exact((form + 8).read(limbs.count * self.size, 8)).reshape(limbs.count, -1)
+        assert all(digit.denominator == 1 and abs(digit) <= base / 2 for digit in digits.flat)
+        units = np.array([unit / base**place for place in range(limbs.count)])
+        return units @ digits, exact([form[0]])[0] * units[-1]
 
     # The truth.
 
@@ -334,7 +347,7 @@ class State:
         k = np.argmax(abs(row))
         if neuron < 0:
             return truth * abs(row[k] / truth[k])
-        return (-1) ** wall * self.true_form(neuron) * abs(row[k] / self.form(neuron)[0][0][k])
+        return (-1) ** wall * self.true_form(neuron) * abs(row[k] / self.form(neuron)[0][k])
 
     def cone(self, walls, *, pinned=True):
         forms = [*map(self.truth, walls), *(-self.truth(wall) for wall in self.pinned_walls if pinned)]
@@ -512,7 +525,7 @@ class State:
             routines.fill_with_sources(w, line := 2 * w.first_neuron + w.neurons + k, 1)
             residues = np.reshape(routines.form_of(w, line, 0).read(4 * self.size), (-1, 4)).astype(int)
             truth, integers = gap @ self.coordinates.change.dense() / mpq(2) ** exponent, gap[self.coordinates.columns]
-            yield self.form(w.neurons + k)[0], truth, (integers, int(w.residues.bits[line])), residues
+            yield self.form(w.neurons + k), truth, (integers, int(w.residues.bits[line])), residues
 
     def _stamp(self, line):
         neuron = line - 2 * self.w.first_neuron

@@ -1,6 +1,7 @@
 """A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
 from folding_mutations import FOLDING
+from limb_mutations import LIMBS
 from maxima_mutations import UNITS
 from pruning_mutations import PRUNING
 from section_mutations import SECTIONS
@@ -19,41 +20,30 @@ _ROUNDING_THE_NETWORK = {
     "slack-doubled": ("(terms + 8) * 2.0**-52", "(terms + 8) * 2.0**-53", FORMS),
     "slack-sources": ("max(*spans, 2 * size)", "2 * size", FORMS),
     "slack-coordinates": ("max(*spans, 2 * size)", "max(*spans, size)", FORMS),
-    "direct-error": ("[slack, slack**2]", "[slack**2, slack**2]", FORMS),
-    "direct-low-error": ("[slack, slack**2]", "[slack, slack**3]", FORMS),
+    "direct-error": ("(slack * np.abs(forms)", "(slack**2 * np.abs(forms)", FORMS),
     "domain-row-error": ("errors = 2 * slack * np.abs(others)", "errors = slack * np.abs(others)", WALK),
     "coordinate-row-error": ("= -4 * self.rounded.slack", "= -self.rounded.slack", FORMS),
     "smallest-weight": ("np.maximum(powers - tops[matrix.rows], SMALLEST_POWER)", "powers - tops[matrix.rows]", RANGE),
     "normal-weights": ("SMALLEST_POWER = -500", "SMALLEST_POWER = -900", RANGE),
     "raised-weights": ("SMALLEST_POWER = -500", "SMALLEST_POWER = -100", RANGE),
     "slope-range": ("SLOPE_RANGE = 60", "SLOPE_RANGE = 6000", DECLINES),
-    "largest-form": ("largest[here].max() > LARGEST_FORM", "False", DECLINES),
-    "largest-form-sources": ("(norms + np.abs(weights[0]) @ largest[sources])", "(norms + 1)", DECLINES),
-    "largest-form-slopes": (" * np.maximum(1, np.abs(slopes[0, here]))", "", DECLINES),
-    "low-weights": ("(quotients - _whole(high)).astype(np.float64)", "0 * high", FORMS),
-    "low-slopes": ("splat(w.slopes[w.neurons + source])", "splat(0.0)", FORMS),
+    "largest-form": ("largest[here, 1].max() > LARGEST_FORM", "False", DECLINES),
+    "largest-form-sources": (
+        "norms[:, None] + np.abs(weights) @ largest[sources]",
+        "norms[:, None] + np.ones(2)",
+        DECLINES,
+    ),
+    "largest-form-slopes": (" * np.maximum(1, np.abs(slopes[here]))[:, None]", "", DECLINES),
 }
 
 _FORMS = {
     "inflation": ("INFLATION = 1.0 + 2.0**-20", "INFLATION = 1.0", "slack_covers"),
     "least-error": ("splat(INFLATION), splat(LEAST_ERROR))", "splat(INFLATION), splat(0.0))", RANGE),
     "spare-slack": ("multiply_add(norm, splat(slack), error)", "error", FORMS),
-    "spare-low-slack": ("with_slack(inherited, norm, w.slack * w.slack)", "with_slack(inherited, norm, 0.0)", FORMS),
-    "missing-low-part": ("multiply_add(norm, splat(2.0**-52), inherited)", "inherited", FORMS),
-    "zero-needs-no-terms": ("where(error > splat(0.0), grown", "where(norm > splat(0.0), grown", RANGE),
+    "zero-needs-no-terms": ("where(error < splat(LEAST_BOUND)", "where(norm < splat(LEAST_BOUND)", RANGE),
     "absolute-weights": ("left, right = abs(left), abs(right)", "pass", FORMS),
     "absolute-weights-right": ("left, right = abs(left), abs(right)", "left = abs(left)", FORMS),
     "inherited-error": ("entry = splat(form[8 * k])", "entry = splat(form[8 * k] if k < size else 2.0**-160)", FORMS),
-    "precise-absolute-weights": ("multiply_add(abs(weight), splat(form", "multiply_add(weight, splat(form", FORMS),
-    "precise-inherited-error": ("splat(form[8 * size + low]), error)", "splat(2.0**-160), error)", FORMS),
-    "precise-base-error": ("error = load(before + (place + 8 * size + low))", "error = splat(2.0**-160)", FORMS),
-    "two-sum-first": ("(a - (rounded - part)) + (b - part)", "b - part", FORMS),
-    "two-sum-second": ("(a - (rounded - part)) + (b - part)", "a - (rounded - part)", FORMS),
-    "two-product-fused": ("fused_multiply_add(a, b, -rounded)", "multiply_add(a, b, -rounded)", FORMS),
-    "two-product-first-low": ("multiply_add(a_low, b,", "multiply_add(splat(0.0), b,", FORMS),
-    "two-product-second-low": ("multiply_add(a, b_low,", "multiply_add(a, splat(0.0),", FORMS),
-    "precise-product-missed": ("(missed + lost)", "lost", FORMS),
-    "precise-sum-lost": ("(missed + lost)", "missed", FORMS),
     "stale-base": ("if layer.base_stamp != previous.stamp:", "if layer.base_stamp < 0:", DEEP),
     "queued-sources": ("w.queued[neuron] != previous.stamp", "True", TERNARY),
     "row-error": ("-scale * error if norm > error", "0.0 if norm > error", FORMS),
@@ -381,7 +371,7 @@ _AGREEMENTS = {
         "readout.stamp, readout.base_stamp = 1, -1",
         GAP,
     ),
-    "function-errors": ("rounded.slack * np.abs(parts).sum(axis=2)", "2.0**-100 * np.abs(parts).sum(axis=2)", GAP),
+    "function-errors": ("forms.shape[1]), rounded.slack)", "forms.shape[1]), 2.0**-100)", GAP),
     "smallest-coefficient": (
         "np.maximum(powers - exponents[forms.rows % len(exponents)], SMALLEST_POWER)",
         "powers - exponents[forms.rows % len(exponents)]",
@@ -396,7 +386,7 @@ _AGREEMENTS = {
         "read.shape[1] - 1 - read[:, ::-1].argmax(axis=1)",
         "bands",
     ),
-    "band-of-every-lane": ("self.weights[0].any(axis=2)", "self.weights[0][:, :, :7].any(axis=2)", "bands"),
+    "band-of-every-lane": ("self.weights.any(axis=2)", "self.weights[:, :, :7].any(axis=2)", "bands"),
     "bands-may-fall": ("while place > 0 and sources[place - 1] >= neuron:", "while False:", "bands"),
     "last-digit": ("np.sign(digits[p]) if digits[p] else sign", "sign or np.sign(digits[p])", ACROSS),
     "last-digit-that-is-not-zero": ("np.sign(digits[p]) if digits[p] else sign", "np.sign(digits[p])", ACROSS),
@@ -432,4 +422,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES | FOLDING)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES | FOLDING | LIMBS)

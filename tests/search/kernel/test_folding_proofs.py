@@ -178,7 +178,7 @@ def test_the_kernel_is_told_of_the_doubts(monkeypatch):
     first = forms.count - len(doubtful)
     for layer, stage in zip(rounded.layers, stand_in.circuit.hidden, strict=True):
         for row, neuron in enumerate(range(stage.first, stage.first + stage.width)):
-            error = mpq(layer.direct[0, row // 8, -1, row % 8]) * mpq(2) ** int(rounded.exponents[neuron])
+            error = mpq(layer.direct[row // 8, -1, row % 8]) * mpq(2) ** int(rounded.exponents[neuron])
             assert error >= mpq(stand_in.doubts[neuron]) * stage.scale
             if doubtful[neuron]:
                 assert row in stage.direct.rows

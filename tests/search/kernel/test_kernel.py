@@ -20,7 +20,7 @@ from pspace.model.problem import Problem
 from pspace.search.descents import descents
 from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
-from pspace.search.kernel import driver, memory, rounding
+from pspace.search.kernel import driver, limbs, memory, rounding
 from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.jit.debug import DEBUG
 from pspace.search.kernel.queries import Kernel, prepare
@@ -103,12 +103,12 @@ def test_engines_agree_with_precise_forms(kind):
 @pytest.mark.parametrize("foreseen", [True, False])
 def test_a_deep_network_turns_to_precise_forms(foreseen, monkeypatch):
     if not foreseen:
-        monkeypatch.setattr(rounding, "TOLERABLE_ERROR", 1e100)
+        monkeypatch.setattr(limbs, "TOLERABLE_ERROR", 1e100)
     problem = compiled(random_network((2, *[32] * 30, 1), 1), pspace.box([(-0.2, 0.2)]))
     stream = Stream(problem)
     found = listed(stream)
     used = problem.derived(Engine).idle[0].rounded
-    assert (len(used.layers[0].weights), used.precise) == (2, not foreseen)
+    assert (len(used.limbs) > 10, used.precise) == (True, not foreseen)
     assert found[:5] == listed(Stream(using("reference", problem), 0, found[5][0]))
 
 

@@ -84,7 +84,7 @@ def test_the_error_of_a_test_covers_both_entries_and_its_rounding(kernel):
             (w.layers.forms + w.places[entry]).write([*form, error], 8)
         state.routines.write_test(w, state.cell, 0, 1)
         found, scales = exact(w.registers.read(size + 1, 8)), exact(w.entry_scales.read(2))
-        (first, first_error), (second, second_error) = (state.form(entry)[0] for entry in range(2))
+        (first, first_error), (second, second_error) = (state.form(entry) for entry in range(2))
         distances = [first_error - slack * norm(first), second_error - slack * norm(second)] @ scales
         rounding = norm(found[:-1] - (first * scales[0] - second * scales[1]))
         assert found[-1] >= distances + rounding + slack * norm(found[:-1])

@@ -120,8 +120,10 @@ def assert_error_bounds_hold(state):
     ]
     gamma = mpq(max(2 * state.size, *map(len, reads)) + 8, 2**52)
     for neuron in state.entered:
-        for parts, (form, error) in enumerate(state.form(neuron), 1):
-            assert norm(form - state.true_form(neuron)) + gamma**parts * norm(form) <= error
+        form, error = state.form(neuron)
+        assert norm(form - state.true_form(neuron)) + gamma * norm(form) <= error
+        if fixed := state.form_in_limbs(neuron):
+            assert norm(fixed[0] - state.true_form(neuron)) <= fixed[1]
     for wall in state.walls_with_rows:
         row, error = state.row(wall)
         assert norm(row - state.true_row(wall)) + gamma * norm(row) <= error

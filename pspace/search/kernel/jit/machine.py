@@ -30,6 +30,7 @@ S = TypeVar("S", bound="Struct")
 
 _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _QUAD, _QUAD_BITS, _MASK = ir.VectorType(_F64, 4), ir.VectorType(_I64, 4), ir.VectorType(ir.IntType(1), 4)
+_OCTET = ir.VectorType(_F64, 8)
 
 
 class Quad:
@@ -43,6 +44,10 @@ class Quad:
     def __abs__(self) -> "Quad": ...
     def __lt__(self, other: "Quad") -> "Mask": ...
     def __gt__(self, other: "Quad") -> "Mask": ...
+
+
+class Octet:
+    """Eight float64 lanes, for matrix products. Some processors take them at once."""
 
 
 class Mask:
@@ -110,6 +115,7 @@ _TYPES = {
     float: types.float64,
     type(None): types.none,
     Quad: _MachineValue(Quad, _QUAD),
+    Octet: _MachineValue(Octet, _OCTET),
     Mask: _MachineValue(Mask, _MASK),
     Floats: _MachineValue(Floats, _F64.as_pointer()),
     Ints: _MachineValue(Ints, _I64.as_pointer()),
@@ -161,12 +167,12 @@ def _write(builder: Any, pointer: Any, value: Any) -> None:
 
 
 def _shuffle(builder: Any, left: Any, right: Any, *lanes: int) -> Any:
-    return builder.shuffle_vector(left, right, ir.VectorType(_I32, 4)(lanes))
+    return builder.shuffle_vector(left, right, ir.VectorType(_I32, len(lanes))(lanes))
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(ir.VectorType(value.type, 4)(None), value, _I32(0))
-    return _shuffle(builder, first, first, 0, 0, 0, 0)
+def _splat(builder: Any, value: Any, lanes: int = 4) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, lanes)(None), value, _I32(0))
+    return _shuffle(builder, first, first, *[0] * lanes)
 
 
 def _smaller(builder: Any, left: Any, right: Any) -> Any:
@@ -241,13 +247,17 @@ def multiply_add(x: Quad, y: Quad, z: Quad) -> Quad:
     """``x * y + z``, rounded once or twice as the processor allows."""
 
 
-@_primitive(lambda b, x, y, z: _call(b, "llvm.fma.v4f64", _QUAD, x, y, z))
-def fused_multiply_add(x: Quad, y: Quad, z: Quad) -> Quad:
-    """``x * y + z``, rounded once on any processor."""
+@_primitive(lambda b, p: _read(b, p, _OCTET))
+def load_octet(pointer: Floats) -> Octet: ...
 
 
-@_primitive(lambda b, x: _call(b, "llvm.sqrt.v4f64", _QUAD, x))
-def square_root(value: Quad) -> Quad: ...
+@_primitive(_write)
+def store_octet(pointer: Floats, value: Octet) -> None: ...
+
+
+@_primitive(lambda b, z, x, y: _call(b, "llvm.fmuladd.v8f64", _OCTET, x, _splat(b, y, 8), z))
+def add_product(sums: Octet, values: Octet, factor: float) -> Octet:
+    """Rounded as `multiply_add` is."""
 
 
 @_primitive(ir.IRBuilder.select)

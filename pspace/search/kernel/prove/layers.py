@@ -1,5 +1,7 @@
 """Entering a layer: its neurons' forms on a cell, and the bounding box that settles most of them."""
 
+import math
+
 from pspace.search.kernel.access import is_on, note_tie, place_of, set_bit
 from pspace.search.kernel.jit.machine import (
     Floats,
@@ -9,6 +11,7 @@ from pspace.search.kernel.jit.machine import (
     load,
     multiply_add,
     registers,
+    smaller,
     splat,
     store,
     trailing_zeros,
@@ -17,7 +20,7 @@ from pspace.search.kernel.jit.machine import (
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import EVERYWHERE, Cell, LayerForms, Walk
 from pspace.search.kernel.prove.bounds import least_on_box
-from pspace.search.kernel.prove.precise import add_sources_precisely
+from pspace.search.kernel.prove.precise import LEAST_BOUND, find_forms_in_limbs
 
 INFLATION = 1.0 + 2.0**-20  # covers the rounding of error bounds themselves
 LEAST_ERROR = 2.0**-160  # covers underflow, and weights that were too small to keep
@@ -70,14 +73,6 @@ def add_sources(w: Walk, layer: LayerForms, count: int, before: Floats, after: F
 
 
 @inline
-def extend_forms(w: Walk, layer: LayerForms, count: int, before: Floats, after: Floats) -> None:
-    if layer.precise:
-        add_sources_precisely(w, layer, count, before, after)
-    else:
-        add_sources(w, layer, count, before, after)
-
-
-@inline
 def list_source(w: Walk, count: int, neuron: int, wanted: bool) -> int:
     gain = 1.0 if is_on(w.pattern, neuron) else w.slopes[neuron]
     w.scratch_ints[count], w.scratch[count] = neuron, gain
@@ -88,18 +83,25 @@ def list_source(w: Walk, count: int, neuron: int, wanted: bool) -> int:
 def find_forms(w: Walk, index: int) -> None:
     """Sibling cells differ only in the neurons that the last layer queued, so the others are summed once for all."""
     layer, previous = w.layers + index, w.layers + max(index - 1, 0)
+    if layer.precise:
+        count = 0
+        for neuron in range(layer.first_source, layer.first):
+            keep_loop()
+            count = list_source(w, count, neuron, True)
+        find_forms_in_limbs(w, layer, count)
+        return
     if layer.base_stamp != previous.stamp:
         count = 0
         for neuron in range(layer.first_source, layer.first):
             keep_loop()
             count = list_source(w, count, neuron, w.queued[neuron] != previous.stamp)
-        extend_forms(w, layer, count, layer.direct, layer.base)
+        add_sources(w, layer, count, layer.direct, layer.base)
         layer.base_stamp = previous.stamp
     count = 0
     for place in range(previous.queue_start, previous.queue_end if index else 0):
         keep_loop()
         count = list_source(w, count, w.queue[place] - w.first_neuron, True)
-    extend_forms(w, layer, count, layer.base, layer.forms)
+    add_sources(w, layer, count, layer.base, layer.forms)
 
 
 @inline
@@ -136,10 +138,11 @@ def enqueue(w: Walk, cell: Cell, neuron: int) -> None:
 def with_slack(error: Quad, norm: Quad, slack: float) -> Quad:
     """An error bound with room for the rounding to come. Zero stays zero: such a form has no terms at all.
 
-    Lemma: otherwise it exceeds ``error + slack * norm``, even if both were rounded sums of 2 ** 27 terms.
+    Lemma: otherwise it exceeds ``error + slack * norm``, even if both were rounded sums of 2 ** 27 terms. NaN,
+    which comes of an infinite error, becomes infinite again.
     """
     grown = multiply_add(multiply_add(norm, splat(slack), error), splat(INFLATION), splat(LEAST_ERROR))
-    return where(error > splat(0.0), grown, splat(0.0))
+    return where(error < splat(LEAST_BOUND), splat(0.0), smaller(grown, splat(math.inf)))
 
 
 @routine
@@ -179,11 +182,7 @@ def enter_layer(w: Walk, cell: Cell) -> None:
                 value = multiply_add(entries, splat(cell.middle[k]), value)
                 spread = multiply_add(abs(entries), splat(cell.radius[k]), spread)
                 norm = norm + abs(entries)
-            inherited = load(forms + (8 * size + layer.precise))
-            if layer.precise:
-                store(forms + (8 * size + layer.precise), with_slack(inherited, norm, w.slack * w.slack))
-                inherited = multiply_add(norm, splat(2.0**-52), inherited)  # a row is the high part, rounded again
-            error = with_slack(inherited, norm, w.slack)
+            error = with_slack(load(forms + 8 * size), norm, w.slack)
             store(forms + 8 * size, error)
             on |= lanes(value > zero) << lane
             unsure |= lanes(abs(value) < spread + error) << lane

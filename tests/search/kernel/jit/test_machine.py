@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from fractions import Fraction
 
 import numba
 import numpy as np
@@ -51,30 +50,40 @@ def all_quads(h: Holder, _: int):
     x, y, z, out = m.load(h.floats), m.load(h.floats + 4), m.load(h.floats + 8), h.floats + 12
     for k, result in enumerate(
         (
-            *(x + y, x - y, x * y, x / y, -x, abs(x), m.square_root(abs(x))),
+            *(x + y, x - y, x * y, x / y, -x, abs(x)),
             *(m.smaller(x, y), m.larger(x, y), m.where(x < y, x, z), m.splat(h.floats[5]), m.totals(x, y, z, y)),
             m.quad(m.total(x), m.least(y), float(m.lanes(x < y)), float(m.lanes(x > y))),
-            *(m.tagged(y, 8, 15), m.fused_multiply_add(y, z, -(y * z)), m.multiply_add(x, y, z)),
+            *(m.tagged(y, 8, 15), m.multiply_add(x, y, z)),
         )
     ):
         m.keep_loop()
         m.store(out + 4 * k, result)
 
 
+@routine
+def octets(h: Holder, _: int):
+    m.store_octet(h.floats + 16, m.add_product(m.load_octet(h.floats), m.load_octet(h.floats + 8), h.floats[3]))
+
+
+def test_octets_agree_with_numpy():
+    floats = np.arange(24.0).reshape(3, 8)
+    on_memory(octets)(floats=floats)
+    np.testing.assert_array_equal(floats[2], floats[0] + 3 * floats[1])
+
+
 def test_quads_agree_with_numpy():
     call, generator = on_memory(all_quads), np.random.default_rng(0)
     for first in [1 / 3, 0.0, 5e-324, np.inf, np.nan] * 8:
-        floats = generator.normal(size=(19, 4))
+        floats = generator.normal(size=(17, 4))
         floats[0, generator.integers(4)] = first
         call(floats=floats)
         x, y, z, *found, either = floats
         expected = [
-            *(x + y, x - y, x * y, x / y, -x, abs(x), np.sqrt(abs(x))),
+            *(x + y, x - y, x * y, x / y, -x, abs(x)),
             *(np.fmin(x, y), np.fmax(x, y), np.where(x < y, x, z), [y[1]] * 4),
             [(q[0] + q[1]) + (q[2] + q[3]) for q in (x, y, z, y)],
             [(x[0] + x[2]) + (x[1] + x[3]), y.min(), (x < y) @ [1, 2, 4, 8], (x > y) @ [1, 2, 4, 8]],
             (y.view(np.int64) // 16 * 16 + [8, 9, 10, 11]).view(float),
-            [float(Fraction(a) * Fraction(b) - Fraction(a * b)) for a, b in zip(y, z, strict=True)],
         ]
         np.testing.assert_array_equal(found, expected)
         np.testing.assert_allclose(either, x * y + z, rtol=0, atol=2.0**-48)
