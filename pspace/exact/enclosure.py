@@ -44,6 +44,10 @@ class Enclosure:
         return Enclosure(pairs[..., 0], pairs[..., 1])
 
     @staticmethod
+    def unknown(*shape: int) -> "Enclosure":
+        return Enclosure(np.zeros(shape), np.full(shape, math.inf))
+
+    @staticmethod
     def concatenate(parts: Sequence["Enclosure"]) -> "Enclosure":
         if len(parts) == 1:
             return parts[0]

@@ -126,14 +126,14 @@ class ChartedGeometry:
                 yield rows, geometry
 
     def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
-        found = unproved(len(rows), self._dimension + 1)
+        found = Enclosure.unknown(len(rows), self._dimension + 1)
         for own, geometry in self._groups(packed):
             asked = slice(*np.searchsorted(rows, [own.start, own.stop]))
             found[asked] = geometry.forms(packed[own], rows[asked] - own.start, nodes[asked])
         return found
 
     def witnesses(self, packed: Array) -> Enclosure:
-        found = unproved(len(packed), self._dimension)
+        found = Enclosure.unknown(len(packed), self._dimension)
         for rows, geometry in self._groups(packed):
             found[rows] = geometry.witnesses(packed[rows])
         return found
@@ -145,7 +145,7 @@ class ChartedGeometry:
         return found
 
     def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
-        found = unproved(len(packed))
+        found = Enclosure.unknown(len(packed))
         for rows, geometry in self._groups(packed):
             found[rows] = geometry.maxima(packed[rows], outputs, form)
         return found
@@ -163,7 +163,3 @@ class ChartedGeometry:
             own = slice(*np.searchsorted(asked[:, 0], [rows.start, rows.stop]))
             found[own], proved[own] = geometry.agreements(packed[rows], asked[own] - [rows.start, 0, 0], functions)
         return found, proved
-
-
-def unproved(*shape: int) -> Enclosure:
-    return Enclosure(np.zeros(shape), np.full(shape, np.inf))

@@ -1,6 +1,5 @@
 """What the kernel can be asked about a folded problem, in the patterns of the whole network."""
 
-import math
 import random
 import weakref
 from collections.abc import Iterator, Sequence
@@ -186,7 +185,7 @@ class FoldedGeometry:
 
     def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
         """It abstains on neurons that a stand-in does not keep."""
-        found = _unproved(len(rows), self._problem.dimension + 1)
+        found = Enclosure.unknown(len(rows), self._problem.dimension + 1)
         for own, kernel, geometry, small in self._groups(packed):
             stand_in, asked = kernel.problem, np.arange(*np.searchsorted(rows, [own.start, own.stop]))
             numbers = np.append(stand_in.places.numbers, stand_in.neurons + np.arange(stand_in.network.outputs))
@@ -196,7 +195,7 @@ class FoldedGeometry:
         return found
 
     def witnesses(self, packed: Array) -> Enclosure:
-        found = _unproved(len(packed), self._problem.dimension)
+        found = Enclosure.unknown(len(packed), self._problem.dimension)
         for rows, _, geometry, small in self._groups(packed):
             found[rows] = geometry.witnesses(small)
         return found
@@ -206,7 +205,7 @@ class FoldedGeometry:
         return np.ones(len(packed), bool)
 
     def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
-        found = _unproved(len(packed))
+        found = Enclosure.unknown(len(packed))
         for rows, kernel, geometry, small in self._groups(packed):
             doubts = kernel.problem.doubts[kernel.problem.neurons :]
             missed = Enclosure(0 * doubts, doubts) @ np.array(outputs, object)
@@ -229,7 +228,3 @@ class FoldedGeometry:
     def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
         """Rounded weights cannot show that two functions are equal."""
         return np.zeros(len(asked), bool), np.zeros(len(asked), bool)
-
-
-def _unproved(*shape: int) -> Enclosure:
-    return Enclosure(np.zeros(shape), np.full(shape, math.inf))
