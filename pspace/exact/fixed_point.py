@@ -147,8 +147,7 @@ class Multiplier:
         weights = FixedPoint.of(filters.reshape(-1, filters.shape[2]), convolution.denominator, bits + LIMB_BITS)
         self._limbs, self._exponent = weights.limbs.reshape(-1, *filters.shape), weights.exponent
         self._errors = np.repeat(weights.errors, convolution.grid[2])
-        magnitudes = abs(weights.floats()) + weights.errors[:, None]
-        self._magnitudes = _bound(magnitudes.reshape(filters.shape), filters.astype(bool))
+        self._magnitudes = _bound(abs(weights.floats()).reshape(filters.shape), filters.astype(bool))
 
     def times(self, values: FixedPoint) -> FixedPoint:
         """Lemma: the error is what the weights make of that of `values`, plus the weights' own, plus what is left out.

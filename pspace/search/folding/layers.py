@@ -1,5 +1,6 @@
 """A layer's weights applied to a few columns in fixed point, keeping track of the rows that are truly equal."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
@@ -115,7 +116,7 @@ class _Convolver:
 
 
 def _product_with(matrix: Matrix, bits: int) -> Callable[[Rows], Rows]:
-    """A dense matrix is a convolution with one position. A sparse one is a few, each row being a group of its own."""
+    """A dense matrix is a convolution with one position. A sparse one is a few, whose groups are runs of like rows."""
     height, width = matrix.shape
     if matrix.denominator == 1 and matrix.only_picks:
         picks = _places(matrix.rows, matrix.columns, height)
@@ -131,7 +132,9 @@ def _product_with(matrix: Matrix, bits: int) -> Callable[[Rows], Rows]:
         places, shape = _places(own, np.arange(len(own)), height), (len(own), lengths[own].max())
         filters, taps, at = np.zeros(shape, object), np.full(shape, -1), (places[matrix.rows[entries]], ranks[entries])
         filters[at], taps[at] = matrix.numerators[entries], matrix.columns[entries]
-        parts.append((_Convolver(Convolution(filters[:, None], matrix.denominator, taps[:, :, None]), bits), places))
+        run = math.gcd(len(own), *(np.flatnonzero((filters[1:] != filters[:-1]).any(axis=1)) + 1).tolist())
+        taps = taps.reshape(-1, run, shape[1]).swapaxes(1, 2)
+        parts.append((_Convolver(Convolution(filters[::run, None], matrix.denominator, taps), bits), places))
     if len(parts) == 1 and lengths.all():
         return parts[0][0]
     return lambda rows: added([convolver(rows).picked(places) for convolver, places in parts], bits)

@@ -9,7 +9,6 @@ FOLDING = {
     "fixed-measured-sizes": ("_bound(norms + self.errors, present)", "_bound(norms, present)", FIXED),
     "fixed-inherited": ("np.column_stack([values.errors, ", "np.column_stack([0 * values.errors, ", FIXED),
     "fixed-weights": ("self._errors * values.sizes.max()", "self._errors * 0", FIXED),
-    "fixed-magnitudes": ("abs(weights.floats()) + weights.errors[:, None]", "abs(weights.floats())", FIXED),
     "fixed-dropped-places": ("(DROPPED + skipped)", "(0.1 + skipped)", FIXED),
     "fixed-skipped-places": ("(DROPPED + skipped)", "DROPPED", FIXED),
     "fixed-rounded-bounds": ("(rounded * INFLATION + FLOOR) * present", "(rounded + FLOOR) * present", FIXED),

@@ -63,12 +63,15 @@ def test_fixed_point_products_and_sums_are_within_their_bounds(seed):
     assert_holds(total([found, FixedPoint.of(biases, 3 << seed, first)], bits), truth)
 
 
-def test_fixed_point_products_bound_the_places_that_they_skip():
+@pytest.mark.parametrize("coarse", ["weights", "products"])
+def test_fixed_point_products_bound_each_loss_alone(coarse):
     generator = np.random.default_rng(0)
     for bits in range(2, 34):
         filters, values = integers(generator, (1, 1, 3), 5, True), integers(generator, (3, 1), 5, True)
-        multiplier = Multiplier(Convolution(filters, 1, np.arange(3).reshape(1, 3, 1)), 300)
-        multiplier._bits = bits
+        multiplier = Multiplier(
+            Convolution(filters, 1, np.arange(3).reshape(1, 3, 1)), bits if coarse == "weights" else 300
+        )
+        multiplier._bits = bits if coarse == "products" else 300
         assert_holds(multiplier.times(FixedPoint.of(values, 1, 300)), filters[0] @ values)
 
 
