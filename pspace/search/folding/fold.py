@@ -20,7 +20,7 @@ from pspace.search.folding.places import Places
 from pspace.search.folding.screening import Reach, Screening, screen_maxima, screen_neurons
 from pspace.search.folding.stand_in import Cube, Kept, StandIn
 
-MOST_VARIABLES, MOST_NUMBERS = 512, 1 << 24  # in a fold, and in one of its layers
+MOST_VARIABLES, MOST_NUMBERS = 512, 1 << 23  # in a fold, and in one of its layers
 CUTS = 3  # for each dimension: the open units that make the smaller cells
 LEAST_BITS, MOST_BITS, BLURRED = 60, 480, 2.0**-50
 
