@@ -144,6 +144,16 @@ def test_a_flat_background_needs_no_exact_steps(monkeypatch):
     assert stream.abstentions <= 1
 
 
+def test_precision_grows_for_channels_that_are_nearly_dead(monkeypatch):
+    fold_small_networks(monkeypatch)
+    monkeypatch.setattr("pspace.search.folding.fold.LEAST_BITS", 20)
+    folded, plain = both("residual", "badly-scaled", 3, image_slice(3, 2, "1/2"))
+    stream = Stream(folded)
+    assert sum(map(len, stream)) == len(whole(plain)) > 5
+    assert stream.abstentions == 0
+    assert folded.derived(Engine).folds.root.stand_in.doubts.max() < 2.0**-40
+
+
 def test_a_sparse_network_is_folded_and_a_dense_one_is_not(monkeypatch):
     monkeypatch.setattr(worth, "LARGE_SPARSE", 1000)
     places = np.arange(300)

@@ -18,6 +18,7 @@ from pspace.search.kernel.queries import CompiledSearch
 from pspace.search.modular import ModularCircuit
 from pspace.search.polytopes import Polytopes
 from pspace.search.reference import Search
+from pspace.support.errors import InputError
 
 PROBES_OF_A_CELL = 64
 
@@ -104,7 +105,7 @@ class FoldedKernel:
                 cells = kernel.cells(lower_dimensional=False)
                 kernel, weight = self.below(kernel, generator.choice(cells)[0]), weight * len(cells)
             if not kernel:
-                raise OverflowError("the network's values on this domain are past the range of floats")
+                raise InputError("the network's values on this domain are too large to sample in floats")
             start, stop = kernel.fold.within(kernel.fold.start, kernel.fold.stop)
             found = [each for each in islice(kernel.probes(generator), PROBES_OF_A_CELL) if start <= each[0] < stop]
             positions, weights = zip(*found, strict=True) if found else ((start,), (0.0,))
