@@ -3,6 +3,7 @@ from .decide.equivalence import equivalent as equivalent
 from .decide.lemmas import neuron_function as neuron_function
 from .decide.lemmas import occurs as occurs
 from .decide.lemmas import pattern_dimension as pattern_dimension
+from .decide.merge import merged as merged
 from .decide.threshold import more_than as more_than
 from .decide.verification import verify as verify
 from .definitions import Bin as Bin

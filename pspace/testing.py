@@ -15,6 +15,7 @@ import cloudpickle
 import numpy as np
 
 from pspace.counting.collector import Collector, Flush
+from pspace.counting.factors import Factors
 from pspace.counting.tally import Finding, Tally
 from pspace.definitions import Definition
 from pspace.definitions.definition import blamed, check_problem
@@ -27,6 +28,7 @@ from pspace.geometry.stream import Stream
 from pspace.model.domain import Domain, box, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem
+from pspace.runs import count
 from pspace.support.errors import DomainError
 
 __tracebackhide__ = True  # pytest then shows a failure at the caller's line
@@ -50,6 +52,7 @@ def check_definition(
 
     Count and details must be the same for any batch size and order of merging, in a copy sent to a worker, and after
     a save and restore. No lower bound along the way may be above the count, and no state may hold a sum of floats.
+    A network that `same_count_as` names must give the same count.
 
     A sum or an extreme returns the bounds on its value. A measure's `values` must agree with its `value`. With no
     network or domain given, a definition that needs a bounded domain is tried on a box.
@@ -100,6 +103,10 @@ def _check(chosen: Mapping[str, Definition], problem: Problem) -> Finding:
             raise AssertionError(f"{', '.join(chosen)} gives {expected}, but {found} {circumstance}")
         if claimed > found.lower:
             raise AssertionError(f"{', '.join(chosen)} gives {found}, but claimed at least {claimed} on the way")
+    if Factors.of(chosen, problem):
+        counts = count(problem.network, [*chosen.values()], domain=problem.domain, jobs=1, checkpoint=False).counts
+        if [*counts.values()] != [expected.lower]:
+            raise AssertionError(f"{', '.join(chosen)} gives {expected}, but {counts} by its same_count_as")
     return expected
 
 

@@ -17,6 +17,7 @@ import pspace
 from pspace_plugins.closed_connected import require_whole_functions
 from pspace_plugins.complexes.examination import Examination
 from pspace_plugins.complexes.structure import structure_of
+from pspace_plugins.open_connected import kinks
 
 
 class Convex(pspace.Components):
@@ -32,6 +33,9 @@ class Convex(pspace.Components):
     def check(self, batch: pspace.Batch) -> None:
         if batch.domain.where:
             raise pspace.InputError("its bounds hold only on a whole domain, so it cannot take a condition")
+
+    def same_count_as(self, batch: pspace.Batch) -> pspace.Network | None:
+        return kinks(batch)
 
     def select_groups(self, groups: pspace.Groups) -> Any:
         several = (groups.sizes > 1) & (groups.sizes < groups.census.regions)

@@ -5,6 +5,8 @@ import os
 import sys
 from collections.abc import Collection, Sequence
 
+from pspace.support.digits import any_number_of_digits
+
 
 def printable(text: str, keep: str = "") -> str:
     """Text with its control characters spelled out, but for those in `keep`, so that it cannot steer a terminal."""
@@ -21,6 +23,7 @@ def line(text: str = "") -> None:
     print(_encodable(printable(text)), flush=True)
 
 
+@any_number_of_digits()
 def json_line(value: object) -> None:
     """Print one JSON value on one line. Exact rationals become strings such as ``"1/3"``."""
     print(json.dumps(value, default=str, allow_nan=False), flush=True)

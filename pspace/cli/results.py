@@ -14,6 +14,7 @@ from pspace.cli import output
 from pspace.definitions.values import End, decimal_above, decimal_below, decimal_text
 from pspace.exact.rationals import rational, spelled
 from pspace.runs import Result
+from pspace.support.digits import any_number_of_digits
 
 SHOWN_DIGITS = 12
 LONGEST_EXACT = 24  # characters of a number that is shown exactly
@@ -62,6 +63,7 @@ def print_result(result: Result, title: str, summaries: Mapping[str, str | None]
         output.table(cells, headers=("values", "regions", ""), title=f"{heading}:", right={1})
 
 
+@any_number_of_digits()
 def finding(result: Result, label: str) -> str:
     """A count or a value, or bounds that cannot be taken for one."""
     if _is_empty(result, label):
@@ -172,6 +174,7 @@ def _bar(share: float) -> str:
     return block * math.ceil(share * BAR)
 
 
+@any_number_of_digits()
 def _detail(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{key}: {_detail(each)}" for key, each in value.items())

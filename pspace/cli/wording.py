@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Callable
+from decimal import MAX_EMAX, Context
 
 from pspace.model.domain import Domain
 from pspace.runs import Progress
+from pspace.support.digits import any_number_of_digits
 
 
+@any_number_of_digits()
 def progress_text(progress: Progress) -> str:
     parts = [f"{progress.regions:,} regions" + f" and {progress.faces:,} of lower dimension" * bool(progress.faces)]
     if expected := progress.passes_expected:
@@ -60,6 +63,8 @@ def _unit(seconds: float) -> tuple[str, int]:
 
 def roughly(number: float) -> str:
     """To two significant digits, or three from a hundred on."""
+    if number > 1e300:  # a count may be past the range of floats
+        return f"{Context(2, Emax=MAX_EMAX).create_decimal(number):g}"
     if number < 100 or number >= 1e15:
         return f"{float(f'{number:.2g}'):g}"
     return f"{round(number, 2 - int(math.log10(number))):,.0f}"

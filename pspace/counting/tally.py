@@ -40,6 +40,7 @@ from pspace.definitions.extremes import Extreme
 from pspace.definitions.groups import Census
 from pspace.definitions.measure import Measure, Measurement
 from pspace.model.problem import Problem
+from pspace.support.digits import any_number_of_digits
 from pspace.support.errors import InputError
 from pspace.support.pace import Poll
 
@@ -121,6 +122,11 @@ class Tally:
     def finished(self) -> bool:
         """Whether no more passes are needed."""
         return self._sums_done and not any(classifier.unfinished for classifier in self._classifiers.values())
+
+    @property
+    def ranges(self) -> list[tuple[int, int]]:
+        """The positions that this pass must cover."""
+        return [(0, 1 << self._problem.neurons)]
 
     @property
     def activity_progress(self) -> tuple[int, int | None]:
@@ -265,6 +271,11 @@ def _of_nothing(definition: Definition) -> Finding:
     return Finding(0, None if measured.value else 0, details, measured)
 
 
+def finding_of(definition: Definition, state: Any, finished: bool) -> Finding:
+    found = _finding(definition, state, finished)
+    return found if finished else found._replace(details=_details_so_far(definition, state))
+
+
 def _finding(definition: Definition, state: Any, finished: bool) -> Finding:
     """Without the details of an unfinished one."""
     with blamed(definition):
@@ -280,6 +291,7 @@ def _finding(definition: Definition, state: Any, finished: bool) -> Finding:
         return Finding(lower, upper, _details(definition.details(state)), measured)
 
 
+@any_number_of_digits()
 def _details(details: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(dict(details), default=_as_json)))
 

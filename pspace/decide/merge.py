@@ -62,12 +62,33 @@ class Merged:
 
     def problem(self, hull: Hull, engine: str) -> Problem:
         """The same function and domain, with the hull coordinates as the inputs."""
-        constant, layers = self.sources - 1, []
+        return Problem(self.network(), Domain(hull.sides, hull.rows), engine)
+
+    def network(self, hull: Hull | None = None) -> Network:
+        """Its inputs are the hull coordinates, or if the hull is given, the inputs that those stand for."""
+        layers = []
         for forms in (*self.hidden, self.output):
-            before, after = forms.column_range(0, constant), forms.column_range(constant + 1, forms.shape[1])
-            weights = Matrix.assemble((forms.shape[0], forms.shape[1] - 1), [(0, 0, before), (0, constant, after)])
-            layers.append(Layer(weights, tuple(forms.column_range(constant, constant + 1).dense()[:, 0])))
-        return Problem(Network(constant, tuple(layers[:-1]), layers[-1]), Domain(hull.sides, hull.rows), engine)
+            direct, after = forms.column_range(0, self.sources), forms.column_range(self.sources, forms.shape[1])
+            direct = hull.lift_matrix(direct) if hull else direct
+            constant = direct.shape[1] - 1
+            blocks = [(0, 0, direct.column_range(0, constant)), (0, constant, after)]
+            weights = Matrix.assemble((forms.shape[0], constant + after.shape[1]), blocks)
+            layers.append(Layer(weights, tuple(direct.column_range(constant, constant + 1).dense()[:, 0])))
+        return Network(constant, tuple(layers[:-1]), layers[-1])
+
+
+def merged(network: Network, *, domain: Domain | None = None) -> Network:
+    """The same function on the domain, with one neuron for those that share a hyperplane, and none where they cancel.
+
+    It is the network itself if that has no neuron to spare.
+
+    >>> merged(Network.from_layers([([[1], [-1], [2]], [0, 0, 1]), ([[1, -1, 1]], [0])])).neurons
+    1
+    """
+    hull = Problem(network, domain).hull
+    merger = Merger(hull)
+    found = merger.depended_on(merger.outputs(network))
+    return network if len(found.atoms) >= network.neurons else found.network(hull)
 
 
 class Merger:

@@ -27,6 +27,9 @@ from pspace.support.errors import (
     WriteError,
 )
 
+_CONSUMING: tuple[str, ...] = ("accepts", "select", "consume", "merge", "key", "select_groups")
+_CONSUMING += ("consume_class", "consume_classes", "consume_component")
+
 
 class Definition:
     """The plain protocol: turn each batch into a state, merge the states, and read a count from the whole.
@@ -41,6 +44,7 @@ class Definition:
     paper_number: ClassVar[int | None] = None
 
     _source: ClassVar[str] = ""
+    _shaping: ClassVar[tuple[str, ...]] = (*_CONSUMING, "count", "lower_bound", "details")
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
     def __init_subclass__(cls) -> None:
@@ -71,6 +75,12 @@ class Definition:
 
     def check(self, batch: Batch) -> None:
         """Raise `InputError` to refuse a problem before the run. The batch has its network and domain, and no rows."""
+
+    def same_count_as(self, batch: Batch) -> Network | None:
+        """A network whose regions on the domain are as many as this definition counts, if one is known.
+
+        If every definition of a run names one, regions are counted without being listed. The batch is as for `check`.
+        """
 
     def consume(self, batch: Batch) -> Any:
         """The state of one batch, which is never empty."""
@@ -105,6 +115,11 @@ class Definition:
 
     def _check(self, batch: Batch) -> None:
         self.check(batch)
+
+    @classmethod
+    def _may_need_only_a_number(cls) -> bool:
+        """Whether `same_count_as` is no older than any method that shapes the count."""
+        return cls._keeps("same_count_as", *(name for name in cls._shaping if hasattr(cls, name)))
 
     def _so_far(self, state: Any) -> dict[str, Any]:
         """Details that say what some of the regions come to, where no bound does."""
@@ -144,6 +159,11 @@ class Selection(Definition):
 
 class Count(Selection):
     """The regions that pass a test."""
+
+    _shaping = (*_CONSUMING, "save", "restore")  # its other methods get the numbers as their state
+
+    def same_count_as(self, batch: Batch) -> Network | None:
+        return batch.network
 
     def consume(self, batch: Batch) -> dict[int, int]:
         dimensions = batch.dimensions[self._mask(batch)]
@@ -248,7 +268,11 @@ def check_problem(definitions: Mapping[str, Definition], problem: Problem) -> No
     """Let each definition refuse a problem."""
     for definition in definitions.values():
         with blamed(definition, InputError):
-            definition._check(Batch(problem, pack([], problem.neurons), np.zeros(0, np.int32)))
+            definition._check(no_regions(problem))
+
+
+def no_regions(problem: Problem) -> Batch:
+    return Batch(problem, pack([], problem.neurons), np.zeros(0, np.int32))
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Ranges of patterns as streams of batches, from either engine."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -12,7 +13,7 @@ from pspace.geometry.batch import Batch
 from pspace.geometry.columns import Meter
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
-from pspace.search.engines import filtered
+from pspace.search.engines import Engine, filtered
 from pspace.search.reference import Search
 from pspace.support.pace import Pace
 
@@ -44,6 +45,7 @@ class Stream:
     """The regions at positions from `start` up to `stop`, in order, the same from every engine.
 
     A batch comes about every `BATCH_SECONDS` or sooner, even if it is empty, so that a consumer can stop or split.
+    If it `may_count`, some proper regions may be in no batch, and are added to `unlisted` instead.
     """
 
     def __init__(
@@ -53,9 +55,11 @@ class Stream:
         stop: int | None = None,
         *,
         lower_dimensional: bool = False,
+        may_count: bool = False,
     ) -> None:
         self.problem = problem
-        self.position = start  # every region before it is in a batch that has been yielded
+        self.position = start  # every region before it is in a batch that has been yielded, or unlisted
+        self.unlisted, self._may_count = 0, may_count and not problem.required
         self.stop = 1 << problem.neurons if stop is None else stop
         self.decisions = self.abstentions = 0  # the compiled filter's questions, and those that it passed on
         self._lower_dimensional = lower_dimensional
@@ -90,7 +94,8 @@ class Stream:
     def _kernel_batches(self, kernel: "Kernel") -> Iterator[Batch]:
         self._exact = None
         self._compiled = kernel.search(self.position, self.stop, lower_dimensional=self._lower_dimensional)
-        self._compiled.objectives = self._objectives
+        self._compiled.objectives, self._compiled.may_count = self._objectives, self._may_count
+        self._compiled.is_long = self.problem.derived(Engine).exact_seconds == math.inf
         for batch in self._gathered(self._compiled_batches(self._compiled)):
             self.decisions, self.abstentions = kernel.decisions, kernel.abstentions
             yield batch
@@ -115,7 +120,7 @@ class Stream:
                     yield self._exact_batch(piece)
                 self._exact = None
             else:
-                self.position = compiled.position
+                self.position, self.unlisted = compiled.position, compiled.unlisted
                 yield Batch(self.problem, *piece)
         self.position = self.stop
         yield Batch(self.problem, pack([], self.problem.neurons), np.zeros(0, np.int32))

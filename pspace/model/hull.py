@@ -99,6 +99,10 @@ class Hull:
         """Forms in hull coordinates as forms in the network's inputs. Those that agree on the hull come out equal."""
         return np.asarray(self._chart.numerators_times(forms.T).T * mpq(1, self._chart.denominator))
 
+    def lift_matrix(self, forms: Matrix) -> Matrix:
+        """Like `lift_forms`, for sparse ones."""
+        return forms if self.is_identity else forms @ self._chart.transposed()
+
     def coordinates(self, point: Vector) -> Vector:
         """The hull coordinates of an input. Raises DomainError unless it is in the domain."""
         if len(point) != self.embedding.shape[0]:

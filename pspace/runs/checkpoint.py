@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from pspace.runs.lock import Lock, is_held, why_no_locks
 from pspace.runs.ranges import Range
 from pspace.runs.result import Progress
+from pspace.support.digits import any_number_of_digits
 from pspace.support.errors import CheckpointError, WriteError
 
 FORMAT = 3
@@ -102,6 +103,7 @@ class Checkpoint:
             self._lock.release()
             self._lock = None
 
+    @any_number_of_digits()
     def read(self) -> tuple[Header, dict[int, Entry]] | None:
         """The last save, or None if there was none."""
         if not os.path.exists(self.path):
@@ -205,6 +207,7 @@ def _entry(record: dict[str, Any], tally: bytes) -> Entry:
     return Entry(Progress.from_data(record["progress"]), remaining, tally)
 
 
+@any_number_of_digits()
 def _row(number: int, record: dict[str, Any], tally: bytes) -> tuple[int, str, bytes, str]:
     text = json.dumps(record)
     return number, text, tally, _checksum(number, text.encode(), tally)

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from pspace.counting.factor_tally import FactorTally, has_factors, other_factors
+from pspace.counting.factors import Factors
 from pspace.counting.tally import Tally
 from pspace.runs.checkpoint import Entry
 from pspace.runs.checkpointer import Checkpointer
@@ -44,22 +46,30 @@ class Coordinator:
     """In a pass, each pattern is at all times waiting, out with a worker, or merged into the tally, and only one."""
 
     def __init__(self, number: int, job: Job, context: Context) -> None:
-        self._number, self._job, self._context = number, job, context
-        self._whole: Range = (0, 1 << job.problem.neurons)
         checkpointer = context.checkpointer
         entry = checkpointer.entries.get(number)
+        # A count goes on as it began. The reference engine lists, as the paper does.
+        if has_factors(entry.tally) if entry else job.problem.engine != "reference":
+            job = replace(job, factors=Factors.of(job.definitions, job.problem))
+            if entry and not job.factors:
+                raise other_factors()
+        self._number, self._job, self._context = number, job, context
         self._dispatcher = Dispatcher(context.pool, job, self._wait)
-        self._tally = Tally(
-            job.definitions,
-            job.problem,
-            memory=context.memory,
-            disk=context.disk,
-            folder=partial(checkpointer.spill_folder, number) if checkpointer.able else None,
-            state=entry.tally if entry else None,
-            poll=self._poll,
-            workers=self._dispatcher,
-        )
-        self._waiting = list(entry.remaining) if entry else [self._whole]
+        state = entry.tally if entry else None
+        if job.factors:
+            self._tally: Tally = FactorTally(job.factors, job.definitions, job.problem, state)
+        else:
+            self._tally = Tally(
+                job.definitions,
+                job.problem,
+                memory=context.memory,
+                disk=context.disk,
+                folder=partial(checkpointer.spill_folder, number) if checkpointer.able else None,
+                state=state,
+                poll=self._poll,
+                workers=self._dispatcher,
+            )
+        self._waiting = list(entry.remaining) if entry else self._tally.ranges
         self._out: set[Range] = set()
         self._began = time.monotonic() - (entry.progress.result.seconds if entry else 0)
         self._forecast = Forecast(job)
@@ -76,7 +86,7 @@ class Coordinator:
             while not self._tally.finished:
                 self._cover()
                 self._work(self._tally.end_pass)
-                self._waiting = [self._whole]
+                self._waiting = self._tally.ranges
                 self._forecast.begin_pass()
                 if not self._tally.finished:
                     self._check_answer()
@@ -111,7 +121,7 @@ class Coordinator:
     @property
     def _has_begun(self) -> bool:
         """Whether this run has anything to lose."""
-        untouched = joined([*self._waiting, *self._out]) == [self._whole] and not self._tally.regions
+        untouched = joined([*self._waiting, *self._out]) == self._tally.ranges and not self._tally.regions
         return bool(self._context.checkpointer.entries) or not untouched
 
     def _cover(self) -> None:
@@ -203,7 +213,8 @@ class Coordinator:
             progress = self._progress(fresh=False)
             if self._tally.regions or self._tally.faces:  # or else the kernel may still be compiling
                 self._forecast.prepare()
-            self._pass_warning.check(progress)
+            if not self._job.factors:
+                self._pass_warning.check(progress)
             if show:
                 show(self._number - 1, progress)
             self._next_progress = time.monotonic() + PROGRESS_SECONDS
@@ -213,7 +224,7 @@ class Coordinator:
         if not checkpointer.able:
             return
         saved = self._tally.save()
-        remaining = joined([*self._waiting, *self._out]) if saved.keeps_pass else [self._whole]
+        remaining = joined([*self._waiting, *self._out]) if saved.keeps_pass else self._tally.ranges
         checkpointer.record(self._number, Entry(self._progress(), remaining, saved.state))
         if checkpointer.save(began):
             self._tally.committed()

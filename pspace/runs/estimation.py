@@ -1,16 +1,18 @@
 """Estimates of a count's size, time, passes and disk, from a sample of its regions."""
 
 import os
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from pspace.counting.factors import Factors, Formula
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
-from pspace.definitions.definition import Components, Keyed, check_problem
+from pspace.definitions.definition import Components, Count, Keyed, check_problem
 from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
 from pspace.model.problem import Problem
+from pspace.runs.factor_sample import FactorSample, sample_of
 from pspace.runs.passes import storage
 from pspace.runs.sample import Sampler
 from pspace.runs.trial import Trial, teams
@@ -20,6 +22,7 @@ from pspace.support.errors import InputError
 from pspace.support.settings import check_jobs, check_seconds, check_size
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
+_PROPER = ""  # a label that no definition has
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,8 @@ def estimate(
     memory, disk = check_size(memory, "the memory budget"), check_size(disk, "the disk budget")
     Tally({}, problem, memory=memory, disk=disk)  # refuses bad budgets
     check_problem(chosen := Registry(plugins).choose(definitions, values=True, problem=problem), problem)
+    if engine != "reference" and (factors := Factors.of({**chosen, _PROPER: Count()}, problem)):
+        return _of_numbers(factors, workers, seconds, seed)
     keyed = {label: each for label, each in chosen.items() if isinstance(each, Keyed)}
 
     sampler = Sampler(problem, seconds, seed)
@@ -107,6 +112,38 @@ def estimate(
         {phase: spent / workers for phase, spent in work.items()},
         *needs,
         [*dict.fromkeys(unknown)],
+    )
+
+
+def _of_numbers(factors: Factors, workers: int, seconds: float, seed: int) -> Estimate:
+    """For a count that lists no regions."""
+    samples = [sample_of(factor, seconds / len(factors.factors), seed) for factor in factors.factors]
+    proper, asked = factors.formulas[_PROPER], [each for label, each in factors.formulas.items() if label != _PROPER]
+
+    def value(formula: Formula, size: Callable[[FactorSample], int | None]) -> int:
+        return formula.value([Counter({0: size(sample) or 0}) for sample in samples]).total()
+
+    own, regions = [samples[index] for index in proper.powers], value(proper, lambda each: each.regions)
+    faces = [
+        value(formula, lambda each: each.regions + each.faces)
+        - value(formula._replace(has_faces=False), lambda each: each.regions)
+        for formula in asked
+        if formula.has_faces
+    ]
+    spent = sum(samples[index].seconds for index in {index for formula in asked for index in formula.powers})
+    return Estimate(
+        regions,
+        value(proper, lambda each: each.low),
+        value(proper, lambda each: each.high) if all(each.high for each in own) else None,
+        spent / workers,
+        workers,
+        min(min(regions, HEAVIEST) / max(spent, 1e-6), HEAVIEST),
+        sum(each.descents for each in own),
+        all(each.exact for each in own),
+        max(faces, default=None),
+        {"searching": spent / workers},
+        *storage([], 1, 1),
+        [],
     )
 
 

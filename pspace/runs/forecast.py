@@ -7,22 +7,26 @@ from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable
 from itertools import pairwise
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
+from pspace.counting.factors import Factors
 from pspace.exact.rationals import Array
 from pspace.model.patterns import unpack
 from pspace.model.problem import Problem
 from pspace.runs.local_workers import THREAD_NAME
 from pspace.runs.ranges import Range
 from pspace.runs.work import Job
-from pspace.search.descents import HEAVIEST, descents, likely_factors, unconditioned
+from pspace.search.arrangement import is_arrangement
+from pspace.search.descents import HEAVIEST, descents, flat_descents, likely_factors, unconditioned
 
 FIRST_SAMPLE_AFTER = 2.0
 SHORTEST_SAMPLING, LONGEST_SAMPLING = 0.08, 1.0
 # All the sampling stays within these shares of the time so far and of the whole pass, and within these seconds.
 SHARE_OF_PAST, SHARE_OF_PASS, MOST_SAMPLING = 0.05, 0.005, 120.0
+MOST_FACTORS = 8  # in one sample
 RATE_SECONDS = 20.0
 PERIODS = 6  # of the latest half of a pass, whose rates show how much the rate changes
 UNSEEN_CHANGE = 0.3  # what the rate may change by beyond that, as a logarithm
@@ -70,6 +74,7 @@ class Forecast:
     def __init__(self, job: Job) -> None:
         self._problem, self._began = job.problem, time.monotonic()
         self._tree: Problem | None = None
+        self._factors, self._first_pass = job.factors, True
         self._sampler: threading.Thread | None = None
         self._sampled = 0.0  # seconds
         self._descents: _Descents | None = None
@@ -98,6 +103,9 @@ class Forecast:
 
     def outlook(self, remaining: Iterable[Range], regions: int, first_pass: bool) -> Outlook:
         """After the first pass, `regions` is the total."""
+        if self._factors and first_pass != self._first_pass:  # positions have another meaning now
+            self._first_pass, self._descents, self._sampled = first_pass, None, 0.0
+        regions = min(regions, int(HEAVIEST))
         now, sample = _Moment(time.monotonic(), regions, [*remaining]), self._descents
         age = now.time - self._pass_began
         self._remember(now, age)
@@ -150,8 +158,27 @@ class Forecast:
         return left
 
     def _take_sample(self, seconds: float) -> None:
+        seed, first_pass = time.monotonic_ns() % 2**32, self._first_pass
+        found = self._of_factors(self._factors, seconds, seed) if self._factors else self._of_tree(seconds, seed)
+        if first_pass == self._first_pass:
+            self._descents = _Descents([*(self._descents.found if self._descents else ()), *found])
+
+    def _of_tree(self, seconds: float, seed: int) -> list[tuple[int, float]]:
         tree = self._tree = self._tree or unconditioned(self._problem)
-        packed, weights = descents(tree, seconds, time.monotonic_ns() % 2**32)
+        packed, weights = descents(tree, seconds, seed)
         positions = (unpack(row, tree.neurons) << len(self._problem.required) for row in packed)
-        found = zip(positions, weights.tolist(), strict=True)
-        self._descents = _Descents([*(self._descents.found if self._descents else ()), *found])
+        return [*zip(positions, weights.tolist(), strict=True)]
+
+    def _of_factors(self, factors: Factors, seconds: float, seed: int) -> list[tuple[int, float]]:
+        """Weighed so that their mean is about the sum of all the factors' regions."""
+        chosen, samples = Random(seed).sample(factors.factors, min(len(factors.factors), MOST_FACTORS)), []
+        for problem, start, _ in chosen:
+            descend = flat_descents if self._first_pass and is_arrangement(problem) else descents
+            packed, weights = descend(problem, seconds / len(chosen), seed)
+            samples.append(([start + unpack(row, problem.neurons) for row in packed], weights))
+        scale = sum(len(weights) for _, weights in samples) * len(factors.factors) / len(chosen)
+        return [
+            (position, weight * (scale / len(weights)))
+            for positions, weights in samples
+            for position, weight in zip(positions, weights.tolist(), strict=True)
+        ]

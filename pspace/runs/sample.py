@@ -48,7 +48,7 @@ class Sampler:
 
     def __init__(self, problem: Problem, seconds: float, seed: int) -> None:
         self._problem, self._seconds, self._seed = problem, seconds, seed
-        self.descents, self._starts = 0, list[int]()
+        self.descents, self.starts = 0, list[int]()
         self._none = Batch(problem, pack([], problem.neurons), np.zeros(0, np.int32))
         self.proper = self._whole(0.0, lower_dimensional=False) or self._descend()
         if self.proper.whole:
@@ -56,10 +56,10 @@ class Sampler:
 
     def sample_for(self, definitions: Mapping[str, Definition]) -> Sample:
         """Of the stream that some definitions see."""
-        return self._with_faces if any(each.lower_dimensional for each in definitions.values()) else self.proper
+        return self.with_faces if any(each.lower_dimensional for each in definitions.values()) else self.proper
 
     @cached_property
-    def _with_faces(self) -> Sample:
+    def with_faces(self) -> Sample:
         if self.proper.whole and (whole := self._whole(self._seconds / 2, lower_dimensional=True)):
             return whole
         stretches, cost = self._stretches(lower_dimensional=True)
@@ -88,7 +88,7 @@ class Sampler:
 
     def _draw_starts(self, packed: Array, weights: Array) -> None:
         rows = np.random.default_rng(self._seed).choice(len(packed), STRETCHES, p=weights / weights.sum())
-        self._starts = [unpack(row, self._problem.neurons) for row in packed[rows]]
+        self.starts = [unpack(row, self._problem.neurons) for row in packed[rows]]
 
     def _whole(self, seconds: float, *, lower_dimensional: bool) -> Sample | None:
         began, batches = time.monotonic(), []
@@ -107,18 +107,18 @@ class Sampler:
 
     def _stretches(self, *, lower_dimensional: bool) -> tuple[list[Batch], float]:
         """They begin at regions that were drawn evenly, so the mean of their seconds for a region is the stream's."""
-        seconds, ends = self._seconds * STRETCHES_SHARE, [*sorted(self._starts), 1 << self._problem.neurons]
-        if not self._starts:
+        seconds, ends = self._seconds * STRETCHES_SHARE, [*sorted(self.starts), 1 << self._problem.neurons]
+        if not self.starts:
             return [self._none], 0.0
         found: dict[int, tuple[Batch, float]] = {}
         spent = 0.0
-        for start in self._starts:
+        for start in self.starts:
             if start not in found and (spent <= 1.5 * seconds or not found):
                 began, stop = time.monotonic(), next(end for end in ends if end > start)
                 stream = Stream(self._problem, start, stop, lower_dimensional=lower_dimensional)
                 found[start] = self._stretch(stream, seconds / STRETCHES)
                 spent += time.monotonic() - began
-        costs, sizes = zip(*((found[at][1], len(found[at][0])) for at in self._starts if at in found), strict=True)
+        costs, sizes = zip(*((found[at][1], len(found[at][0])) for at in self.starts if at in found), strict=True)
         # One that runs into the next at once has mostly timed its own way down the tree.
         cost = np.average(costs, weights=np.minimum(sizes, np.median(sizes)))
         return [found[start][0] for start in sorted(found)], float(cost)

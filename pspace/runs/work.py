@@ -12,6 +12,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 from pspace.counting.collector import Collector, Flush, PassPlan
+from pspace.counting.factors import Factors, FactorStream
 from pspace.counting.keys import Keys, keys_of
 from pspace.counting.stand_in import KeyKind
 from pspace.counting.workers import Answer, Call, Hurried
@@ -35,7 +36,7 @@ class PickledJob(NamedTuple):
     """A job on its way to another process."""
 
     version: str
-    problem: bytes
+    problem: bytes  # with any factors
     definitions: bytes
     imports: dict[str, str]  # the digests of the user's modules, which the worker loads for itself
 
@@ -46,6 +47,7 @@ class Job:
 
     problem: Problem
     definitions: Mapping[str, Definition]
+    factors: Factors | None = None  # if only numbers are needed. Ranges are then of their positions
 
     @cached_property
     def pickled(self) -> PickledJob:
@@ -56,7 +58,7 @@ class Job:
         except Exception as error:
             raise InputError(f"the definitions cannot be sent to another process: {error}") from None
         imports = {name: code for each in self.definitions.values() for name, code in imported_code(type(each)).items()}
-        return PickledJob(__version__, pickle.dumps(self.problem), definitions, imports)
+        return PickledJob(__version__, pickle.dumps((self.problem, self.factors)), definitions, imports)
 
 
 class Task(NamedTuple):
@@ -125,7 +127,7 @@ class TaskRunner:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._walk: _CollectedStream | None = None
+        self._walk: _CollectedStream | _CountedStream | None = None
 
     def carry_out(self, order: Order, hurried: Callable[[], bool] = bool) -> Report | Answer:
         def actual(argument: Any) -> Any:
@@ -137,22 +139,29 @@ class TaskRunner:
             return self.advance(order, hurried)
         if isinstance(order, Call):
             return Call(order.function, *map(actual, order.arguments)).make()
-        expect_much_work(self.job.problem)
-        next(iter(Stream(self.job.problem)))
+        if self.job.factors:
+            factor = max(self.job.factors.factors, key=lambda each: each.problem.neurons)
+            expect_much_work(factor.problem)
+            next(iter(factor.stream(0, factor.stop - factor.start, True)))
+        else:
+            expect_much_work(self.job.problem)
+            next(iter(Stream(self.job.problem)))
         return Answer(None, 0)
 
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
         if not self._walk or not self._walk.serves(task):
             self.close()
-            self._walk = _CollectedStream(self.job, task)
+            self._walk = (
+                _CountedStream(self.job.factors, task) if self.job.factors else _CollectedStream(self.job, task)
+            )
         walk, deadline, patience = self._walk, math.inf, time.monotonic() + PATIENCE
         for position in walk.positions:
             walk.consumed, now = position, time.monotonic()
             if position > task.range[0]:  # the clock starts only now, or a slow way down would be made for ever
                 deadline, patience = min(deadline, now + task.seconds), now
-            if now >= deadline or (hurried() and now >= patience) or walk.collector.full:
+            if now >= deadline or (hurried() and now >= patience) or walk.is_full:
                 break
-        return Report(walk.collector.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
+        return Report(walk.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
 
     def close(self) -> None:
         """End the stream now. It is in a reference cycle, which would hold its kernel's memory until a collection."""
@@ -169,6 +178,13 @@ class _CollectedStream(Stream):
         self.plan, self.consumed = task.plan, task.range[0]
         self.collector = Collector(job.definitions, job.problem, task.plan)
         self.positions = self.collector.follow(self)
+
+    @property
+    def is_full(self) -> bool:
+        return self.collector.full
+
+    def flush(self) -> Flush:
+        return self.collector.flush()
 
     def __iter__(self) -> Iterator[Batch]:
         for batch in super().__iter__():
@@ -193,11 +209,36 @@ class _CollectedStream(Stream):
         return list(pairwise([self.consumed, *reversed(cuts)]))
 
 
+class _CountedStream:
+    """Like a `_CollectedStream`, for a job that has factors."""
+
+    is_full = False
+
+    def __init__(self, factors: Factors, task: Task) -> None:
+        self._stream = FactorStream(factors, *task.range, first_pass=task.plan.sums)
+        self.plan, self.consumed, self.positions = task.plan, task.range[0], self._stream.positions()
+
+    def flush(self) -> Flush:
+        numbers, self._stream.numbers = self._stream.numbers, {}
+        return Flush({"numbers": numbers}, {})
+
+    def serves(self, task: Task) -> bool:
+        return (self.consumed, self._stream.stop) == task.range and self.plan == task.plan
+
+    def rest(self, splits: int) -> list[Range]:
+        if self.consumed >= self._stream.stop:
+            return []
+        cuts = [self._stream.stop]
+        while len(cuts) <= splits and (given := self._stream.split()):
+            cuts.append(given[0])
+        return list(pairwise([self.consumed, *reversed(cuts)]))
+
+
 class Receiver:
     """Unpickles jobs, and keeps the last one's problem, which is slow to prepare."""
 
     def __init__(self) -> None:
-        self._last: tuple[bytes, Problem] | None = None
+        self._last: tuple[bytes, tuple[Problem, Factors | None]] | None = None
 
     def open(self, pickled: PickledJob) -> Job:
         if pickled.version != __version__:
@@ -208,7 +249,8 @@ class Receiver:
         for name, digest in pickled.imports.items():
             if module_digest(name) not in (digest, None):
                 raise InputError(f"a worker has another version of {name} than the run began with")
-        return Job(self._last[1], definitions)
+        problem, factors = self._last[1]
+        return Job(problem, definitions, factors)
 
 
 class Outcome(NamedTuple):

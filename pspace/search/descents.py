@@ -12,6 +12,7 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
+from pspace.search.arrangement import Arrangement
 from pspace.search.engines import filtered
 from pspace.search.reference import Node, Search
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from pspace.search.engines import Kernel
 
 HEAVIEST = 1e300  # a weight is cut to this, since floats end soon after
+MOST_FLAT_DESCENTS = 5000
 
 
 def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]:
@@ -49,6 +51,16 @@ def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]
         probes.append(probe)
     positions, weights = zip(*probes, strict=True)
     return pack(positions, problem.neurons), np.minimum(weights, HEAVIEST)
+
+
+def flat_descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]:
+    """Like `descents`, for the sets of an arrangement."""
+    arrangement, generator, probes = problem.derived(Arrangement), random.Random(seed), list[tuple[int, int]]()
+    deadline = time.monotonic() + seconds
+    while not probes or (time.monotonic() < deadline and len(probes) < MOST_FLAT_DESCENTS):
+        probes.append(arrangement.descent(generator))
+    positions, weights = zip(*probes, strict=True)
+    return pack(positions, problem.neurons), np.array([float(min(weight, HEAVIEST)) for weight in weights])
 
 
 def unconditioned(problem: Problem) -> Problem:

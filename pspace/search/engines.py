@@ -17,6 +17,7 @@ from pspace.support.notes import note
 
 if TYPE_CHECKING:
     from pspace.search.kernel import charts, folded, geometry, queries
+    from pspace.search.kernel.counting.flat_memory import CompiledFlats as CompiledFlats
     from pspace.search.kernel.folds import Folds
     from pspace.search.kernel.modular import Evaluator as Evaluator
     from pspace.search.kernel.rounding import RoundedProblem
@@ -82,6 +83,15 @@ def _may_write_out(problem: Problem) -> bool:
 def section_walk(problem: Problem, winner: int) -> "SectionWalk | None":
     """The kernel's walk along the border of a class, or None if it cannot be used."""
     return from_kernel(problem.engine, "sections", lambda sections: sections.whole_walk(problem, winner))
+
+
+def wants_compiled_flats(problem: Problem) -> bool:
+    """Whether the kernel should take over the count of an arrangement in the whole space."""
+    if problem.engine != "auto":
+        return problem.engine == "compiled"
+    return (
+        "pspace.search.kernel.counting.flat_memory" in sys.modules or problem.derived(Engine).exact_seconds > PATIENCE
+    )
 
 
 def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from networks import random_layers, random_network
 
 import pspace
-from benchmarks.measure import SAMPLES, SEED, best_of, report, run_command, save_layers
+from benchmarks.measure import SAMPLES, SEED, Listed, best_of, report, run_command, save_layers
 
 BOXES = [
     ((2, 128, 128, 128, 128, 1), 3),
@@ -37,12 +37,12 @@ def timed(network, definition, domain, repeats=2):
 
 
 def beside_proper(name, network, domain, targets):
-    proper, counts = timed(network, "proper", domain, 3)
+    proper, counts = timed(network, Listed, domain, 3)
     for definition, target in targets.items():
         seconds, found = timed(network, definition, domain)
         detail = f"{found.get(definition, '')}" if isinstance(found, dict) else found
         label = getattr(definition, "name", definition)
-        report(f"{name}: time of {label} / proper", seconds / proper, at_most=target, detail=f"{counts} {detail}")
+        report(f"{name}: time of {label} / listing", seconds / proper, at_most=target, detail=f"{counts} {detail}")
 
 
 def boxes():

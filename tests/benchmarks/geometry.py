@@ -5,7 +5,7 @@ from itertools import islice
 from networks import random_network
 
 import pspace
-from benchmarks.measure import SAMPLES, SEED, best_of, report
+from benchmarks.measure import SAMPLES, SEED, Listed, best_of, report
 
 
 def cases():
@@ -18,7 +18,7 @@ def cases():
 
 
 def in_bulk(name, network, domain):
-    plain, result = best_of(3, lambda: pspace.count(network, domain=domain, jobs=1))
+    plain, result = best_of(3, lambda: pspace.count(network, Listed, domain=domain, jobs=1))
     for label, job in {
         "volumes": lambda: [batch.volumes for batch in pspace.batches(network, domain=domain)],
         "max": lambda: pspace.measure(network, ["max"], domain=domain, jobs=1),

@@ -8,10 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
+import pspace
+
 # A folder of other people's networks, in `generated/` and `public/`. Rows that need it are left out without it.
 SAMPLES = Path(os.environ["PSPACE_SAMPLES"]) if os.environ.get("PSPACE_SAMPLES") else None
 SEED = int(os.environ.get("PSPACE_SEED") or time.time()) % 10**6
 COMMAND = [sys.executable, "-m", "pspace"]
+
+
+class Listed(pspace.Count):
+    """The proper regions, each of which is visited."""
+
+    name = "listed"
+
+    def same_count_as(self, batch):
+        return None
 
 
 def best_of(repeats, action):

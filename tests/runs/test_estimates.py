@@ -41,6 +41,12 @@ class Hooked(pspace.Distinct):
         assert not self.fails
 
 
+class Joined(pspace.Components):
+    """As open-connected, which needs no records with one hidden layer."""
+
+    name = "joined"
+
+
 class FewKeys(pspace.Distinct):
     """The states of the first neuron."""
 
@@ -50,7 +56,7 @@ class FewKeys(pspace.Distinct):
         return region.pattern[0]
 
 
-@pytest.mark.parametrize(("definition", "disk"), [("affine", 0), ("open-connected", "2M")])
+@pytest.mark.parametrize(("definition", "disk"), [("affine", 0), (Joined, "2M")])
 def test_the_passes_are_those_of_a_real_count(definition, disk):
     settings, seen = {"memory": "1M", "disk": disk, "jobs": 1, "engine": "compiled"}, []
     found = pspace.estimate(LARGE, definition, seconds=0.5, **settings)

@@ -11,6 +11,7 @@ from pspace.cli.subjects import add_subject_options
 from pspace.cli.wording import duration, roughly
 from pspace.runs.estimation import DEFAULT_SECONDS, Estimate, estimate
 from pspace.runs.passes import size_text
+from pspace.support.digits import any_number_of_digits
 
 SHOWN_SHARE = 0.02  # of the time, below which a phase has no row
 
@@ -39,6 +40,7 @@ def run(options: Namespace) -> int:
     return 0
 
 
+@any_number_of_digits()
 def _rows(found: Estimate) -> list[tuple[str, str]]:
     rows = [("proper regions", f"exactly {found.regions:,}" if found.exact else f"about {roughly(found.regions)}")]
     if not found.exact:

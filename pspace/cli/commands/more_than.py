@@ -9,6 +9,7 @@ from pspace.cli.running import add_run_options, preparing, run_counts
 from pspace.cli.subjects import Subject, add_subject_options, load_subjects
 from pspace.decide.threshold import Comparison, Question
 from pspace.runs import Result
+from pspace.support.digits import any_number_of_digits
 from pspace.support.errors import InputError
 from pspace.support.stopping import Stop, handling
 
@@ -32,6 +33,7 @@ def run(options: Namespace) -> int:
         question = Question(options.k, definition, options.plugin, conditioned=bool(options.where))
         subjects = load_subjects(options)
 
+    @any_number_of_digits()
     def report(subject: Subject, comparison: Comparison) -> None:
         found.append(comparison)
         lower, upper = comparison.lower, comparison.upper

@@ -80,6 +80,7 @@ class ChartedSearch:
     def __init__(self, kernel: ChartedKernel, start: int, stop: int, *, lower_dimensional: bool) -> None:
         self._kernel, self.position, self.stop, self._lower_dimensional = kernel, start, stop, lower_dimensional
         self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (), ()
+        self.may_count, self.is_long, self.unlisted = False, False, 0
         self._outer = Search(kernel.problem, start, stop, lower_dimensional=lower_dimensional)
         self._inner: CompiledSearch | None = None
 
@@ -105,10 +106,11 @@ class ChartedSearch:
     def _in_chart(self, chart: Kernel, end: int) -> Iterator[tuple[Array, Array] | Search]:
         kernel, decisions, abstentions = self._kernel, self._kernel.decisions, self._kernel.abstentions
         self._inner = inner = chart.search(self.position, end, lower_dimensional=self._lower_dimensional)
-        inner.objectives = self.objectives
+        inner.objectives, unlisted = self.objectives, self.unlisted
+        inner.may_count, inner.is_long = self.may_count, self.is_long
         for piece in inner.pieces():
             kernel.decisions, kernel.abstentions = decisions + chart.decisions, abstentions + chart.abstentions
-            self.position = inner.position
+            self.position, self.unlisted = inner.position, unlisted + inner.unlisted
             yield piece
             inner.stop, inner.objectives = min(inner.stop, self.stop), self.objectives
         self._inner = None

@@ -66,7 +66,7 @@ class Driver:
         self.effort = FIRST_EFFORT
         self.walk.set(start=kernel_words(starts), last=np.full(self.memory.words, -1, np.int64))
         self.walk.set(**{"seeking": 1, "targets": 0, "sampling": 0, "lower_dimensional": 0} | fields)
-        self.walk.set(prunes=0, objectives=0)
+        self.walk.set(prunes=0, objectives=0, counter_code=0)
         if self.problem.required and not self.walk["targets"]:
             self.memory.start_pruning()
 

@@ -118,7 +118,9 @@ def _in_order(packed: Array) -> Array:
 
 
 class FoldedSearch:
-    """It serves in the place of a `CompiledSearch`, but skips no regions for its `objectives`."""
+    """It serves in the place of a `CompiledSearch`, but skips no regions for its `objectives`, and lists all."""
+
+    may_count, is_long, unlisted = False, False, 0
 
     def __init__(self, kernel: FoldedKernel, start: int, stop: int, *, lower_dimensional: bool) -> None:
         self._kernel, self.position, self.stop, self._lower_dimensional = kernel, start, stop, lower_dimensional

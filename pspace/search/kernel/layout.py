@@ -146,7 +146,7 @@ class ResidueTables(Struct):
     weights: Floats  # for each group and term
     terms: int
     gains: Floats  # for each group and neuron, off and then on
-    twins: Ints  # for each line, a name that it shares only with lines that are multiples of it under every pattern
+    twins: Ints  # for each line, itself or an earlier line that is a multiple of it under every pattern
     bits: Floats  # each line's integer form has a norm below 2 ** bits
     forms: Floats  # for each line, group and coordinate
     stamps: Ints  # for each line: its layer's stamp, and how many groups are filled in for that
@@ -301,6 +301,9 @@ class Walk(Space):
     objectives: int  # how many nodes of the readout there are, if cells where all are negative may be skipped
     relaxation: Relaxation
     visited: int  # how many regions so far
+    counter_code: int  # 0, or what counts the top cell's regions in place of a visit, and says whether it has
+    counter: int  # its argument. See `counting.cells`
+    chances: int  # how often it could have been asked
 
     # What to record at each.
     output: Output

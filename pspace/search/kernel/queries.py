@@ -16,6 +16,7 @@ from pspace.model.patterns import pack, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout, walk
 from pspace.search.kernel.coordinates import KernelCoordinates, coordinates_of, first_coordinates, most_reduced, reduced
+from pspace.search.kernel.counting.cell_memory import counter_for
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.kernel.stable import without_stable_neurons
@@ -33,6 +34,8 @@ class CompiledSearch:
     """The regions of a range, like `Search`, in packed batches. A face that is not proved goes to a `Search`."""
 
     def __init__(self, driver: Driver, start: int, stop: int, *, lower_dimensional: bool) -> None:
+        self.may_count, self.unlisted = False, 0  # as for a `Stream`
+        self.is_long = False  # whether that is worth compiling for
         self.driver, self.problem, self.position, self.stop = driver, driver.problem, start, stop
         self._lower_dimensional = lower_dimensional
         self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (
@@ -69,12 +72,13 @@ class CompiledSearch:
                 driver.begin(columns, start, lower_dimensional=self._lower_dimensional)
                 driver.end_at(self.stop - 1)
             driver.skip_below(*self.objectives)
+            counter = counter_for(driver.memory, at_once=self.is_long) if self.may_count else None
             status = driver.advance()
             packed, *codimensions = driver.memory.take_columns()
-            if status == layout.DONE:
-                self.position = self.stop
-            elif len(packed):
-                self.position = unpack(packed[-1], neurons) + 1
+            counted, after = counter.take() if counter else (0, 0)
+            self.unlisted += counted
+            listed = unpack(packed[-1], neurons) + 1 if len(packed) else 0
+            self.position = self.stop if status == layout.DONE else max(self.position, listed, after)
             stop = self.stop
             yield packed, np.full(len(packed), self.problem.dimension - sum(codimensions), np.int32)
             if status == layout.TOUCHED and driver.memory.is_off_wanted():

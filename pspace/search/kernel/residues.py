@@ -70,15 +70,15 @@ class IntegerForms:
 
     def tables(self, groups: int) -> dict[str, Array | int]:
         """The fields of a `layout.ResidueTables`."""
-        primes = _primes(4 * groups)
+        primes = tie_primes(4 * groups)
         return {
             "groups": groups,
             "primes": primes.astype(float),
             "starts": self.starts,
             "sources": self.sources,
-            "weights": _residues(self._weights, primes),
+            "weights": residues_of(self._weights, primes),
             "terms": len(self.sources),
-            "gains": _residues(self._gains.ravel(), primes),
+            "gains": residues_of(self._gains.ravel(), primes),
             "twins": self._twins,
             "bits": self.bits,
             "forms": np.zeros((self.count, groups, self.size, 4)),
@@ -124,18 +124,18 @@ def twins(lines: int, blocks: list[tuple[int, Matrix]]) -> Array:
 
 def subtrahends(forms: Array, groups: int) -> Array:
     """The field of that name, from integers in the shape (functions, outputs, coordinates)."""
-    residues = _residues(forms.ravel(), _primes(4 * groups)).reshape(groups, *forms.shape, 4)
+    residues = residues_of(forms.ravel(), tie_primes(4 * groups)).reshape(groups, *forms.shape, 4)
     return np.ascontiguousarray(residues.swapaxes(0, 1))
 
 
 @cache
-def _primes(count: int) -> Array:
+def tie_primes(count: int) -> Array:
     primes = np.fromiter(primes_up_to(2**23), np.int64, count)
     assert (primes > 2**PRIME_BITS).all()
     return primes
 
 
-def _residues(integers: Array, primes: Array) -> Array:
+def residues_of(integers: Array, primes: Array) -> Array:
     """For each group, integer and prime of the group. The kernel reduces them again before it sums them."""
     rest: Array = abs(integers)
     power = np.ones_like(primes)

@@ -32,7 +32,7 @@ from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall, open_coor
 from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.debug import DEBUG, address_of
-from pspace.search.kernel.jit.machine import Ints, keep_loop, pointer_cast, trailing_zeros
+from pspace.search.kernel.jit.machine import Ints, call_code, keep_loop, pointer_cast, trailing_zeros
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import (
     BATCH_FULL,
@@ -69,6 +69,8 @@ from pspace.search.kernel.verdicts import decide, tighten_box, untied
 
 # Larger sizes and wide boxes share one compilation. The debug mode uses only that: its `registers` have bounds.
 LARGEST_SPECIALISED = 0 if DEBUG else 21
+
+FEWEST_COUNTED = 4  # neurons in a cell's queue. Fewer are quicker to list
 
 loaded_sizes: set[int] = set()
 
@@ -364,6 +366,15 @@ def take_entry(w: Walk, cell: Cell) -> int:
     return status
 
 
+@inline
+def is_counted(w: Walk, cell: Cell) -> bool:
+    """Whether the top cell's regions have now been counted, so that they need no visit."""
+    if cell.layer + 1 < w.depth or cell.end - cell.next < FEWEST_COUNTED or cell.step != PLAIN:
+        return False
+    w.chances += 1
+    return w.counter_code != 0 and call_code(w.counter_code, w.counter) != 0
+
+
 @routine
 def advance(w: Walk) -> int:
     """Walk until there is something for Python to do, and say what."""
@@ -373,7 +384,7 @@ def advance(w: Walk) -> int:
             return BATCH_FULL
         if cell.rows + 2 >= w.row_capacity or w.top + 1 >= w.cell_capacity:
             return CRAMPED
-        if cell.unguarded and can_skip(w, cell):
+        if (cell.unguarded and can_skip(w, cell)) or is_counted(w, cell):
             backtrack(w)
         elif cell.next < cell.end:
             status = take_item(w, cell) if cell.step == PLAIN else take_entry(w, cell)

@@ -123,10 +123,11 @@ _PRIMITIVES = {
     "as_ints": lambda pointer: Ints(pointer.address),
     "unsigned_max": lambda a, b: max(a & _WORD, b & _WORD),
     "trailing_zeros": lambda word: (word & -word).bit_length() - 1,
+    "bit_count": lambda word: int(word).bit_count(),
     "mirrored_bytes": lambda word: int.from_bytes(int(f"{word & _WORD:064b}"[::-1], 2).to_bytes(8, "big"), "little"),
     "keep_loop": lambda: None,
     "registers": lambda walk: walk.registers,
-    "math": SimpleNamespace(sqrt=np.sqrt, log=np.log, inf=np.inf),
+    "math": SimpleNamespace(sqrt=np.sqrt, copysign=np.copysign, log=np.log, inf=np.inf),
 }
 
 

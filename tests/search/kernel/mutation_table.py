@@ -1,5 +1,6 @@
 """A mutation for each term of each proof: its text, what replaces it, and the emulated tests that notice."""
 
+from counting_mutations import COUNTING
 from folding_mutations import FOLDING
 from limb_mutations import LIMBS
 from maxima_mutations import UNITS
@@ -422,4 +423,4 @@ _GEOMETRY = {
 
 MUTATIONS = (
     _GEOMETRY | _ROUNDING_THE_NETWORK | _FORMS | _BOXES | _MULTIPLIERS | _WITNESSES | _TIES | _FACES | _COORDINATES
-) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES | FOLDING | LIMBS)
+) | (_FLATS | _PINS | _AGREEMENTS | SECTIONS | UNITS | PRUNING | WIDE_BOXES | FOLDING | LIMBS | COUNTING)

@@ -48,6 +48,14 @@ def compiled(function: F, remake: Callable[[], Any] | None = None) -> F:
     return cast(F, dispatcher)
 
 
+def code_of(function: Callable[[int], int]) -> int:
+    """The address of a `compiled` function from an integer to an integer, for `call_code`."""
+    dispatcher, signature = cast(Any, function), (numba.int64,)
+    dispatcher.compile(signature)
+    found = dispatcher.overloads[signature]
+    return int(found.library.get_pointer_to_function(found.fndesc.llvm_func_name))
+
+
 class _CodeFile(caching.NullCache):  # type: ignore[misc]
     """Stands in for numba's cache, which has no checksum and notices no edit to a callee in another file.
 

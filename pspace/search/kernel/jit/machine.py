@@ -204,6 +204,16 @@ def _tagged(builder: Any, quad: Any, first: Any, tag_mask: Any) -> Any:
     return builder.bitcast(builder.or_(kept, builder.add(_splat(builder, first), _QUAD_BITS([0, 1, 2, 3]))), _QUAD)
 
 
+def _call_code(builder: Any, code: Any, argument: Any) -> Any:
+    convention, signature = builder.numba_context.call_conv, (types.int64, [types.int64])
+    callee = builder.inttoptr(code, convention.get_function_type(*signature).as_pointer())
+    status, result = convention.call_function(builder, callee, *signature, [argument])
+    if DEBUG:
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+    return result
+
+
 def _keep_loop(builder: Any) -> None:
     barrier = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
     builder.call(barrier, [], attrs=("convergent", "nounwind"))
@@ -315,6 +325,15 @@ def unsigned_max(a: int, b: int) -> int: ...
 
 @_primitive(lambda b, x: b.cttz(x, ir.IntType(1)(0)))
 def trailing_zeros(word: int) -> int: ...
+
+
+@_primitive(ir.IRBuilder.ctpop)
+def bit_count(word: int) -> int: ...
+
+
+@_primitive(_call_code)
+def call_code(code: int, argument: int) -> int:
+    """Call a function that was compiled apart, at the address that `cache.code_of` gave."""
 
 
 @_primitive(lambda b, x: b.bswap(b.bitreverse(x)))
