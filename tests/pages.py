@@ -70,6 +70,8 @@ def _run(command, shown):
             install(*words)
         case ["pytest", *words]:
             printed = python("pytest", *words)
+        case ["python", script, *words]:
+            printed = python(script.removesuffix(".py").replace("/", "."), *words)
         case ["pspace", *words] if Path(SITE).exists():  # keep what was installed out of this process
             printed = python("pspace", *words)
         case ["pspace", *words]:

@@ -50,7 +50,9 @@ def add_work_options(parser: ArgumentParser) -> _ArgumentGroup:
     group = parser.add_argument_group("run")
     add = group.add_argument
     add("-j", "--jobs", type=int, metavar="N", help="local workers (default: one for each core)")
-    add("--memory", default=f"{DEFAULT_MEMORY >> 20}M", metavar="SIZE", help="for records (default: %(default)s)")
+    add(
+        "--memory", metavar="SIZE", help=f"for records (default: {DEFAULT_MEMORY >> 20}M), and for each worker's search"
+    )
     add("--disk", default=f"{DEFAULT_DISK >> 30}G", metavar="SIZE", help="for spilled records (default: %(default)s)")
     add("--engine", choices=ENGINES, default="auto", help="all give the same result (default: auto)")
     return group

@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY
+from pspace.counting.tally import DEFAULT_DISK
 from pspace.decide.answer import Answer
 from pspace.decide.disjunctions import joined
 from pspace.decide.violations import STEPS, FloatNetwork, climb, in_float32
@@ -97,7 +97,7 @@ def verify(
     verifier = Verifier(network, read_property(path, checked_network(network)), stop, engine)
     show = (lambda _, now: progress(now)) if progress else None
     settings = Settings(
-        jobs, executor, DEFAULT_MEMORY, DEFAULT_DISK, checkpoint, checkpoint_every, False, verifier.is_refuted, show
+        jobs, executor, None, DEFAULT_DISK, checkpoint, checkpoint_every, False, verifier.is_refuted, show
     )
     definitions, titles = {Violation.name: Violation()}, verifier.titles(f"{network} under {path}")
     with handling(stop.request, politely=True):

@@ -179,6 +179,12 @@ class Count(Selection):
         return {"by_dimension": by_dimension} if self.lower_dimensional else {}
 
 
+def counts_every_region(definition: Definition) -> bool:
+    """Whether it is a `Count` with no methods of its own that could leave a proper region out."""
+    methods = ("accepts", "select", "consume", "merge", "count", "lower_bound")
+    return all(getattr(type(definition), name, None) is getattr(Count, name) for name in methods)
+
+
 class Keyed(Selection):
     """A definition that sorts regions into classes. pspace does its consuming, merging and saving."""
 

@@ -11,7 +11,7 @@ from pspace.definitions.values import End, decimal_above, decimal_below, decimal
 from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import Array, binary_parts
 from pspace.geometry.batch import Batch
-from pspace.geometry.fallback import ExactWork
+from pspace.support.fallbacks import Fallbacks
 
 LONGEST_DENOMINATOR = 1 << 20  # in bits. Without a limit, a sum of fractions could grow with every region
 LIMB = 18  # bits of a mantissa, so that 2^35 of them add up in a float without rounding
@@ -56,7 +56,8 @@ class Sum(Measure):
         total = Total(middle.lower - reach, middle.upper + reach, None, 1, True, middle.infinity)
         if not wide.any():
             return total
-        with batch.problem.derived(ExactWork).timed(f"enough digits of {self.name} for some regions"):
+        reason = f"floats cannot prove enough digits of {self.name} for some regions; a smaller domain may help"
+        with batch.problem.derived(Fallbacks).timed(reason):
             return total.plus(_of_exact(self._exact_values(batch[wide])))
 
     def merge(self, first: Total, second: Total) -> Total:

@@ -1,8 +1,6 @@
 """How a column is shared out: the kernel proves the rows that it can, and exact arithmetic does the rest."""
 
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -10,7 +8,7 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered
-from pspace.support.notes import note
+from pspace.support.fallbacks import Fallbacks
 
 if TYPE_CHECKING:
     from pspace.search.engines import Geometry, Kernel
@@ -20,22 +18,10 @@ T = TypeVar("T")
 Prove = Callable[["Geometry", Array], tuple[T, Array] | None]
 
 EXACT_ROWS = 128  # regions whose exact forms are worked out together
-SLOW_SECONDS = 3.0  # of exact work for the kernel, after which the user is told
-
-
-class ExactWork:
-    """The time that has gone to a problem's regions on which the kernel abstained."""
-
-    def __init__(self, _: Problem) -> None:
-        self.seconds = 0.0
-
-    @contextmanager
-    def timed(self, subject: str) -> Iterator[None]:
-        began = time.thread_time()
-        yield
-        before, self.seconds = self.seconds, self.seconds + time.thread_time() - began
-        if before <= SLOW_SECONDS < self.seconds:
-            note(f"floats cannot prove {subject}; those are done in exact arithmetic, which is far slower")
+UNPROVED = (
+    "floats cannot prove the geometry of some regions, as where more walls than dimensions meet in a vertex; "
+    "small random changes to the biases remove such ties"
+)
 
 
 def proved(problem: Problem, rows: Array, prove: Prove[T]) -> tuple[list[tuple[Array, T]], Array]:
@@ -61,7 +47,7 @@ def solved(
 ) -> tuple[list[tuple[Array, T]], Array | None]:
     """Answers for some rows each, and where each row's last is among them all, unless that is the row itself."""
     pieces: list[tuple[Array, T]] = []
-    done, spent = 0, problem.derived(ExactWork)
+    done = 0
 
     def exact_step() -> None:
         nonlocal done
@@ -73,7 +59,7 @@ def solved(
     answers, unproved = proved(problem, np.arange(done, count), prove)
     pieces += answers
     for start in range(0, len(unproved), EXACT_ROWS):
-        with spent.timed("the geometry of some regions, as where more walls than dimensions meet in a vertex"):
+        with problem.derived(Fallbacks).timed(UNPROVED):
             pieces.append((rows := unproved[start : start + EXACT_ROWS], exactly(rows)))
     rows = np.concatenate([np.zeros(0, np.int64), *(rows for rows, _ in pieces)])
     if len(rows) == count:

@@ -15,6 +15,7 @@ from pspace.model.patterns import pack
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine, filtered
 from pspace.search.reference import Search
+from pspace.support.fallbacks import Fallbacks
 from pspace.support.pace import Pace
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 
 BATCH_SECONDS = 0.02
 WORKING_COPIES = 8
+UNPROVED_FACES = (
+    "floats cannot prove some regions of lower dimension, as at near-ties or on a box of 63 or more dimensions; "
+    "definitions that see only proper regions do not need them"
+)
 
 
 class Portions:
@@ -117,7 +122,9 @@ class Stream:
             if isinstance(piece, Search):
                 self._exact = piece
                 while piece.position < piece.stop:
-                    yield self._exact_batch(piece)
+                    with self.problem.derived(Fallbacks).timed(UNPROVED_FACES):
+                        batch = self._exact_batch(piece)
+                    yield batch
                 self._exact = None
             else:
                 self.position, self.unlisted = compiled.position, compiled.unlisted

@@ -8,6 +8,7 @@ from functools import partial
 from pspace.counting.factor_tally import FactorTally, has_factors, other_factors
 from pspace.counting.factors import Factors
 from pspace.counting.tally import Tally
+from pspace.definitions.definition import counts_every_region
 from pspace.runs.checkpoint import Entry
 from pspace.runs.checkpointer import Checkpointer
 from pspace.runs.dispatcher import Dispatcher
@@ -16,6 +17,7 @@ from pspace.runs.passes import PassWarning
 from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, Report, Task, WorkerPool
+from pspace.search.points import glimpse
 from pspace.support.errors import PspaceError
 from pspace.support.notes import note
 from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
@@ -23,6 +25,7 @@ from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
 POLL_SECONDS = 0.05
 PROGRESS_SECONDS = 0.25
 GRACE_SECONDS = 0.3  # for workers to hand in what they have, after a stop
+FEW_REGIONS, GLIMPSE_AFTER = 16, 1.0  # if a count is stopped with fewer, after so many seconds
 
 
 @dataclass(frozen=True)
@@ -110,13 +113,32 @@ class Coordinator:
                 self._save()
             if checkpointer.path and not self._tally.saved_all:
                 note("--disk has no room to save the step under way, so it will begin again; give a larger --disk")
-            return replace(self._result(), stopped=self._context.stop.reason, checkpoint=checkpointer.path)
+            return replace(
+                self._glimpsed(self._result()), stopped=self._context.stop.reason, checkpoint=checkpointer.path
+            )
         except PspaceError as error:
-            if error.exit_status == STOPPED:
+            if error.exit_status == STOPPED and (checkpointer.path or self._has_begun):
                 self._save()
             raise
         finally:
             self._tally.close()
+
+    def _glimpsed(self, result: Result) -> Result:
+        """Where the search has not got far, a few points may prove more regions than it has found."""
+        problem, definitions = self._job.problem, self._job.definitions
+        plain = [label for label in result.bounds if counts_every_region(definitions[label])]
+        parts = [problem, *(factor.problem for factor in self._job.factors.factors)] if self._job.factors else [problem]
+        ready = [part for part in parts if "circuit" in vars(part)]  # another would hold up the stop
+        if (
+            problem.required
+            or not (plain and ready)
+            or self._tally.regions >= FEW_REGIONS
+            or result.seconds < GLIMPSE_AFTER
+        ):
+            return result
+        least = glimpse(max(ready, key=lambda part: part.neurons)).least  # no factor has more regions than the whole
+        raised = {label: (max(result.bounds[label][0], least), result.bounds[label][1]) for label in plain}
+        return replace(result, bounds=result.bounds | raised)
 
     @property
     def _has_begun(self) -> bool:
@@ -176,6 +198,7 @@ class Coordinator:
             left = [task.range]
             if isinstance(report, Report):
                 self._tally.merge(report.flush)
+                self._job.fallbacks.tell(report.slow_reasons)
                 left = report.left
             self._out.remove(task.range)
             self._waiting = [*left[:1], *self._waiting, *reversed(left[1:])]
@@ -207,6 +230,7 @@ class Coordinator:
     def _attend(self) -> None:
         """Save and show progress, when it is time."""
         checkpointer, show = self._context.checkpointer, self._context.progress
+        self._job.fallbacks.tell()
         if checkpointer.due or (checkpointer.path and self._tally.save_due):
             self._save()
         if time.monotonic() >= self._next_progress and (show or checkpointer.path):

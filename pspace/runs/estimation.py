@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pspace.counting.factors import Factors, Formula
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
-from pspace.definitions.definition import Components, Count, Keyed, check_problem
+from pspace.definitions.definition import Components, Count, Definition, Keyed, check_problem
 from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
@@ -16,9 +16,11 @@ from pspace.runs.factor_sample import FactorSample, sample_of
 from pspace.runs.passes import storage
 from pspace.runs.sample import Sampler
 from pspace.runs.trial import Trial, teams
-from pspace.search.descents import HEAVIEST, unconditioned
+from pspace.search.descents import HEAVIEST, TooDeep, unconditioned
+from pspace.search.points import glimpse
 from pspace.support.arguments import whole
 from pspace.support.errors import InputError
+from pspace.support.memory import searching_within
 from pspace.support.settings import check_jobs, check_seconds, check_size
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
@@ -59,7 +61,7 @@ def estimate(
     jobs: int | None = None,
     seed: int = 0,
     engine: str = "auto",
-    memory: int | str = DEFAULT_MEMORY,
+    memory: int | str | None = None,
     disk: int | str = DEFAULT_DISK,
     plugins: Iterable[str | os.PathLike[str]] = (),
 ) -> Estimate:
@@ -71,11 +73,35 @@ def estimate(
     workers, seed = check_jobs(jobs), whole(seed, "the seed", 0)
     if (seconds := check_seconds(seconds, "the time to sample")) > LONGEST_SECONDS:
         raise InputError(f"the time to sample is past the limit of {LONGEST_SECONDS:,} seconds")
-    memory, disk = check_size(memory, "the memory budget"), check_size(disk, "the disk budget")
+    given = None if memory is None else check_size(memory, "the memory budget")
+    memory, disk = DEFAULT_MEMORY if given is None else given, check_size(disk, "the disk budget")
     Tally({}, problem, memory=memory, disk=disk)  # refuses bad budgets
     check_problem(chosen := Registry(plugins).choose(definitions, values=True, problem=problem), problem)
-    if engine != "reference" and (factors := Factors.of({**chosen, _PROPER: Count()}, problem)):
-        return _of_numbers(factors, workers, seconds, seed)
+    with searching_within(given):
+        try:
+            if engine != "reference" and (factors := Factors.of({**chosen, _PROPER: Count()}, problem)):
+                return _of_numbers(factors, workers, seconds, seed)
+            return _sampled(problem, chosen, workers, seconds, seed, memory, disk)
+        except TooDeep as error:
+            return _guessed(problem, workers, error.seconds, seed)
+
+
+def _guessed(problem: Problem, workers: int, spent: float, seed: int) -> Estimate:
+    least, likely = glimpse(problem, seed)
+    seconds = min(likely * spent / workers, HEAVIEST)
+    doubt = (
+        f"No descent reached a region in {spent:.0f} seconds. The figures are guesses from the neurons that change "
+        "sign among a few random points, and more seconds may give better ones."
+    )
+    phases = {"searching": seconds}
+    return Estimate(
+        likely, least, None, seconds, workers, 1 / spent, 0, False, None, phases, *storage([], 1, 1), [doubt]
+    )
+
+
+def _sampled(
+    problem: Problem, chosen: dict[str, Definition], workers: int, seconds: float, seed: int, memory: int, disk: int
+) -> Estimate:
     keyed = {label: each for label, each in chosen.items() if isinstance(each, Keyed)}
 
     sampler = Sampler(problem, seconds, seed)

@@ -11,6 +11,7 @@ from pspace.runs.result import Progress
 from pspace.runs.sample import Sampler
 from pspace.runs.trial import Trial, teams
 from pspace.support.notes import note
+from pspace.support.settings import size_text
 
 FILLING = 0.9  # of a window's room, since it narrows by whole buckets
 MANY_PASSES = 3
@@ -30,13 +31,6 @@ def storage(records: Sequence[float], memory: int, disk: int) -> Storage:
     one_pass, budget = math.ceil(2 * len(records) * max(records, default=0)), max(memory, disk)
     passes = 1 if one_pass <= budget else math.ceil(one_pass / FILLING / budget)
     return Storage(passes, min(disk, round(sum(min(size, budget / 2 / len(records)) for size in records))), one_pass)
-
-
-def size_text(size: float) -> str:
-    """Rounded up to two digits, as --disk takes it."""
-    power = next((power for power in (4, 3, 2) if size >= 1024**power), 1)
-    step = 10 ** (math.floor(math.log10(max(size / 1024**power, 1))) - 1)
-    return f"{math.ceil(size / 1024**power / step) * step:g}{' KMGT'[power]}"
 
 
 class PassWarning:

@@ -23,6 +23,7 @@ from pspace.runs.local import LocalPool
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, WorkerPool
 from pspace.support.errors import InputError
+from pspace.support.fallbacks import Fallbacks
 from pspace.support.settings import check_jobs, check_seconds, check_size
 from pspace.support.stopping import Stop, handling
 
@@ -33,7 +34,7 @@ class Settings:
 
     jobs: int | None
     executor: Any
-    memory: int | str
+    memory: int | str | None
     disk: int | str
     checkpoint: str | os.PathLike[str] | Literal[False] | None
     checkpoint_every: float | None
@@ -52,7 +53,7 @@ def count(
     jobs: int | None = None,
     executor: Any = None,
     engine: str = "auto",
-    memory: int | str = DEFAULT_MEMORY,
+    memory: int | str | None = None,
     disk: int | str = DEFAULT_DISK,
     checkpoint: str | os.PathLike[str] | Literal[False] | None = None,
     checkpoint_every: float | None = None,
@@ -68,6 +69,8 @@ def count(
 
     `jobs` is the number of local workers, by default one for each core. An `executor` is used in their place: a Dask
     ``Client``, or any ``concurrent.futures`` executor. `plugins` are Python files that hold more definitions.
+
+    `memory` holds the records, by default in 512M. If it is given, each worker's search must also fit in it.
 
     `checkpoint` is a file to save to and resume from. By default a long or stopped count of named definitions saves
     itself in the user's state folder, and the same call resumes it; ``False`` saves nothing. A signal takes its
@@ -116,7 +119,8 @@ def run(
     signal_loses_reports: bool = False,
 ) -> None:
     """Make counts in turn, with one checkpoint and one pool. `report` gets each index and result, until a stop."""
-    memory, disk = check_size(settings.memory, "the memory budget"), check_size(settings.disk, "the disk budget")
+    given = None if settings.memory is None else check_size(settings.memory, "the memory budget")
+    memory, disk = DEFAULT_MEMORY if given is None else given, check_size(settings.disk, "the disk budget")
     Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
     for problem in problems if len(problems) == 1 else in_turn(problems):
         check_problem(definitions, problem)
@@ -125,13 +129,15 @@ def run(
         with closing(_pool(settings)) as pool:
             context = Context(pool, checkpointer, stop, memory, disk, settings.until, settings.progress)
             checkpointer.open()
-            first = True
+            first, fallbacks = True, Fallbacks()
             for number, problem in enumerate(in_turn(problems), 1):
                 entry = checkpointer.entries.get(number)
                 if entry and entry.progress.result.complete:
                     result = entry.progress.result
                 else:
-                    result = Coordinator(number, Job(problem, definitions), context).run(first=first)
+                    result = Coordinator(
+                        number, Job(problem, definitions, memory=given, fallbacks=fallbacks), context
+                    ).run(first=first)
                     first = False
                 report(number - 1, result)
                 if result.stopped:

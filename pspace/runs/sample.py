@@ -19,6 +19,7 @@ from pspace.search.engines import expect_much_work
 
 STRETCHES = 12
 STRETCHES_SHARE = 0.25  # of the time to sample; the descents take the rest
+PATIENCE = 5.0  # seconds for one descent, beyond a few times those to sample
 MOST_BYTES = 32 << 20  # of the patterns in a sample
 
 
@@ -71,7 +72,9 @@ class Sampler:
 
     def _descend(self) -> Sample:
         expect_much_work(problem := self._problem)
-        packed, weights = descents(problem, self._seconds * (1 - STRETCHES_SHARE), self._seed)
+        packed, weights = descents(
+            problem, self._seconds * (1 - STRETCHES_SHARE), self._seed, PATIENCE + 4 * self._seconds
+        )
         self.descents = len(weights)
         if not weights.any():  # under a condition
             self.low, self.high = 0, None

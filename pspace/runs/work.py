@@ -5,8 +5,8 @@ import pickle
 import time
 import traceback
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeAlias, cast
@@ -26,6 +26,8 @@ from pspace.model.problem import Problem
 from pspace.runs.ranges import Range
 from pspace.search.engines import expect_much_work
 from pspace.support.errors import InputError, PspaceError
+from pspace.support.fallbacks import Fallbacks
+from pspace.support.memory import searching_within
 from pspace.version import __version__
 
 SPLITS_WHEN_HURRIED = 2
@@ -39,6 +41,7 @@ class PickledJob(NamedTuple):
     problem: bytes  # with any factors
     definitions: bytes
     imports: dict[str, str]  # the digests of the user's modules, which the worker loads for itself
+    memory: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,8 @@ class Job:
     problem: Problem
     definitions: Mapping[str, Definition]
     factors: Factors | None = None  # if only numbers are needed. Ranges are then of their positions
+    memory: int | None = field(default=None, kw_only=True)  # for each worker's search
+    fallbacks: Fallbacks = field(default_factory=Fallbacks, kw_only=True)  # those of this process
 
     @cached_property
     def pickled(self) -> PickledJob:
@@ -58,7 +63,7 @@ class Job:
         except Exception as error:
             raise InputError(f"the definitions cannot be sent to another process: {error}") from None
         imports = {name: code for each in self.definitions.values() for name, code in imported_code(type(each)).items()}
-        return PickledJob(__version__, pickle.dumps((self.problem, self.factors)), definitions, imports)
+        return PickledJob(__version__, pickle.dumps((self.problem, self.factors)), definitions, imports, self.memory)
 
 
 class Task(NamedTuple):
@@ -93,6 +98,7 @@ class Report(NamedTuple):
 
     flush: Flush
     left: list[Range]
+    slow_reasons: Sequence[str] = ()  # why the worker spends much time in exact arithmetic
 
 
 Order: TypeAlias = Task | Call | WarmUp
@@ -130,6 +136,11 @@ class TaskRunner:
         self._walk: _CollectedStream | _CountedStream | None = None
 
     def carry_out(self, order: Order, hurried: Callable[[], bool] = bool) -> Report | Answer:
+        with searching_within(self.job.memory), self.job.fallbacks.for_a_run():
+            reply = self._reply(order, hurried)
+        return reply._replace(slow_reasons=self.job.fallbacks.slow_reasons()) if isinstance(reply, Report) else reply
+
+    def _reply(self, order: Order, hurried: Callable[[], bool]) -> Report | Answer:
         def actual(argument: Any) -> Any:
             if isinstance(argument, _KeysOf):
                 return keys_of(cast(Keyed, self.job.definitions[argument.label]), self.job.problem, argument.kind)
@@ -239,18 +250,20 @@ class Receiver:
 
     def __init__(self) -> None:
         self._last: tuple[bytes, tuple[Problem, Factors | None]] | None = None
+        self._fallbacks = Fallbacks()
 
     def open(self, pickled: PickledJob) -> Job:
         if pickled.version != __version__:
             raise InputError(f"a worker has pspace {__version__}, but the run has {pickled.version}; install the same")
         if not self._last or self._last[0] != pickled.problem:
+            self._fallbacks = Fallbacks()
             self._last = pickled.problem, pickle.loads(pickled.problem)
         definitions = pickle.loads(pickled.definitions)
         for name, digest in pickled.imports.items():
             if module_digest(name) not in (digest, None):
                 raise InputError(f"a worker has another version of {name} than the run began with")
         problem, factors = self._last[1]
-        return Job(problem, definitions, factors)
+        return Job(problem, definitions, factors, memory=pickled.memory, fallbacks=self._fallbacks)
 
 
 class Outcome(NamedTuple):

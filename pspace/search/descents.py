@@ -4,6 +4,7 @@ import math
 import random
 import time
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from pspace.model.problem import Problem
 from pspace.search.arrangement import Arrangement
 from pspace.search.engines import filtered
 from pspace.search.reference import Node, Search
+from pspace.support.stopping import Stopped, give_up_if_asked, giving_up_when
 
 if TYPE_CHECKING:
     from pspace.search.engines import Kernel
@@ -23,12 +25,19 @@ HEAVIEST = 1e300  # a weight is cut to this, since floats end soon after
 MOST_FLAT_DESCENTS = 5000
 
 
-def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]:
+class TooDeep(Exception):
+    """Not even one descent has ended in so many `seconds`."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+def descents(problem: Problem, seconds: float, seed: int, patience: float = math.inf) -> tuple[Array, Array]:
     """Independent random probes of the tree, for about `seconds`: for each, a proper region, packed, and a weight.
 
     The mean of the weights, counting those outside a range as zero, is an unbiased estimate of the proper regions in
     that range. Under a condition, a probe may find no region, and then weighs nothing. The time that loading the kernel
-    takes is not counted.
+    takes is not counted. Raises TooDeep if the kernel's first probe takes longer than `patience`.
     """
     generator, probes, spent = random.Random(seed), list[tuple[int, float]](), 0.0
 
@@ -42,7 +51,14 @@ def descents(problem: Problem, seconds: float, seed: int) -> tuple[Array, Array]
     def kernel_probes(kernel: "Kernel") -> Iterator[tuple[int, float]]:
         probes.clear()  # the single descents so far would only add variance
         found = kernel.probes(generator)
-        yield next(found)
+        began = time.monotonic()
+        try:
+            with giving_up_when(lambda: time.monotonic() > began + patience) if patience < math.inf else nullcontext():
+                first = next(found)
+        except Stopped:
+            give_up_if_asked()
+            raise TooDeep(patience) from None
+        yield first
         deadline = time.monotonic() + seconds - spent
         while time.monotonic() < deadline:
             yield next(found)

@@ -5,15 +5,17 @@ import sys
 import time
 import weakref
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
 from pspace.search.folding.worth import MOST_DIMENSIONS, is_worth_folding
-from pspace.support.errors import InputError, KernelError
-from pspace.support.notes import note
+from pspace.support.errors import BudgetError, InputError, KernelError
+from pspace.support.fallbacks import Fallbacks
+from pspace.support.memory import require_memory
+from pspace.support.notes import warn
 
 if TYPE_CHECKING:
     from pspace.search.kernel import charts, folded, geometry, queries
@@ -32,6 +34,7 @@ T = TypeVar("T")
 PATIENCE = 0.15  # seconds of exact work on a problem after which loading numba is likely to pay
 # Beyond these, a single exact step can take longer than that.
 MANY_AXES, MANY_NEURONS = 24, 1000
+EXACT_BYTES = 48  # for each coefficient of a form, at the least
 
 _failure: list[str] = []  # why the kernel is unusable in this process, once that is known
 
@@ -46,7 +49,8 @@ def filtered(
     engine = problem.derived(Engine)
     while unfinished() and not engine.uses_kernel():
         began = time.monotonic()
-        result = exact_step()
+        with engine.timing():
+            result = exact_step()
         engine.exact_seconds += time.monotonic() - began
         yield result
     if unfinished():
@@ -73,7 +77,7 @@ def _may_write_out(problem: Problem) -> bool:
     """The kernel takes convolutions as matrices, unless it folds them."""
     if all(layer.weights.may_write_out for layer in (*problem.network.hidden, problem.network.output)):
         return True
-    note(
+    warn(
         f"with convolutions of this size, the kernel needs a small bounded domain of at most {MOST_DIMENSIONS} "
         "dimensions, such as a slice through a few images; going on in exact arithmetic, which is far slower"
     )
@@ -102,7 +106,7 @@ def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:
     if engine == "compiled" or (engine == "auto" and not _failure):
         try:
             return load(import_module(f"pspace.search.kernel.{module}"))
-        except InputError:  # a limit
+        except (InputError, BudgetError):  # a limit
             raise
         except Exception as error:
             first_line = str(error).partition("\n")[0]
@@ -110,7 +114,7 @@ def from_kernel(engine: str, module: str, load: Callable[[Any], T]) -> T | None:
             if engine == "compiled":
                 raise KernelError(f"{reason}; choose the engine auto or reference") from error
             _failure.append(reason)
-            note(f"{reason}; going on in exact arithmetic, which is far slower")
+            warn(f"{reason}; going on in exact arithmetic, which is far slower")
     return None
 
 
@@ -123,6 +127,7 @@ class Engine:
         self.rounded: RoundedProblem | None = None
         self.folds: Folds | None = None  # in the place of `rounded`
         self.idle: list[Kernel] = []
+        self._obstacle: str | None = None
 
     def uses_kernel(self) -> bool:
         """Whether the kernel should take over now, and can."""
@@ -132,8 +137,16 @@ class Engine:
                 self.folds = from_kernel(problem.engine, "folds", lambda folds: folds.prepare(problem))
             if not self.folds and _may_write_out(problem):
                 self.rounded = from_kernel(problem.engine, "queries", lambda queries: queries.prepare(problem))
+                if not (self.rounded or _failure):
+                    self._obstacle = from_kernel(problem.engine, "obstacles", lambda found: found.obstacle(problem))
+            if not (self.rounded or self.folds):
+                require_memory(EXACT_BYTES * problem.neurons * (len(problem.axes) + 1), "the exact search")
             self._decided = True
         return self.rounded is not None or self.folds is not None
+
+    def timing(self) -> AbstractContextManager[None]:
+        """For an exact step. It is a fallback if the kernel is wanted, but cannot take the problem."""
+        return self._problem.derived(Fallbacks).timed(self._obstacle) if self._obstacle else nullcontext()
 
     def borrow(self) -> "Kernel":
         from pspace.search.kernel import queries

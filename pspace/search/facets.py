@@ -10,9 +10,12 @@ from pspace.exact.rationals import Array
 from pspace.model.patterns import bits_of, pack, packed_rows, position_of, unpack
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered
+from pspace.support.fallbacks import Fallbacks
 
 if TYPE_CHECKING:
     from pspace.search.engines import Kernel
+
+UNPROVED = "floats cannot prove the facets of some regions, as at near-ties; weights with fewer digits may help"
 
 
 def facet_masks(problem: Problem, packed: Array) -> tuple[Array, Array]:
@@ -36,7 +39,10 @@ def facet_masks(problem: Problem, packed: Array) -> tuple[Array, Array]:
     def the_rest(kernel: "Kernel") -> Iterator[tuple[Array, Array]]:
         for rows, masks, unproved in kernel.facets(packed[done:]):
             yield rows + done, masks
-            yield from map(exactly, (unproved + done).tolist())
+            for row in (unproved + done).tolist():
+                with problem.derived(Fallbacks).timed(UNPROVED):
+                    found = exactly(row)
+                yield found
 
     pieces = [
         (np.zeros(0, np.int64), packed[:0]),

@@ -1,10 +1,10 @@
 """What pspace has to say while it works. It goes to the logger ``pspace``, unless a command is listening."""
 
+import contextlib
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from pspace.support.errors import PspaceWarning
 
@@ -23,12 +23,12 @@ def warn(text: str) -> None:
         note(text)
         return
     frame, level, package = sys._getframe(), 1, os.path.dirname(os.path.dirname(__file__)) + os.sep
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    while frame.f_back and frame.f_code.co_filename.startswith((package, contextlib.__file__)):
         frame, level = frame.f_back, level + 1
     warnings.warn(text, PspaceWarning, stacklevel=level)
 
 
-@contextmanager
+@contextlib.contextmanager
 def listening(listener: Callable[[str], None]) -> Iterator[None]:
     _listeners.append(listener)
     try:

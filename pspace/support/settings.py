@@ -1,5 +1,6 @@
 """The checks on a run's settings."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -59,3 +60,10 @@ def check_size(value: object, what: str) -> int:
     if not match:
         raise InputError(f"{what} must be a size such as 512M or 20G, not {value!r}")
     return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+
+
+def size_text(size: float) -> str:
+    """Rounded up to two digits, as --disk takes it."""
+    power = next((power for power in (4, 3, 2) if size >= 1024**power), 1)
+    step = 10 ** (math.floor(math.log10(max(size / 1024**power, 1))) - 1)
+    return f"{math.ceil(size / 1024**power / step) * step:g}{' KMGT'[power]}"

@@ -1,6 +1,5 @@
 """A batch's columns on both engines, against each region's exact numbers and against plain enumeration."""
 
-import logging
 import math
 from dataclasses import replace
 from itertools import combinations
@@ -14,6 +13,7 @@ import pspace
 from pspace.exact.matrix import Matrix, determinant, inverse
 from pspace.geometry import fallback
 from pspace.search.engines import Engine
+from pspace.support import fallbacks
 
 BOX = pspace.box([(-1, 2)])
 DOMAINS = {
@@ -144,7 +144,7 @@ def test_a_generic_network_needs_no_exact_work(domain):
     for column in (batch.vertices, batch.functions, batch.facet_forms, batch.interior_points, bounded.volumes):
         assert np.isfinite(column).all()
     assert (batch.maxima(outputs=[1, 0]).values >= batch.minima(outputs=[1, 0]).values).all()
-    assert batch.problem.derived(fallback.ExactWork).seconds == 0
+    assert fallback.UNPROVED not in batch.problem.derived(fallbacks.Fallbacks).seconds
 
 
 @pytest.mark.parametrize(
@@ -186,7 +186,7 @@ def test_maxima_on_a_wide_box():
     truth = [region.maximize(region.function.weights[0], region.function.biases[0]).value for region in batch]
     assert holds(batch.maxima(outputs=[1, 0]), truth)
     assert holds(batch.enclosures.functions, [np.column_stack(region.function) for region in batch])
-    assert batch.problem.derived(fallback.ExactWork).seconds == 0
+    assert fallback.UNPROVED not in batch.problem.derived(fallbacks.Fallbacks).seconds
     with pytest.raises(pspace.DomainError, match="limited to 12 dimensions"):
         batch.volumes.sum()
 
@@ -205,12 +205,13 @@ def test_an_unbounded_region_has_no_volume():
         whole(random_network((2, 3, 1), 1), None, "auto").volumes.sum()
 
 
-def test_much_exact_work_is_announced_once(monkeypatch, caplog):
-    monkeypatch.setattr(fallback, "SLOW_SECONDS", 0.0)
+def test_much_exact_work_is_announced_once(monkeypatch):
+    monkeypatch.setattr(fallbacks, "SLOW_SECONDS", 0.0)
+    monkeypatch.setattr(fallbacks, "SLOW_SHARE", 0.0)
     batch = whole(random_network((3, 6, 1), 1, "zero-bias"), BOX, "compiled")
-    with caplog.at_level(logging.WARNING, "pspace"):
+    with pytest.warns(pspace.PspaceWarning) as caught:
         assert holds(batch[:9].enclosures.volumes.sum() + batch[9:].enclosures.volumes.sum(), 27)
-    assert caplog.text.count("done in exact arithmetic") == 1
+    assert sum("cannot prove the geometry" in str(each.message) for each in caught) == 1
 
 
 def test_loose_volumes_are_proved_again_with_precise_forms(monkeypatch):
@@ -221,4 +222,4 @@ def test_loose_volumes_are_proved_again_with_precise_forms(monkeypatch):
     batch = whole(network, box, "compiled")
     assert batch.enclosures.volumes.errors.sum() < plain.errors.sum() / 8
     assert abs(batch.volumes - plain.values).sum() <= plain.errors.sum()
-    assert batch.problem.derived(fallback.ExactWork).seconds == 0
+    assert fallback.UNPROVED not in batch.problem.derived(fallbacks.Fallbacks).seconds

@@ -13,9 +13,8 @@ import pspace
 from pspace.cli.main import main
 from pspace.model.condition import Comparison
 from pspace.model.problem import Problem
-from pspace.runs.passes import size_text
 from pspace.search.descents import faces_per_region
-from pspace.support.settings import check_size
+from pspace.support.settings import check_size, size_text
 
 PLUGIN = str(TESTS / "runs_plugin.py")
 SMALL = random_network((2, 6, 1), 0)  # 22 regions

@@ -166,7 +166,7 @@ def test_a_sparse_network_is_folded_and_a_dense_one_is_not(monkeypatch):
     assert not worth.is_worth_folding(Problem(pspace.Network.from_layers(layers), square))
 
 
-def test_the_library_never_writes_out_a_network_past_the_limit(monkeypatch, caplog):
+def test_the_library_never_writes_out_a_network_past_the_limit(monkeypatch):
     fold_small_networks(monkeypatch)
     settings = {"domain": image_slice(5, 2, "1/3"), "jobs": 1, "checkpoint": False}
     network, plain = convolutional("pooled", "float32", 5), convolutional("pooled", "float32", 5, operators=False)
@@ -179,5 +179,5 @@ def test_the_library_never_writes_out_a_network_past_the_limit(monkeypatch, capl
     assert len(pspace.partition(network, domain=settings["domain"], engine="compiled")) == found.counts["proper"]
     with pytest.raises(pspace.InputError, match="convolutions written out"):
         pspace.count(network, "affine", engine="compiled", **settings)
-    assert not is_folded(Problem(network, pspace.through(images(5, 2), [(0, "inf")]), "compiled"))
-    assert "needs a small bounded domain" in caplog.text
+    with pytest.warns(pspace.PspaceWarning, match="needs a small bounded domain"):
+        assert not is_folded(Problem(network, pspace.through(images(5, 2), [(0, "inf")]), "compiled"))

@@ -10,8 +10,8 @@ from pspace.cli.running import add_definition_option, add_work_options, load_wor
 from pspace.cli.subjects import add_subject_options
 from pspace.cli.wording import duration, roughly
 from pspace.runs.estimation import DEFAULT_SECONDS, Estimate, estimate
-from pspace.runs.passes import size_text
 from pspace.support.digits import any_number_of_digits
+from pspace.support.settings import size_text
 
 SHOWN_SHARE = 0.02  # of the time, below which a phase has no row
 

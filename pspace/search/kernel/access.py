@@ -25,6 +25,11 @@ def is_wide(w: Walk) -> bool:
 
 
 @inline
+def is_bare(w: Walk, cell: Cell) -> bool:
+    return is_wide(w) and cell.is_bare == 1
+
+
+@inline
 def is_neuron(w: Walk, item: int) -> bool:
     return item >= w.first_neuron
 
@@ -77,13 +82,15 @@ def slot(w: Walk, cell: Cell, row: int) -> Floats:
 @inline
 def wall_at(w: Walk, cell: Cell, row: int) -> int:
     """The wall whose slack a row is."""
+    if is_bare(w, cell):
+        return cell.walls[row]
     return as_ints(slot(w, cell, row))[4 * w.size + 4]
 
 
 @inline
 def listed_wall(w: Walk, cell: Cell, index: int) -> Ints:
     """A place in the cell's list of walls. ALWAYS pads the list to whole quads."""
-    return as_ints(slot(w, cell, index)) + (4 * w.size + 8)
+    return cell.walls + index if is_wide(w) else as_ints(slot(w, cell, index)) + (4 * w.size + 8)
 
 
 @inline

@@ -2,7 +2,17 @@
 
 import math
 
-from pspace.search.kernel.access import blocks, copy_floats, is_pinned, is_side_of_box, listed_wall, slot, wall_at
+from pspace.search.kernel.access import (
+    blocks,
+    copy_floats,
+    is_bare,
+    is_pinned,
+    is_side_of_box,
+    is_wide,
+    listed_wall,
+    slot,
+    wall_at,
+)
 from pspace.search.kernel.jit.machine import Floats, as_ints, keep_loop, load, splat, store
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import Cell, Walk
@@ -20,11 +30,25 @@ def copy_cell(w: Walk, cell: Cell, copy: Cell) -> None:
     copy.unguarded, copy.met, copy.step = cell.unguarded, cell.met, cell.step
     if cell.step:
         copy.unit, copy.unit_end, copy.leader = cell.unit, cell.unit_end, cell.leader
+    if is_wide(w):
+        for index in range(cell.rows + 3):
+            copy.walls[index] = cell.walls[index]
+    if is_bare(w, copy):
+        copy_floats(cell.witness, copy.witness, w.pitch)
+        return
     copy_floats(cell.witness, copy.witness, 6 * w.pitch)
     source, target = cell.table, copy.table
     for block in range(blocks(cell)):
         keep_loop()
         copy_floats(source + block * w.block, target + block * w.block, w.block)
+
+
+@inline
+def list_wall(w: Walk, cell: Cell, wall: int) -> None:
+    """Add a wall to the list, which must then get one more of the `rows`."""
+    for lane in range(4 if cell.rows & 3 == 0 else 0):
+        listed_wall(w, cell, cell.rows + lane)[0] = w.always
+    listed_wall(w, cell, cell.rows)[0] = wall
 
 
 @inline
@@ -35,9 +59,8 @@ def new_row(w: Walk, cell: Cell, wall: int, listed: int) -> Floats:
         for j in range(w.size):
             store(entries + 4 * j, splat(0.0))
         store(entries + 4 * w.size, splat(math.inf))
-        for lane in range(4):
-            as_ints(entries)[4 * w.size + 8 + lane] = w.always
-    as_ints(entries)[4 * w.size + 4], as_ints(entries)[4 * w.size + 8] = wall, listed
+    as_ints(entries)[4 * w.size + 4] = wall
+    list_wall(w, cell, listed)
     cell.rows += 1
     return entries
 
@@ -48,6 +71,10 @@ def add_wall(w: Walk, cell: Cell, lane: int, wall: int, column: int) -> int:
 
     Returns the column that the wall becomes, or no more than 0 if it becomes the last row.
     """
+    if is_bare(w, cell):
+        list_wall(w, cell, wall)
+        cell.rows += 1
+        return NO_DICTIONARY
     objective = cell.table + lane
     if column <= 0 and column != NO_DICTIONARY:
         column, _ = descend(w, cell, lane, 0 if objective[0] > 0.0 else 1, 0.0)
@@ -64,8 +91,10 @@ def add_wall(w: Walk, cell: Cell, lane: int, wall: int, column: int) -> int:
 @routine
 def cross_wall(w: Walk, cell: Cell, column: int) -> None:
     """Pass to the other side of the wall that `add_wall` just made `column`."""
+    listed_wall(w, cell, cell.rows - 1)[0] ^= 1
+    if is_bare(w, cell):
+        return
     entries = slot(w, cell, cell.rows - 1)
-    as_ints(entries)[4 * w.size + 8] ^= 1
     if column > 0:
         reverse_column(w, cell, column, 0.0)
     else:
@@ -109,15 +138,16 @@ def remove_row(w: Walk, cell: Cell, row: int) -> None:
     """Forget the wall whose slack a row is."""
     size, wall = w.size, wall_at(w, cell, row)
     entries, last = slot(w, cell, row), slot(w, cell, cell.rows - 1)
-    for j in range(size + 2):
-        as_ints(entries)[4 * j] = as_ints(last)[4 * j]
-    for j in range(size):
-        last[4 * j] = 0.0
-    last[4 * size] = math.inf
+    if not is_bare(w, cell):
+        for j in range(size + 2):
+            as_ints(entries)[4 * j] = as_ints(last)[4 * j]
+        for j in range(size):
+            last[4 * j] = 0.0
+        last[4 * size] = math.inf
     listed, place = max(wall, w.always), 0  # a chart lists ALWAYS once, for its coordinates
     for other in range(cell.rows):
         keep_loop()
         place = other if listed_wall(w, cell, other)[0] == listed else place
-    listed_wall(w, cell, place)[0] = as_ints(last)[4 * size + 8]
-    as_ints(last)[4 * size + 8] = w.always
+    listed_wall(w, cell, place)[0] = listed_wall(w, cell, cell.rows - 1)[0]
+    listed_wall(w, cell, cell.rows - 1)[0] = w.always
     cell.rows -= 1

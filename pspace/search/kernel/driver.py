@@ -14,16 +14,18 @@ from pspace.exact.rationals import Array, Vector, vector
 from pspace.model.circuit import RecentSums
 from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
-from pspace.search.kernel import layout
+from pspace.search.kernel import layout, obstacles
+from pspace.search.kernel.budget import FIRST_CAPACITY
 from pspace.search.kernel.memory import MOST_OBJECTIVES, WalkMemory, kernel_words
 from pspace.search.kernel.residues import IntegerForms, first_twins, subtrahends
 from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, round_problem, round_readout
 from pspace.search.reference import Node, halves
+from pspace.support.fallbacks import Fallbacks
 
-FIRST_CAPACITY = 64
 FIRST_EFFORT = 128
 SLICE_SECONDS = 0.02
 SHALLOW, MOST_PRECISE = 12, 4  # with no more layers than that, one step of precision is all that can help
+LOOSEST = 1e-5  # a relative error bound that is to blame for an abstention
 BLURRED = 1e-10  # a relative error bound that has grown through the layers
 
 
@@ -41,6 +43,8 @@ class Driver:
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
 
     def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
+        for name in ("memory", "walk"):  # so that the old and the new are not there at once
+            vars(self).pop(name, None)
         self.memory = WalkMemory(self.rounded, cell_capacity, row_capacity)
         self.memory.describe_maxima(self.problem.circuit)
         self.walk = self.memory.walk
@@ -127,7 +131,9 @@ class Driver:
                 continue
             if self._is_blurred():
                 return layout.CRAMPED
-            if self._judge() == layout.ON and self.walk["lower_dimensional"]:
+            with self.given.derived(Fallbacks).timed(self._reason()):
+                verdict = self._judge()
+            if verdict == layout.ON and self.walk["lower_dimensional"]:
                 status = layout.TOUCHED
             if status == layout.TOUCHED or time.monotonic() > began + SLICE_SECONDS:
                 break
@@ -139,6 +145,11 @@ class Driver:
             pace = min(SLICE_SECONDS / max(seconds, 1e-6), 8)
             self.effort = int(min(self.effort, self.effort - self.walk["effort"]) * pace) + 1
         return layout.BATCH_FULL if status == layout.UNDECIDED else status
+
+    def _reason(self) -> str:
+        if self.memory.relative_error() > LOOSEST:
+            return obstacles.BLURRED_FORMS
+        return obstacles.WIDE_TIES if self.rounded.coordinates.is_wide else obstacles.NEAR_TIES
 
     def _judge(self) -> int:
         """Answer the kernel's question with the exact simplex."""

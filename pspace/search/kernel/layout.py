@@ -74,6 +74,8 @@ class Cell(Struct):
     orthant: Floats  # the signs that coordinates must have, or 0
     columns: Ints  # the wall whose slack each column is
     table: Floats
+    walls: Ints  # on a wide box, the list of walls is here
+    is_bare: int  # whether it has only that list and a witness. The rest is the root's, and the table is not there
 
 
 @structure

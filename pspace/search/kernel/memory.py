@@ -11,6 +11,7 @@ from pspace.model.circuit import Circuit
 from pspace.model.patterns import packed_width
 from pspace.search.kernel import layout
 from pspace.search.kernel.access import WIDE
+from pspace.search.kernel.budget import body_floats, walk_bytes
 from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.jit.machine import Struct
@@ -19,6 +20,7 @@ from pspace.search.kernel.pruning import FIRST_CREDIT, GUARD_LEVELS
 from pspace.search.kernel.rounding import LARGEST_FORM, FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
 from pspace.search.kernel.units import unit_fields
 from pspace.search.kernel.walk import compiled_walk, dimensions
+from pspace.support.memory import require_memory
 
 BATCH_BYTES = 2**19
 MOST_OBJECTIVES = 8
@@ -57,6 +59,9 @@ class WalkMemory:
         self.words = packed_width(self.neurons) // 8
         self.walk, self.residues = Structure(layout.Walk), Structure(layout.ResidueTables)
         self._readouts = max(rounded.outputs, MOST_OBJECTIVES)
+        require_memory(
+            rounded.nbytes + walk_bytes(self.neurons, coordinates, cell_capacity, row_capacity), "the kernel"
+        )
         self._describe_walls()
         self._describe_layers()
         self._make_stack()
@@ -131,7 +136,7 @@ class WalkMemory:
         widths = [*(layer.width for layer in layers), self._readouts]
         self._layers = Structure(layout.LayerForms, len(widths))
         self._starts = np.cumsum([0, *(-(-width // 8) * group for width in widths)])
-        self._forms = aligned_zeros(3, self._starts[-1])
+        self._forms = aligned_zeros(2, self._starts[-1])
         self._forms_address = address_of(self._forms)
         for index, layer in enumerate(layers):
             self._set_layer(index, layer)
@@ -201,11 +206,10 @@ class WalkMemory:
 
     def _set_layer(self, index: int, layer: FloatLayer) -> None:
         start = self._starts[index]
-        self._forms[2, start : start + layer.direct.size] = layer.direct.ravel()
         self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
         self._layers.set(index, weights=layer.weights, bands=layer.bands)
-        forms, base, direct = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(3))
-        self._layers.set(index, direct=direct, forms=forms, base=base, base_stamp=-1)
+        forms, base = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(2))
+        self._layers.set(index, direct=layer.direct, forms=forms, base=base if index else forms, base_stamp=-1)
 
     def describe_maxima(self, circuit: Circuit) -> None:
         self.walk.set(**unit_fields(circuit, self.rounded.exponents))
@@ -217,13 +221,32 @@ class WalkMemory:
         self.walk.set(readout_slack=max(rounding_slack(layer.first - layer.first_source) / self.rounded.slack, 1))
 
     def _make_stack(self) -> None:
-        self.cells = layout.Cell.allocate(self.cell_capacity + 3)
-        length = 6 * self.pitch + (self.row_capacity // 4 + 2) * self.block
-        self._bodies = aligned_zeros(len(self.cells), length)
-        addresses = row_addresses(self._bodies)
+        """On a wide box, only the two cells for the simplex method's experiments have tables and boxes of their own."""
+        count, pitch, is_wide = self.cell_capacity + 3, self.pitch, self.rounded.coordinates.is_wide
+        self.cells = layout.Cell.allocate(count)
+        whole, length = (
+            [count - 3, count - 1] if is_wide else list(range(count)),
+            body_floats(self.size, self.row_capacity),
+        )
+        self._bodies = aligned_zeros(len(whole), length)
         for index, name in enumerate(["witness", "middle", "radius", "chart", "orthant", "columns", "table"]):
-            self.cells[name] = addresses + 8 * index * self.pitch
+            if is_wide:
+                self.cells[name] = address_of(self._root) + 8 * index * pitch
+            self.cells[name][whole] = row_addresses(self._bodies) + 8 * index * pitch
+        if is_wide:
+            self._witnesses, self._walls = (
+                aligned_zeros(count, pitch),
+                np.zeros((count, self.row_capacity + 8), np.int64),
+            )
+            bare = np.delete(np.arange(count), whole)
+            self.cells["is_bare"][bare], self.cells["walls"] = 1, row_addresses(self._walls)
+            self.cells["witness"][bare[1:]] = row_addresses(self._witnesses)[bare[1:]]
         self.walk.set(cells=self.cells, cell_capacity=self.cell_capacity, row_capacity=self.row_capacity)
+
+    @cached_property
+    def _root(self) -> Array:
+        """The body of the first cell."""
+        return aligned_zeros(6 * self.pitch + self.block) if self.rounded.coordinates.is_wide else self._bodies[0]
 
     def _make_columns(self) -> None:
         self._output, self._columns = Structure(Output), {name: Structure(kind) for name, (kind, _) in COLUMNS.items()}
@@ -251,7 +274,7 @@ class WalkMemory:
     def restart(self) -> None:
         """Put the whole domain on the stack, with its rows queued."""
         coordinates, size = self.rounded.coordinates, self.size
-        witness, middle, radius, chart, orthant, columns = self._bodies[0][: 6 * self.pitch].reshape(6, -1)
+        witness, middle, radius, chart, orthant, columns = self._root[: 6 * self.pitch].reshape(6, -1)
         witness[:] = chart[:] = orthant[:] = 0
         middle[:], radius[:] = self.walk["fixed"], self.walk["free"]
         if coordinates.is_box:
@@ -341,6 +364,9 @@ class WalkMemory:
     def neuron_walls(self) -> dict[int, int]:
         """The wall of each neuron that the top cell has kept. With the domain, these describe its closure."""
         top = self.walk["top"]
+        if self.rounded.coordinates.is_wide:
+            listed = self._walls[top, : self.cells["rows"][top]].tolist()
+            return {wall // 2 - self.first_neuron: wall for wall in listed if wall // 2 >= self.first_neuron}
         body, rows, opened = self._bodies[top], self.cells["rows"][top], self.cells["opened"][top]
         listed = body[6 * self.pitch :].view(np.int64).reshape(-1, self.size + 3, 4)[1:, -1].ravel()[:rows]
         orthant = body[4 * self.pitch :]

@@ -21,6 +21,7 @@ from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.kernel.stable import without_stable_neurons
 from pspace.search.reference import Search
+from pspace.support.stopping import give_up_if_asked
 
 if TYPE_CHECKING:
     from pspace.search.kernel.geometry import Geometry
@@ -179,6 +180,42 @@ class Kernel(Driver):
         """One in all the coordinates of a wide box."""
         return self._in(coordinates_of(self.given, affine=True), False)
 
+    def _judge(self) -> int:
+        """Next to a zonotope's rim, floats in all the box's coordinates are far quicker than the exact simplex."""
+        is_plain = self.rounded.zonotope and not self.problem.circuit.maxima
+        if is_plain and (whole := self._unconditioned_whole):
+            bits = self.memory.bits(self.memory.neuron)
+            off, on = (whole._has_cell((*bits, bit)) for bit in (0, 1))
+            if (off and on) or not (self.walk["keeps_cells"] or self.walk["lower_dimensional"]):  # or a tie may matter
+                verdict = layout.BOTH if on and off else layout.ON if on else layout.OFF
+                self.walk.set(answer=verdict, answer_tie=layout.NO_FACET)
+                return verdict
+        return super()._judge()
+
+    @cached_property
+    def _unconditioned_whole(self) -> "Kernel | None":
+        coordinates = coordinates_of(self.given, affine=True)
+        rounded = coordinates and round_problem(self.given, coordinates)
+        return Kernel(self.given, replace(rounded, required=())) if rounded else None
+
+    def _has_cell(self, prefix: tuple[int, ...]) -> bool:
+        """Whether a prefix has a cell of full dimension. The walk goes only as far as its first question below it."""
+        neurons, status = self.problem.neurons, layout.CRAMPED
+        start = pack([position_of(prefix) << neurons - len(prefix)], neurons)
+        while status != layout.DONE:
+            if status == layout.CRAMPED:
+                self.begin(("patterns",), start, item=0)
+                self.walk.set(prunes=0)  # a condition plays no part
+            self.effort = 1
+            status = self.advance()
+            if len(found := self.memory.take_columns()[0]):
+                return unpack(found[0], neurons) >> neurons - len(prefix) == position_of(prefix)
+            if status == layout.CRAMPED:
+                self.renew()
+            elif status != layout.DONE and self.memory.neuron >= len(prefix):
+                return self.memory.bits(len(prefix)) == prefix
+        return False
+
     def _in(self, coordinates: KernelCoordinates | None, precise: bool) -> "Kernel | None":
         rounded = coordinates and round_problem(self.given, coordinates, precise=precise)
         return Kernel(self.given, rounded) if rounded else None
@@ -197,6 +234,7 @@ class Kernel(Driver):
             self.effort = PROBE_EFFORT
             pieces, status, began = [], layout.BATCH_FULL, time.monotonic()
             while status == layout.BATCH_FULL:
+                give_up_if_asked()
                 status = self.advance()
                 pieces.append(self.memory.take_columns())
                 self.walk.set(keep_both=0.0)

@@ -9,10 +9,13 @@ import numpy as np
 
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
+from pspace.model.circuit import Circuit
 from pspace.model.problem import Problem
+from pspace.search.kernel.budget import LIMB_COPIES, rounding_bytes, walk_bytes
 from pspace.search.kernel.coordinates import KernelCoordinates
 from pspace.search.kernel.limbs import FixedLayer, Samples, ScaledLayer, headroom_of, in_limbs, planned_bits
 from pspace.search.kernel.zonotope import FloatZonotope, inscribed
+from pspace.support.memory import require_memory
 
 SMALLEST_POWER = -500  # smaller weights are raised to this, so none is subnormal. The least error covers the change
 LARGEST_FORM = 2.0**300
@@ -59,10 +62,30 @@ class RoundedProblem:
     zonotope: FloatZonotope | None
     folded: Problem | None = None  # what was rounded in place of the problem, without its stable neurons
 
+    @property
+    def nbytes(self) -> int:
+        """With the forms that a walk works out in limbs."""
+        floats = sum(layer.direct.nbytes + layer.weights.nbytes for layer in self.layers)
+        return floats + sum(2 * layer.direct.nbytes + layer.weights.nbytes for layer in self.limbs)
+
 
 def rounding_slack(terms: int) -> float:
     """Twice the relative error that a sum of this many rounded products can have."""
     return (terms + 8) * 2.0**-52
+
+
+def _first_sources(circuit: Circuit) -> list[int]:
+    """Each layer reads the one before it at the least."""
+    starts = [0, *(stage.first for stage in circuit.hidden)]
+    return [min(stage.reads.first_column, start) for stage, start in zip(circuit.hidden, starts, strict=False)]
+
+
+def dense_sizes(circuit: Circuit, size: int) -> list[int]:
+    """The floats in each layer."""
+    return [
+        each.width * (each.first - first + size)
+        for each, first in zip(circuit.hidden, _first_sources(circuit), strict=True)
+    ]
 
 
 def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: int = 0) -> RoundedProblem | None:
@@ -72,10 +95,9 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
     """
     circuit, size = problem.circuit, coordinates.size
     reads = [stage.reads for stage in circuit.hidden]
-    starts = [0, *(stage.first for stage in circuit.hidden)]
-    first_sources = [min(read.first_column, start) for read, start in zip(reads, starts, strict=False)]
+    first_sources = _first_sources(circuit)
     spans = [stage.first - source for stage, source in zip(circuit.hidden, first_sources, strict=True)]
-    if sum(stage.width * (span + size) for stage, span in zip(circuit.hidden, spans, strict=True)) > MOST_WEIGHTS:
+    if sum(floats := dense_sizes(circuit, size)) > MOST_WEIGHTS:
         return None
     slack, unscaled = rounding_slack(max(*spans, 2 * size)), np.zeros(size, np.int64)
     zonotope = None
@@ -85,7 +107,9 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         if not (zonotope := inscribed(generators / abs(generators).sum(axis=1)[:, None], slack)):
             return None
     (bits, likely_error), headroom = planned_bits(reads, slack, precise), headroom_of(precise)
-    samples = Samples(starts[len(bits)] + circuit.hidden[len(bits) - 1].width, size) if bits else None
+    kept = 9 * (sum(floats) + LIMB_COPIES * sum(floats[: len(bits)]))  # with an eighth for the padding
+    require_memory(kept + max(rounding_bytes(circuit, floats), walk_bytes(problem.neurons, coordinates)), "the kernel")
+    samples = Samples(circuit.stages[len(bits)].first, size) if bits else None
     exponents, slopes = np.zeros(problem.neurons, np.int64), np.zeros(problem.neurons)
     gains, off_gains = np.ones(problem.neurons, object), np.zeros(problem.neurons, object)
     leaky, is_steep = any(stage.on_gain != 1 for stage in circuit.hidden), False

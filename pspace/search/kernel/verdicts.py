@@ -103,7 +103,8 @@ def fresh_copy(w: Walk, cell: Cell) -> Cell:
     """The cell with a new dictionary, which has none of the rounding that its own has gathered."""
     w.effort -= w.size * w.size
     fresh = w.cells + (w.cell_capacity + 2)
-    copy_floats(cell.witness, fresh.witness, 5 * w.pitch)
+    copy_floats(cell.witness, fresh.witness, w.pitch)
+    copy_floats(cell.middle, fresh.middle, 4 * w.pitch)
     fresh.rows, fresh.missing, fresh.pinned, fresh.opened = 0, -1, 0, w.size if w.is_box else 0
     for j in range(w.size):
         fresh.columns[j] = 2 * j if w.is_box else w.always

@@ -4,7 +4,7 @@ import math
 
 from pspace.search.kernel.access import clear_floats, copy_floats, dot, listed_wall
 from pspace.search.kernel.jit.machine import Floats, keep_loop
-from pspace.search.kernel.jit.routines import inline, routine
+from pspace.search.kernel.jit.routines import inline, routine, wide_routine
 from pspace.search.kernel.layout import BOTH, EMPTY, FOUND, UNKNOWN, Cell, Walk
 from pspace.search.kernel.prove.bounds import is_inside, is_refuted
 from pspace.search.kernel.prove.zonotope import move_anchor
@@ -42,6 +42,14 @@ def need_of(w: Walk, sums: Floats, margin: float) -> float:
     return need
 
 
+@inline
+def margin_share(w: Walk, sums: Floats, need: float) -> float:
+    """Near the box's rim, the margin should take only a part of the room that the walls leave, but more than noise."""
+    bare = need_of(w, sums, 0.0)
+    share = (w.zonotope.reach - bare) / (need - bare) / 8.0
+    return share if w.projection.steps > 0 and 2.0**-10 < share < 1.0 else 2.0**-10
+
+
 @routine
 def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
     """FOUND with a point inside the cell and a wall, or EMPTY if the wall is negative on the cell, or else UNKNOWN.
@@ -62,7 +70,7 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
             return EMPTY
         need = need_of(w, sums, margin)
         if need >= z.reach or (p.steps == 0 and not (is_feasible and need > 0.0)):  # the margin may be to blame
-            margin, p.best, projects = margin / 1024.0, math.inf, p.steps == 0
+            margin, p.best, projects = margin * margin_share(w, sums, need), math.inf, p.steps == 0
             if margin < LEAST_MARGIN:
                 break
         elif is_feasible and is_progress(w, need):
@@ -78,7 +86,7 @@ def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
     return UNKNOWN
 
 
-@routine
+@wide_routine
 def decide_widely(w: Walk, cell: Cell, item: int) -> int:
     """The verdict on an item, without a dictionary. BOTH fills `sides`."""
     for side in range(2):

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.geometry.fallback import SLOW_SECONDS
 from pspace.geometry.stream import Stream
 from pspace.model.condition import Comparison
 from pspace.model.patterns import pack
@@ -21,7 +20,8 @@ from pspace.model.problem import Problem
 from pspace.search.engines import Engine, section_walk
 from pspace.search.sections import Sections
 from pspace.support.errors import InputError
-from pspace.support.notes import note
+from pspace.support.fallbacks import SLOW_SECONDS
+from pspace.support.notes import warn
 from pspace.support.stopping import giving_up_when
 from pspace.views.levels.exact import exact_sections
 from pspace.views.levels.stitching import as_text
@@ -98,7 +98,10 @@ def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
             pile.parts[k] = part.picked(np.flatnonzero(~is_redone)) if is_redone.any() else part
     for _ in pile.add_exactly(unproved):
         if time.monotonic() > late:
-            note(f"floats cannot prove the faces in {len(unproved):,} regions; exact arithmetic is far slower")
+            warn(
+                f"floats cannot prove the faces in {len(unproved):,} regions, and exact arithmetic is far slower; "
+                "if the set passes through corners of regions, a slightly different level helps"
+            )
             late = np.inf
     return Sections.joined(pile.parts)
 

@@ -433,7 +433,7 @@ class State:
         for wall, (form, error) in enumerate(walls):
             (w.rows + wall * w.pitch).write([*form, -error])
         for index in range(len(multipliers) - 1):
-            self.routines.new_row(w, self.cell, *[min(index, len(walls) - 2)] * 2)
+            self.routines.add_wall(w, self.cell, 0, min(index, len(walls) - 2), 0)
         w.projection.trial.write(multipliers)
         return self.routines.is_refuted(w, self.cell, w.projection.trial, len(walls) - 1, w.registers)
 

@@ -222,8 +222,8 @@ _FACES = {
         CONE,
     ),
     "judged-neuron-touches": (
-        'if self._judge() == layout.ON and self.walk["lower_dimensional"]',
-        "if self._judge() < 0",
+        'if verdict == layout.ON and self.walk["lower_dimensional"]',
+        "if verdict < 0",
         JUDGED,
     ),
     "origin-of-a-cone": ("self.position <= origin < self.stop", "False", CONE),

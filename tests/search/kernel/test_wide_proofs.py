@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from gmpy2 import mpq
-from kernel_harness import exact, norm
+from kernel_harness import UNKNOWN, exact, norm
 from networks import random_network, using, with_skips_and_slopes
 from test_kernel import CUBE, facet_list, listed
 from test_proofs import HAIR, TWO, assert_error_bounds_hold, assert_residues_are_right, fractions, last_layer, network
@@ -71,6 +71,21 @@ def test_every_step_of_a_reduced_walk(wide_kernel, name, misled):
     assert listed(Stream(using("compiled", problem), lower_dimensional=True)) == expected
     proper = [position for position, dimension in expected if dimension == problem.dimension]
     assert facet_list(problem, proper, "compiled") == facet_list(problem, proper, "reference")
+
+
+@pytest.mark.parametrize("name", ["fractions", "ties", "row", "stable"])
+def test_a_second_opinion_comes_from_all_the_coordinates(wide_kernel, name):
+    decide, problem = wide_kernel.routines.decide, Problem(*REDUCED[name], "compiled")
+
+    def abstain_if_reduced(w, cell, lane, item):
+        if w.zonotope.is_reduced and item >= w.first_neuron:
+            w.sides.write([0] * 4 * w.pitch)
+            return wide_kernel.routines.untied(UNKNOWN), 0
+        return decide(w, cell, lane, item)
+
+    wide_kernel.routines.decide = abstain_if_reduced
+    assert listed(stream := Stream(problem)) == listed(Stream(using("reference", problem)))
+    assert stream.abstentions == 0 < stream.decisions
 
 
 def test_a_late_anchor_is_no_witness_until_it_is_checked(wide_kernel):

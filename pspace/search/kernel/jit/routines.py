@@ -31,7 +31,10 @@ class _Unoptimised(codegen.JITCodeLibrary):  # type: ignore[misc]
         self._finalized = True
 
 
-def _routine(function: F, attribute: str) -> F:
+def _routine(function: F, attribute: str, unless_zero: str = "") -> F:
+    def is_left_out(arguments: Any) -> bool:
+        return bool(unless_zero) and arguments[0].constants.get(unless_zero) == 0
+
     @cache
     def compile_for(arguments: tuple[Any, ...]) -> Any:
         flags = compiler.Flags()
@@ -50,11 +53,12 @@ def _routine(function: F, attribute: str) -> F:
 
         def generic(self, arguments: Any, _: Any) -> Any:
             hints = get_type_hints(function).values()
-            return compile_for(
-                tuple(_SCALARS.get(hint, given) for given, hint in zip(arguments, hints, strict=False))
-            ).signature
+            arguments = tuple(_SCALARS.get(hint, given) for given, hint in zip(arguments, hints, strict=False))
+            return types.int64(*arguments) if is_left_out(arguments) else compile_for(arguments).signature
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if is_left_out(signature.args):
+            return context.get_constant(types.int64, -1)
         result = compile_for(signature.args)
         context.add_linking_libs([result.library])
         if DEBUG:
@@ -69,6 +73,11 @@ def _routine(function: F, attribute: str) -> F:
 def routine(function: F) -> F:
     """A function for compiled code to call. It must neither allocate nor raise."""
     return _routine(function, "noinline")
+
+
+def wide_routine(function: F) -> F:
+    """A `routine` from a walk to an integer, for wide boxes only. Other walks are spared its compilation."""
+    return _routine(function, "noinline", "wide")
 
 
 def inline(function: F) -> F:

@@ -5,7 +5,7 @@ Whatever its numbers become, a pivot only exchanges walls of the cell between `c
 
 import math
 
-from pspace.search.kernel.access import blocks, copy_floats, is_coordinate_wall, is_pinned, slot, wall_at
+from pspace.search.kernel.access import blocks, copy_floats, is_bare, is_coordinate_wall, is_pinned, slot, wall_at
 from pspace.search.kernel.jit.machine import (
     Floats,
     Ints,
@@ -39,7 +39,9 @@ AT_OPTIMUM, AT_VERTEX, NO_DICTIONARY = 0, -1, -2
 
 @routine
 def fill_window(w: Walk, cell: Cell, items: Ints) -> None:
-    """Write four items in terms of the dictionary's columns."""
+    """Write four items in terms of the dictionary's columns, if the cell has one."""
+    if is_bare(w, cell):
+        return
     size, slopes, basic, window = w.size, w.scratch, w.scratch_ints, registers(w)
     a, b = w.rows + 2 * items[0] * w.pitch, w.rows + 2 * items[1] * w.pitch
     c, d = w.rows + 2 * items[2] * w.pitch, w.rows + 2 * items[3] * w.pitch

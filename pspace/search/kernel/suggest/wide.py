@@ -152,6 +152,7 @@ def project(w: Walk, margin: float, point: Floats) -> bool:
             keep_loop()
             values = smaller(tagged(four_dots(w, p.walls + place, point), place, w.tag_mask), values)
         lowest, steps = least(values), steps + 1
+        w.effort -= (p.count * w.pitch) >> 14
         if not lowest < margin / 2:
             break
         place = min(bits_of_float(lowest) & w.tag_mask, p.count - 1)
