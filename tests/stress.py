@@ -6,7 +6,6 @@ writes down its phase, and dawdles in those that the next kill is aimed at. It f
 """
 
 import argparse
-import math
 import os
 import random
 import sys
@@ -26,10 +25,10 @@ import pspace
 KINDS = ["pruned", "ternary", "random", "zero-bias"]
 SEARCH, ROOM = "searching", "making room"
 STAGES = ["sorting records", "comparing keys", "joining regions", "working out"]
+BRIEF = [ROOM, *STAGES[:2]]  # phases of a few steps
 KILLS_PER_ROUND = 20
 STREAM_SECONDS = 60  # for one worker, while the search dawdles
 DAWDLE_SECONDS = 0.2
-ROOM_SECONDS = 8  # to wait for a search to make room, which it may not need to
 
 
 def _read(path):
@@ -40,24 +39,29 @@ def _read(path):
 
 def _watch_this_process():
     """Have it write its phase to the file `phase`, and have a file `PID.working` while it holds a task."""
+    from pspace.counting import tally
     from pspace.runs.coordinator import Coordinator
     from pspace.runs.work import TaskRunner, WarmUp
 
     def dawdle():
         if (phase := _read("phase")) not in ("", SEARCH) and phase in _read("aim"):
-            time.sleep(DAWDLE_SECONDS)
+            time.sleep(DAWDLE_SECONDS * (4 if phase in BRIEF else 1))
 
-    def show_phase(coordinator):
-        phase = " ".join(coordinator._tally.activity.split()[:2]) or SEARCH
+    def show_phase(phase):
         if phase != _read("phase"):
             Path("next phase").write_text(phase)
             Path("next phase").replace("phase")
 
     def attending(coordinator):
-        show_phase(coordinator)
+        show_phase(" ".join(coordinator._tally.activity.split()[:2]) or SEARCH)
         attend(coordinator)
         if not coordinator._dispatcher.calls_out:
             dawdle()
+
+    def making_room(own):
+        show_phase(ROOM)
+        make_room(own)
+        dawdle()
 
     def carrying_out(runner, order, hurried):
         if isinstance(order, WarmUp):
@@ -69,7 +73,8 @@ def _watch_this_process():
         return reply
 
     if not hasattr(TaskRunner, "watched"):
-        attend, carry_out = Coordinator._attend, TaskRunner.carry_out
+        attend, carry_out, make_room = Coordinator._attend, TaskRunner.carry_out, tally.Tally.make_room
+        tally.Tally.make_room, tally.LEAST_MEMORY = making_room, 0
         Coordinator._attend, TaskRunner.carry_out, TaskRunner.watched = attending, carrying_out, True
 
 
@@ -141,10 +146,11 @@ def _round(place, aims, engine, generator, hits):
 
 def _settings(generator, aim=(None, None)):
     victim, phase = aim
+    tight = phase in (SEARCH, *BRIEF) and generator.random() < 0.8  # or a few thousand records sort at once
     return [
         *("--jobs", generator.choice([2, 2, 2, 3, 3, 5] + [1, 1] * (victim != "worker"))),
-        *("--memory", "1M" if phase == ROOM else generator.choice(["1M", "2M", "8M", "512M"])),
-        *("--disk", generator.choice(["0", "4M", "1G", "1G", "1G", "1G"])),
+        *("--memory", "128K" if tight else generator.choice(["1M", "2M", "8M", "512M"])),
+        *("--disk", generator.choice(["4M", "1G", "1G", "1G", "1G"] + ["0"] * (not tight))),
         *("--checkpoint-every", generator.choice([0, 0.05, 0.3])),
     ]
 
@@ -169,13 +175,10 @@ def _kill(process, place, aims, generator):
     phases, wants_worker = _aim(place, aims), aims[0][0] == "worker"
     with suppress(psutil.NoSuchProcess):
         victim = parent = psutil.Process(process.pid)
-        deadline = time.monotonic() + (ROOM_SECONDS if ROOM in phases else math.inf)
-        eventually(lambda: ended() or _read(place / "phase") in phases or time.monotonic() > deadline)
-        time.sleep(generator.uniform(0, 1 if _read(place / "phase") == SEARCH else 2 * DAWDLE_SECONDS))
-        if wants_worker:  # there may be none before the phase ends
-            phase = _read(place / "phase")
-            busy = eventually(lambda: at_work() or ended() or _read(place / "phase") != phase)
-            victim = generator.choice(busy) if isinstance(busy, list) else None
+        eventually(lambda: ended() or (_read(place / "phase") in phases and (not wants_worker or at_work())))
+        time.sleep(generator.uniform(0, 1 if _read(place / "phase") == SEARCH else DAWDLE_SECONDS))
+        if wants_worker:
+            victim = generator.choice(at_work() or [None])
         workers = workers_of(process.pid)
         parent.suspend()  # so that its phase stays as it is
         phase, was_ended = _read(place / "phase"), ended()
