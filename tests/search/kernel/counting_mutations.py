@@ -29,7 +29,7 @@ _TABLEAU = {
     "line-miss-margin": ("-larger(first, second)) > margin", "-larger(first, second)) > splat(0.0)", NEAR),
     "line-points-apart": (" and are_apart(c, count) else", " else", NEAR),
     "held-are-columns": ("held == bit_count(t.held) and has_room", "has_room", "exactly_tied"),
-    "missing-sets": ("excluded |= rest if rest & (rest - 1) == 0 else 0", "excluded |= rest", CELLS),
+    "missing-sets": ("excluded |= rest if rest & (rest - 1) == 0 else 0", "excluded |= rest", "sets_that_miss"),
     "twins-make-faces": (" < line and not w.lower_dimensional:", " < line:", "opposite_twins"),
     "cell-is-in-range": (" or not is_in_range(c, length)", "", "out_of_range"),
 }
@@ -44,7 +44,7 @@ _FLATS = {
     "flat-bits-of-the-first": ("a.bits[first] + a.bits[second]", "a.bits[second]", LOOKS_TIED),
     "flat-bits-of-the-second": ("a.bits[first] + a.bits[second]", "a.bits[first]", LOOKS_TIED),
     "flat-conclusive": ("prime.bit_length() > self._minor_bits", "True", SMALL_PRIMES),
-    "flat-unlucky": ("            if size > 2:\n                return -1\n", "", SMALL_PRIMES),
+    "flat-unlucky": ("            if size > 2:\n                return -1\n", "", "is_unlucky_on_a_plane"),
     "flat-unlucky-root": ("len({row.tobytes() for row in scaled}) < len(rows)", "False", SMALL_PRIMES),
     "flat-path-changes": ("name, min(a.unchanged, a.top)", "name, a.unchanged", SMALL_PRIMES),
     "flat-equal-keys": ("size == 2 or are_parallel(a, child, size, other, j)", "True", SMALL_PRIMES),

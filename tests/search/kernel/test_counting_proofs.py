@@ -10,7 +10,7 @@ import pytest
 from emulator import Emulator, pointer_to
 from gmpy2 import mpq
 from kernel_harness import exact
-from networks import random_network
+from networks import random_layers, random_network
 
 import pspace
 from pspace.geometry.stream import Stream
@@ -123,7 +123,7 @@ def test_a_zero_pivot_ends_all_proofs(plain_kernel, plain_routines):
 
 def near_ties(shift):
     """Arrangements in a cube, each of which would have just one tie without the shift."""
-    yield [[1, 2, 0], [3, -1, 0], [1, 1, shift]]  # three lines through a point
+    yield [[4, 2, -1], [12, -1, -3], [4, 1, shift - 1]]  # three lines through a point
     for a, b in product([-1, 1], repeat=2):
         yield [[a, b, -2 + shift], [1, 3, mpq(1, 3)]]  # a line through a corner
         yield [[a, 2 * b, 3 * a, -6 + shift], [1, 3, 1, mpq(1, 3)]]  # a plane through one
@@ -152,7 +152,7 @@ def test_a_near_tie_within_the_error_is_never_miscounted(plain_kernel, plain_rou
 
 
 def test_exactly_tied_rows_are_not_counted_as_independent(plain_kernel, plain_routines):
-    rows = [[1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0]]
+    rows = [[1, 0, 0, 0], [0, 1, 0, 0], [1, 1, 0, 0], [0, 0, 3, 1]]
     cell = Cell.root(plain_kernel, plain_routines, rows)
     cell.state.cell.witness.write([1.0, 0.0, 0.0, 0.0])
     assert cell.count() is None
@@ -186,6 +186,12 @@ def test_each_cell_of_a_walk_has_the_regions_that_are_listed(plain_kernel, plain
             assert found in (None, sum(position >> (problem.neurons - length) == prefix for position in positions))
             counted += found is not None
     assert counted > 8
+
+
+def test_sets_that_miss_exclude_only_those_that_hold_them(plain_kernel, plain_routines):
+    weights, biases = random_layers((5, 10, 1), 0)[0]
+    cell = Cell.root(plain_kernel, plain_routines, np.column_stack([weights, 2 * biases]).tolist())
+    assert cell.count() == listed(cell.state.problem)
 
 
 @pytest.fixture
@@ -222,10 +228,19 @@ def test_hyperplanes_that_only_look_tied_modulo_many_primes_are_distinct(count_f
         assert count_flats([[*row[:2], row[2] + nudge * (k == index)] for k, row in enumerate(tied)]) == (11, 11)
 
 
-@pytest.mark.parametrize(("inputs", "neurons", "largest"), [(2, 9, 9), (3, 8, 4), (4, 8, 1), (5, 8, 1)])
+def test_a_prime_that_is_unlucky_on_a_plane_is_replaced(count_flats):
+    generator = np.random.default_rng(0)
+    for _ in range(12):
+        rows = generator.integers(-2, 3, (6, 4))
+        rows[4] = rows[5] + rows[3] + 8191 * rows[2]
+        found, truth = count_flats(rows.tolist())
+        assert found == truth
+
+
+@pytest.mark.parametrize(("inputs", "neurons", "largest"), [(2, 9, 9), (3, 8, 4), (3, 14, 1), (4, 8, 1), (5, 8, 1)])
 def test_the_count_is_right_with_small_primes(count_flats, monkeypatch, inputs, neurons, largest):
     generator = np.random.default_rng(inputs)
-    for bits in 3, 4, 5, 13:
+    for bits in 3, 4, 5, 6, 13:
         monkeypatch.setattr(flat_memory, "MOST_PRIME_BITS", bits)
         for _ in range(3):
             found, truth = count_flats(generator.integers(-largest, largest + 1, (neurons, inputs + 1)).tolist())
