@@ -105,6 +105,8 @@ def test_the_margin_covers_any_pivots(plain_kernel, routines, moved):
             if place in owners.values():
                 continue
             routines.pivot(c, t, t, place, column, 0.0)
+            if generator.random() < 0.5:
+                routines.measure_norm(c, t)
             owners[column], margin = place, routines.margin_of(t)
             columns = [1, *(values[owners[k]] - exact([t.table[owners[k]]])[0] for k in range(1, 4))]
             for row, value in values.items() if margin < math.inf else ():
@@ -117,6 +119,7 @@ def test_a_zero_pivot_ends_all_proofs(plain_kernel, plain_routines):
     cell = Cell.root(plain_kernel, plain_routines, [[1, 0, 0, 0], [2, 0, 0, 1]])
     c, t = cell.c, cell.c.tableaux
     plain_routines.load_cell(c, t, cell.state.cell)
+    t.end = 0  # so that no other row shows it
     plain_routines.pivot(c, t, t, t.candidates[0], 2, 0.0)
     assert plain_routines.margin_of(t) == math.inf
 

@@ -22,6 +22,7 @@ from pspace.search.kernel.prove.tableau import (
     load_constant,
     load_coordinates,
     load_row,
+    measure_norm,
     misses,
     misses_line,
     pivot,
@@ -135,6 +136,7 @@ def open_flat(c: CellCounter, t: Tableau) -> bool:
         return points >= 0
     if bit_count(columns) > 2:  # a plane's lines are quicker to count one by one
         hold_more(c, t)
+    measure_norm(c, t)
     held = others = 0
     for index in range(t.count):
         keep_loop()

@@ -88,26 +88,38 @@ def pivot(c: CellCounter, old: Tableau, new: Tableau, place: int, column: int, b
     for k in range(1, size):
         row[k] = -source[place + 4 * k]
     row[0] = bound - source[place]
-    entry = source[place + 4 * column]
+    entry, length, other = source[place + 4 * column], 1.0, 0.0  # two sums do not wait for each other
+    for k in range(size):
+        length, other = other + abs(row[k]), length
     divisor, sign, largest = splat(entry), splat(1.0 - bound), splat(0.0)
     for start in range(0, new.end, 4 * size):
         keep_loop()
         factor = load(source + (start + 4 * column)) / divisor
-        squares, others = factor * factor, splat(0.0)  # two sums do not wait for each other
         for k in range(size):
-            entries = multiply_add(factor, splat(row[k]), load(source + (start + 4 * k)))
-            store(target + (start + 4 * k), entries)
-            squares, others = multiply_add(entries, entries, others), squares
+            store(target + (start + 4 * k), multiply_add(factor, splat(row[k]), load(source + (start + 4 * k))))
         store(target + (start + 4 * column), factor * sign)
-        largest = larger(squares + others, largest)
+        largest = larger(abs(factor), largest)
     if bound != 0.0:
         target[place] = bound
     bit, is_wall = 1 << column, place < c.walls_end
     new.rising, new.falling = old.rising & ~bit | bit * is_wall, old.falling & ~bit
     new.held = old.held & ~bit | bit * (not is_wall)
-    # The second bound is infinite before any NaN appears.
-    new.norm, new.drift = max(math.sqrt(-size * least(-largest)), 1.0 / abs(entry)), old.drift
+    growth = (length + other) * max(-least(-largest), 1.0 / abs(entry))  # infinite before any NaN appears
+    new.norm, new.drift = old.norm + growth, old.drift
     account_for_rounding(new)
+
+
+@inline
+def measure_norm(c: CellCounter, t: Tableau) -> None:
+    """Replace the bound, which only grows in a pivot, by the largest norm that a row has."""
+    largest = splat(1.0)
+    for start in range(0, t.end, 4 * c.size):
+        keep_loop()
+        norms = others = splat(0.0)
+        for k in range(c.size):
+            norms, others = others + abs(load(t.table + (start + 4 * k))), norms
+        largest = larger(norms + others, largest)
+    t.norm = -least(-largest)
 
 
 @inline
