@@ -4,7 +4,7 @@ DRIFT, NEAR, CELLS = "margin_covers", "a_near_tie", "each_cell_of_a_walk"
 LOOKS_TIED, SMALL_PRIMES = "only_look_tied", "with_small_primes"
 
 _TABLEAU = {
-    "tableau-row-error": ("2.0 * (scale * abs(form[c.size]) + w.slack)", "2.0 * w.slack", DRIFT),
+    "tableau-row-error": ("2.0 * (scale * abs(form[c.size]) + 2.0 * w.slack)", "4.0 * w.slack", DRIFT),
     "tableau-pivot-rounding": ("t.drift += PIVOT_ROUNDING * t.norm", "t.drift += PIVOT_ROUNDING", DRIFT),
     "tableau-keeps-its-drift": ("old.norm + growth, old.drift", "old.norm + growth, 0.0", DRIFT),
     "tableau-norm": ("old.norm + growth,", "old.norm,", DRIFT),

@@ -94,7 +94,7 @@ def test_the_margin_covers_any_pivots(plain_kernel, routines, moved):
         for place, item in zip(t.candidates.read(t.count), c.items.read(t.count), strict=True):
             true, row = cell.state.truth(2 * item), exact((w.rows + 2 * item * w.pitch).read(5))
             own = true / sum(abs(true)) if moved else cell.state.true_row(2 * item)
-            values[place] = own @ point / sum(abs(row))
+            values[place] = own @ point / sum(abs(row)) * exact([routines.LARGEST_FORM])[0]
         owners, (first, second) = {k: k - 1 for k in range(1, 4)}, t.candidates.read(2)
         twins = [
             place

@@ -54,7 +54,7 @@ class CellMemory:
             walk=memory.walk.memory,
             tableaux=tableaux,
             lane_masks=(np.arange(16)[:, None] >> np.arange(4) & 1).astype(float),
-            point=aligned_zeros(3 * memory.pitch + 8),
+            point=aligned_zeros(memory.pitch),
             origin=np.zeros(size),
             items=np.zeros(most_tried + 1, np.int64),
             crossings=aligned_zeros(places),

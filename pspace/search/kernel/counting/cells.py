@@ -29,12 +29,11 @@ from pspace.search.kernel.prove.tableau import (
     points_on_line,
 )
 from pspace.search.kernel.prove.ties import line_of
-from pspace.search.kernel.suggest.dictionary import suggest_inner_point
-from pspace.search.kernel.suggest.tableau import first_in_the_way, steepest_column
+from pspace.search.kernel.suggest.tableau import centre, first_in_the_way, steepest_column
 from pspace.search.kernel.walk import LARGEST_SPECIALISED, dimensions, precedes
 
 MISSED, STUCK = 0, -1
-CROWDED = 7  # from this size on, witnesses are often too near a wall to begin at
+CROWDED = 7  # from this size on, a witness is often very near a wall, and the middle of a bounding box outside the cell
 # Work is in about nanoseconds. A try needs credit, which comes from the listing that was spared, or done in its place.
 SHORT_TRY, LONG_TRY = 10**6, 2 * 10**8
 FIRST_CREDIT, MOST_CREDIT = 10**6, 10**9
@@ -191,8 +190,8 @@ def count_sets(c: CellCounter, limit: int) -> bool:
 
 @inline
 def list_hyperplanes(c: CellCounter, cell: Cell) -> int:
-    """Put the queue in `items`, those that pass nearest to `point` first, and say how many there are."""
-    w, count = c.walk, 0
+    """Put the queue in `items`, those that pass nearest to the middle first, and say how many there are."""
+    w, count, middle = c.walk, 0, c.point if c.size >= CROWDED else cell.middle
     first_line = 2 * w.first_neuron + (w.layers + cell.layer).first
     for index in range(cell.next, cell.end):
         item = w.queue[index]
@@ -202,7 +201,7 @@ def list_hyperplanes(c: CellCounter, cell: Cell) -> int:
         spread = 0.0
         for k in range(c.size):
             spread += (row[k] * cell.radius[k]) ** 2
-        key, place = dot(c, row, c.point) ** 2 / spread, count
+        key, place = dot(c, row, middle) ** 2 / spread, count
         while place > 0 and c.keys[place - 1] > key:
             c.keys[place], c.items[place] = c.keys[place - 1], c.items[place - 1]
             place -= 1
@@ -220,24 +219,10 @@ def pad(c: CellCounter, t: Tableau, rows: int) -> int:
     return rows
 
 
-@inline
-def choose_point(c: CellCounter, cell: Cell) -> None:
-    w, length = c.walk, 0.0
-    for k in range(c.size):
-        length += cell.witness[k] * cell.chart[k]
-    for k in range(c.size):
-        c.point[k] = cell.witness[k] / length
-    if c.size >= CROWDED or not length > 0.0:
-        inner = c.point + c.pitch
-        suggest_inner_point(w, cell, inner, inner + (c.pitch + 4))
-        for k in range(c.size):
-            c.point[k] = (c.point[k] + inner[k]) / 2 if length > 0.0 else inner[k]
-
-
 @routine
-def load_cell(c: CellCounter, t: Tableau, cell: Cell) -> None:
+def load_walls(c: CellCounter, t: Tableau, cell: Cell) -> int:
+    """Begin a tableau at `point`, and say how many rows it has."""
     w, rows = c.walk, c.size - 1
-    choose_point(c, cell)
     load_coordinates(c, t, cell)
     if not w.is_box:
         load_row(c, t, cell, rows, 1 if cell.orthant[0] < 0.0 else 0)
@@ -250,7 +235,30 @@ def load_cell(c: CellCounter, t: Tableau, cell: Cell) -> None:
         load_row(c, t, cell, rows, 2 * far_row)
         rows += 1
     rows = pad(c, t, rows)
-    c.walls_end, t.count = place_of_row(c, rows), list_hyperplanes(c, cell)
+    c.walls_end = place_of_row(c, rows)
+    return rows
+
+
+@inline
+def choose_point(c: CellCounter, t: Tableau, cell: Cell) -> None:
+    w, length = c.walk, 2.0**-500
+    for k in range(c.size):
+        length += cell.witness[k] * cell.chart[k]
+    for k in range(c.size):
+        c.point[k] = cell.witness[k] / length
+    if c.size >= CROWDED:
+        load_walls(c, t, cell)
+        centre(c, t)
+        c.point[0] = cell.chart[0]
+        for k in range(1, c.size):
+            c.point[k] = c.origin[k] * (1.0 if w.is_box else cell.chart[k])
+            c.point[0] -= 0.0 if w.is_box else cell.chart[0] * c.origin[k]
+
+
+@routine
+def load_cell(c: CellCounter, t: Tableau, cell: Cell) -> None:
+    choose_point(c, t, cell)
+    rows, t.count = load_walls(c, t, cell), list_hyperplanes(c, cell)
     for index in range(t.count):
         load_row(c, t, cell, rows + index, 2 * c.items[index])
         t.candidates[index] = place_of_row(c, rows + index)

@@ -40,8 +40,8 @@ class CellCounter(Space):
     tableaux: Tableau  # one for each number of pinned hyperplanes
     walls_end: int  # the end of the blocks of walls
     lane_masks: Floats  # for each four bits, a quad of ones and zeros
-    point: Floats  # one that should be well inside the cell, and room for two more
-    origin: Floats  # the same in the first tableau's coordinates
+    point: Floats  # one that should be near the middle of the cell
+    origin: Floats  # the point in the first tableau's coordinates
     crossings: Floats  # at each hyperplane's place: where it may begin to be zero on a line, and 4 on, where it ends
     starts: Floats  # those of the candidates that cross the line
     stops: Floats

@@ -31,17 +31,18 @@ from pspace.search.kernel.layout import Cell
 
 PIVOT_ROUNDING = 2.0**-47  # times a tableau's norm, this covers the pivot that made it and the one that follows
 WIDEST_MARGIN = 2.0**-10
+LARGEST_FORM = 0.95 * CEILING  # so that walls weigh about as much as coordinates in the choice of a pivot
 COLUMN_RANGE = CEILING  # no column is larger in size on the cell
 
 
 @routine
 def load_row(c: CellCounter, t: Tableau, cell: Cell, row: int, wall: int) -> None:
-    """Lemma: this writes a positive multiple of a wall that is at most 1 in size on the cell, with its drift."""
+    """Lemma: this writes a positive multiple of a wall that is below the ceiling on the cell, with its drift."""
     w, entries = c.walk, t.table + place_of_row(c, row)
     form, length = w.rows + wall * c.pitch, 2.0**-500
     for k in range(c.size + 1):
         length += abs(form[k])
-    scale = 1.0 / length
+    scale = LARGEST_FORM / length
     value = base = scale * form[0] * cell.chart[0]
     norm = 0.0
     for k in range(1, c.size):
@@ -49,7 +50,7 @@ def load_row(c: CellCounter, t: Tableau, cell: Cell, row: int, wall: int) -> Non
         value, norm = value + slope * c.origin[k], norm + abs(slope)
     entries[0] = value
     t.norm = max(t.norm, norm + abs(value))
-    t.drift = max(t.drift, 2.0 * (scale * abs(form[c.size]) + w.slack))
+    t.drift = max(t.drift, 2.0 * (scale * abs(form[c.size]) + 2.0 * w.slack))
 
 
 @inline

@@ -11,6 +11,7 @@ from pspace.search.kernel.jit.machine import (
     load,
     smaller,
     splat,
+    store,
     tagged,
     where,
 )
@@ -18,6 +19,8 @@ from pspace.search.kernel.jit.routines import inline
 
 FLAT = 1e-12  # a slope below this is noise
 TINY = 1e-200
+ROUNDS = 2
+SHARE = 0.4987654321  # of a chord. Its very middle would lie on round hyperplanes
 COLUMN_TAGS, ROW_TAGS = 2**6 - 1, 2**20 - 1
 
 
@@ -52,3 +55,25 @@ def first_in_the_way(c: CellCounter, t: Tableau, place: int, sign: float, column
         shortest = smaller(tagged(steps, start, ROW_TAGS), shortest)
     row = bits_of_float(least(shortest)) & ROW_TAGS
     return row, CEILING * ((table[row + 4 * column] * (slope * sign) < 0.0) & (row != place))
+
+
+@inline
+def centre(c: CellCounter, t: Tableau) -> None:
+    """Move `origin` to the middle of its chord along each coordinate in turn. This spoils the tableau."""
+    table, zero = t.table, splat(0.0)
+    for _ in range(ROUNDS):
+        for column in range(1, c.size):
+            keep_loop()
+            ahead = behind = splat(CEILING)
+            for start in range(0, c.walls_end, 4 * c.size):
+                keep_loop()
+                below, slopes = load(table + start), load(table + (start + 4 * column))
+                above, inverse = splat(CEILING) - below, splat(1.0) / (abs(slopes) + splat(FLAT))
+                ahead = smaller(where(slopes < zero, below, above) * inverse, ahead)
+                behind = smaller(where(slopes < zero, above, below) * inverse, behind)
+            up, down = max(least(ahead), 0.0), max(least(behind), 0.0)
+            step = SHARE * up - (1.0 - SHARE) * down
+            c.origin[column] += step
+            for start in range(0, c.walls_end, 4 * c.size):
+                keep_loop()
+                store(table + start, load(table + start) + load(table + (start + 4 * column)) * splat(step))
