@@ -15,6 +15,7 @@ from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.model.domain import Domain
 from pspace.model.network import Layer, Network
+from pspace.support.stopping import give_up_if_asked
 
 MOST_WEIGHTS = 2 * 10**6  # in a network that is searched for groups
 
@@ -55,6 +56,7 @@ def groups_of(network: Network, domain: Domain) -> Groups | None:
     for root, nodes in _by_root(roots).items():
         if root >= inputs or nodes[-1] < inputs:  # it has no input, or no neuron
             continue
+        give_up_if_asked()
         columns, neurons, own = nodes[nodes < inputs], nodes[nodes >= inputs], entries[root]
         layers, widths = np.unique(np.searchsorted(starts, neurons, "right") - 1, return_counts=True)
         group = _Group(

@@ -24,6 +24,7 @@ from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
 
 POLL_SECONDS = 0.05
 PROGRESS_SECONDS = 0.25
+PLANNING_SECONDS = 1.0  # that even a stopped count may take to find its factors
 GRACE_SECONDS = 0.3  # for workers to hand in what they have, after a stop
 FEW_REGIONS, GLIMPSE_AFTER = 16, 1.0  # if a count is stopped with fewer, after so many seconds
 
@@ -45,17 +46,32 @@ class _Answered(Exception):
     pass
 
 
+def _planned(job: Job, entry: Entry | None, stop: Stop) -> Job:
+    """With its factors, if it has any. A count goes on as it began, and the reference engine lists."""
+    if not (has_factors(entry.tally) if entry else job.problem.engine != "reference"):
+        return job
+    patience = time.monotonic() + PLANNING_SECONDS
+    with giving_up_when(lambda: stop.reason and time.monotonic() > patience):
+        factors = Factors.of(job.definitions, job.problem)
+    if entry and not factors:
+        raise other_factors()
+    return replace(job, factors=factors)
+
+
 class Coordinator:
     """In a pass, each pattern is at all times waiting, out with a worker, or merged into the tally, and only one."""
 
     def __init__(self, number: int, job: Job, context: Context) -> None:
         checkpointer = context.checkpointer
         entry = checkpointer.entries.get(number)
-        # A count goes on as it began. The reference engine lists, as the paper does.
-        if has_factors(entry.tally) if entry else job.problem.engine != "reference":
-            job = replace(job, factors=Factors.of(job.definitions, job.problem))
-            if entry and not job.factors:
-                raise other_factors()
+        self._unplanned: Result | None = None  # what was known, if a stop came before the count could begin
+        try:
+            job = _planned(job, entry, context.stop)
+        except Stopped:
+            self._unplanned = (
+                entry.progress.result if entry else Result({}, dict.fromkeys(job.definitions, (0, None)), False)
+            )
+            entry = None
         self._number, self._job, self._context = number, job, context
         self._dispatcher = Dispatcher(context.pool, job, self._wait)
         state = entry.tally if entry else None
@@ -84,6 +100,8 @@ class Coordinator:
         """Count until the end, a stop, or an answer. A run's `first` count takes a step however soon it is stopped."""
         checkpointer = self._context.checkpointer
         try:
+            if self._unplanned:
+                return replace(self._unplanned, stopped=self._context.stop.reason, checkpoint=checkpointer.path)
             if not first:
                 self._poll()
             while not self._tally.finished:

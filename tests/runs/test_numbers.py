@@ -19,7 +19,7 @@ from pspace.counting.factors import Factors
 from pspace.definitions.registry import Registry
 from pspace.exact.matrix import Matrix
 from pspace.model.problem import Problem
-from pspace.runs import forecast, local
+from pspace.runs import coordinator, forecast, local
 from pspace.runs.checkpoint import Checkpoint
 from pspace.runs.work import Job
 from pspace.search import arrangement
@@ -146,6 +146,13 @@ def test_stopped_again_and_again(tmp_path, monkeypatch, engines):
         runs += 1
         assert all(lower <= truth[name] for name, (lower, _) in result.bounds.items())
     assert (result.counts, runs > 2) == (truth, True)
+
+
+def test_a_stop_while_the_factors_are_found_saves_no_listing(tmp_path, monkeypatch):
+    monkeypatch.setattr(coordinator, "PLANNING_SECONDS", 0.0)
+    result = count(relus(100), checkpoint=tmp_path / "run", time_limit=0)
+    assert (result.stopped, result.bounds) == ("the time limit", {"proper": (0, None)})
+    assert count(relus(100), checkpoint=tmp_path / "run").counts == {"proper": 2**100}
 
 
 def test_a_listing_that_was_stopped_goes_on_as_a_listing(tmp_path):
