@@ -203,7 +203,7 @@ class State:
         self.routines, self.driver, self.problem, self.rounded = routines, driver, driver.problem, driver.rounded
         self.w = w = pointer_to(layout.Walk)(driver.walk.memory.ctypes.data)
         self.cell, self.size, self.coordinates = w.cells + w.top, w.size, driver.rounded.coordinates
-        self.always, self._point = 2 * w.size, np.zeros(w.pitch)
+        self.always, self._spare = 2 * w.size, np.zeros(w.pitch)
 
     # What the kernel holds.
 
@@ -408,9 +408,9 @@ class State:
         return self.routines.is_inside(self.w, self.cell, place, wall), place.read(self.size)
 
     def distance_to_flat(self, point):
-        self._point[:] = 0
-        self._point[: self.size + 1] = *point, 1
-        return self.routines.distance_to_flat(self.w, self.cell, Floats(self._point.ctypes.data))
+        self._spare[:] = 0
+        self._spare[: self.size + 1] = *point, 1
+        return self.routines.distance_to_flat(self.w, self.cell, Floats(self._spare.ctypes.data))
 
     def pins(self, wall, *, room):
         """Whether a copy of the cell gets the wall pinned, if the stack has `room` for so many more rows."""
@@ -466,7 +466,7 @@ class State:
         self._make_up(walls, target, directions, len(walls))
         self.cell.leverage = self.routines.leverage_of(self.w, self.cell, self.w.scratch_ints, len(walls))
         distance = self.distance_to_flat(point)
-        return distance, self.routines.holds_near(self.w, len(walls), Floats(self._point.ctypes.data), distance)
+        return distance, self.routines.holds_near(self.w, len(walls), Floats(self._spare.ctypes.data), distance)
 
     # Ties.
 

@@ -88,6 +88,12 @@ def test_a_second_opinion_comes_from_all_the_coordinates(wide_kernel, name):
     assert stream.abstentions == 0 < stream.decisions
 
 
+def test_a_cell_without_a_table_has_no_faces(wide_kernel):
+    state, descents = last_layer(wide_kernel, Problem(*REDUCED["touching"]), [1, 1]), []
+    wide_kernel.routines.descend = lambda *given: descents.append(given) or (-1, 0.0)
+    assert (wide_kernel.routines.pin_item(state.w, state.cell, state.open_items[0]), descents) == (UNKNOWN, [])
+
+
 def test_a_late_anchor_is_no_witness_until_it_is_checked(wide_kernel):
     wide_kernel.routines.ROUGH_STEPS = 0
     problem = Problem(network(*fractions((6, 3, 9), 5)), CUBE)
