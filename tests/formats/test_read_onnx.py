@@ -404,7 +404,7 @@ def test_a_fixed_batch_is_pointed_out(load):
         (model(node("Expand", "xs"), [1], s=[10**6, 10**6]), "past the limit"),
         (model(node("Tile", "xs"), [1], s=[10**12]), "past the limit"),
         (model(node("Pad", "xp"), [1], p=[10**12, 0]), "past the limit"),
-        (model(node("Conv", "xw"), [1, 3, 224, 224], w=floats(64, 3, 7, 7)), "past the limit"),
+        (model(node("Conv", "xw"), [1, 3, 448, 448], w=floats(64, 3, 7, 7)), "past the limit"),
     ],
 )
 def test_refusals_name_their_cause(proto, message, load):
