@@ -1,5 +1,7 @@
 """Counting without listing: its pace, over that of listing the same regions."""
 
+from functools import partial
+
 from networks import random_network
 
 import pspace
@@ -32,12 +34,9 @@ def cases():
 
 
 def rate(network, domain, definition):
-    def count():
-        return pspace.count(network, definition, domain=domain, jobs=1, checkpoint=False, time_limit=SECONDS)
-
-    while not (result := count()).complete and not any(lower for lower, _ in result.bounds.values()):
-        pass  # it is compiling
-    seconds, result = best_of(2, count)
+    count = partial(pspace.count, network, definition, domain=domain, jobs=1, checkpoint=False, engine="compiled")
+    count(until=lambda so_far: any(lower > 200_000 for lower, _ in so_far.bounds.values()))  # which compiles
+    seconds, result = best_of(2, partial(count, time_limit=SECONDS))
     (regions,) = result.counts.values() or (lower for lower, _ in result.bounds.values())
     return regions / seconds
 
