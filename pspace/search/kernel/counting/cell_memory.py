@@ -8,7 +8,7 @@ import numpy as np
 
 from pspace.model.patterns import position_of
 from pspace.search.kernel.counting.cells import FIRST_CREDIT, counter_of_size
-from pspace.search.kernel.counting.layout import GAPS_ROOM, HIGH_BIT, CellCounter, Tableau
+from pspace.search.kernel.counting.layout import GAPS_ROOM, HIGH_BIT, MOST_HYPERPLANES, CellCounter, Tableau
 from pspace.search.kernel.jit.cache import code_of
 from pspace.search.kernel.jit.debug import row_addresses
 from pspace.search.kernel.memory import Structure, WalkMemory
@@ -16,7 +16,6 @@ from pspace.search.kernel.rounding import aligned_zeros
 from pspace.search.kernel.walk import LARGEST_SPECIALISED
 
 LARGEST_SIZE = 63  # a tableau has a bit for each column
-MOST_HYPERPLANES = 384  # beyond this, comparing the points on a line costs more than cutting the cell
 MOST_WORK = 10**8  # on one cell, in about nanoseconds
 BEYOND_A_POINT = 8  # so many more hyperplanes than can have a common point may still be counted quickly
 CHANCES = 10_000
@@ -41,10 +40,12 @@ class CellMemory:
 
     def __init__(self, memory: WalkMemory) -> None:
         size, most = memory.size, most_hyperplanes(memory.size)
-        most_tried = max(most, size + BEYOND_A_POINT)
-        blocks = (memory.first_neuron + memory.row_capacity + most_tried) // 4 + 3
+        blocks = (memory.first_neuron + memory.row_capacity + MOST_HYPERPLANES) // 4 + 3
         self._neurons, self.counter = memory.neurons, Structure(CellCounter)
-        self._tables, self._candidates = aligned_zeros(size, blocks * size * 4), aligned_zeros(size, most_tried + 1)
+        self._tables, self._candidates = (
+            aligned_zeros(size, blocks * size * 4),
+            aligned_zeros(size, MOST_HYPERPLANES + 1),
+        )
         tableaux = Tableau.allocate(size)
         tableaux["table"], tableaux["candidates"] = row_addresses(self._tables), row_addresses(self._candidates)
         places = self._tables.shape[1]
@@ -56,17 +57,17 @@ class CellMemory:
             lane_masks=(np.arange(16)[:, None] >> np.arange(4) & 1).astype(float),
             point=aligned_zeros(memory.pitch),
             origin=np.zeros(size),
-            items=np.zeros(most_tried + 1, np.int64),
+            items=np.zeros(MOST_HYPERPLANES + 1, np.int64),
             crossings=aligned_zeros(places),
             numbers=np.zeros(places, np.int64),
-            gaps=np.zeros((most_tried, GAPS_ROOM), np.int64),
+            gaps=np.zeros((MOST_HYPERPLANES, GAPS_ROOM), np.int64),
             registers=aligned_zeros(8 * memory.pitch),
             ends=np.zeros(2 * memory.words, np.int64),
             prefix=np.zeros(memory.words, np.int64),
             most=most,
-            most_tried=most_tried,
+            most_tried=size + BEYOND_A_POINT,
             credit=FIRST_CREDIT,
-            **{name: aligned_zeros(most_tried + 8) for name in ("starts", "stops", "keys")},
+            **{name: aligned_zeros(MOST_HYPERPLANES + 8) for name in ("starts", "stops", "keys")},
         )
         memory.walk.set(counter=self.counter.memory)
 

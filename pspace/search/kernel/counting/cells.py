@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import cache, partial
 
 from pspace.search.kernel.access import dot, listed_wall
-from pspace.search.kernel.counting.layout import GAPS_ROOM, HIGH_BIT, CellCounter, Tableau
+from pspace.search.kernel.counting.layout import GAPS_ROOM, HIGH_BIT, MOST_HYPERPLANES, CellCounter, Tableau
 from pspace.search.kernel.counting.rows import place_of_row
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.machine import bit_count, keep_loop, pointer_cast, trailing_zeros
@@ -281,6 +281,15 @@ def is_in_range(c: CellCounter, length: int) -> bool:
     return not (precedes(w, first, w.start, w.neurons) or precedes(w, w.last, last, w.neurons))
 
 
+@inline
+def adjust_most(c: CellCounter, count: int, counted: bool) -> None:
+    """Larger cells take less time for each region, and most take far less than their number of hyperplanes allows."""
+    if count <= c.most and c.work > LONG_TRY // 3:
+        c.most = count - 1 - (count >> 4)
+    elif counted and 4 * count > 3 * c.most and count <= c.most and c.work < LONG_TRY // 50:
+        c.most = min(c.most + 1 + (c.most >> 5), MOST_HYPERPLANES)
+
+
 @routine
 def count_top_cell(c: CellCounter) -> int:
     """1 if the walk's top cell has been counted. All its patterns must be in the walk's range."""
@@ -289,7 +298,7 @@ def count_top_cell(c: CellCounter) -> int:
     length, count = w.queue[cell.next] - w.first_neuron, cell.end - cell.next
     this_try = ((w.stamp << 16) + w.top << 16) + cell.rows
     c.credit += EARNED
-    if count > c.most_tried or c.credit < 0 or this_try == c.last_try:
+    if count > max(c.most, c.most_tried) or c.credit < 0 or this_try == c.last_try:
         return 0
     if cell.pinned or cell.opened < c.size or not is_in_range(c, length):
         return 0
@@ -297,6 +306,7 @@ def count_top_cell(c: CellCounter) -> int:
     counted = count_sets(c, LONG_TRY if count <= c.most else SHORT_TRY)
     w.effort -= c.work >> 7
     c.last_try, c.credit = this_try, c.credit - c.work
+    adjust_most(c, count, counted)
     if not counted:
         c.credit += 0 if c.failures else 4 * c.work  # one near-tie fails in a half too, and in a half of that
         c.failures += 1

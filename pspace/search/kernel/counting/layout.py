@@ -4,6 +4,7 @@ from pspace.search.kernel.jit.machine import Floats, Ints, Struct, structure
 from pspace.search.kernel.layout import Space, Walk
 
 CEILING = 2.0  # no wall exceeds this in a tableau. A box's coordinate reaches it at its other side
+MOST_HYPERPLANES = 384  # beyond this, comparing the points on a line costs more than cutting the cell
 HIGH_BIT = 31
 GAPS_ROOM = 128
 
@@ -53,7 +54,7 @@ class CellCounter(Space):
     ends: Ints  # the first and the last pattern below the cell
     registers: Floats
 
-    most: int  # hyperplanes that take no more than a slice of time, however they lie
+    most: int  # hyperplanes that are likely to take no more than a slice of time
     most_tried: int  # up to so many are given a short time, in which they may turn out to have a common point
     work: int  # in about nanoseconds
     credit: int  # what failures may still cost
