@@ -68,7 +68,7 @@ class Sampler:
             proper = sum(len(stretch.proper()) for stretch in stretches)
             faces = (sum(map(len, stretches)) - proper) / max(proper, 1)
         total = min(self.proper.total * (1 + faces), HEAVIEST)
-        return Sample(stretches, total, total * cost, False)
+        return Sample(stretches, total, max(total * cost, self.proper.seconds), False)
 
     def _descend(self) -> Sample:
         expect_much_work(problem := self._problem)
