@@ -44,9 +44,12 @@ def compiled(network, domain=None):
     return Problem(network, domain, "compiled")
 
 
-def listed(stream):
-    rows = (row for batch in stream for row in zip(batch.packed, batch.dimensions.tolist(), strict=True))
-    return [(unpack(packed, stream.problem.neurons), dimension) for packed, dimension in rows]
+def listed(batches):
+    return [
+        (unpack(packed, batch.problem.neurons), dimension)
+        for batch in batches
+        for packed, dimension in zip(batch.packed, batch.dimensions.tolist(), strict=True)
+    ]
 
 
 def facet_list(problem, positions, engine):
