@@ -19,7 +19,8 @@ from pspace.search.polytopes import Polytopes
 if TYPE_CHECKING:
     from pspace.search.kernel.queries import Kernel
 
-LOOSE_VOLUME = 2e-8  # a relative error that would leave a sum of volumes short of six digits in some batches
+LOOSE_VOLUME = 9e-8  # a larger relative error would leave a batch's sum of volumes short of six digits
+LOOSE_REGIONS = 5000
 MOST_SURVEYED = 6  # dimensions in which a chart's maxima are taken over the vertices
 
 
@@ -31,8 +32,13 @@ class Geometry:
         self._coordinates, self._circuit = kernel.rounded.coordinates, kernel.problem.circuit
         self._size = self._coordinates.size
         self._conversion = Conversion(self._coordinates, self._problem.hull)
-        self.is_loose = False  # whether precise forms should be asked in its place
+        self._looseness = 0  # the regions with loose volumes, less the others
         self._objective: tuple[tuple[Vector, Vector], FloatLayer, Array] | None = None
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether precise forms had better be asked at once."""
+        return self._looseness > LOOSE_REGIONS
 
     @property
     def is_current(self) -> bool:
@@ -92,10 +98,10 @@ class Geometry:
         result = Polytopes(
             found.ray_counts == 0, volumes, found.facet_counts, found.facet_numbers, counts, corners, incidences
         )
-        if not self._rounded.precise:
-            own = volumes[(counts > 0) & result.bounded]
-            self.is_loose = bool(own.errors.sum() > LOOSE_VOLUME * own.values.sum())
-        return result, (counts > 0) & (not self.is_loose)
+        own = volumes[(counts > 0) & result.bounded]
+        is_loose = not self._rounded.precise and own.errors.sum() > LOOSE_VOLUME * own.values.sum()
+        self._looseness += len(packed) if is_loose else -len(packed)
+        return result, (counts > 0) & (not is_loose)
 
     def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
         """Whether the network equals a function somewhere on a facet, and whether that answer is proved.

@@ -77,7 +77,7 @@ class _CodeFile(caching.NullCache):  # type: ignore[misc]
             from pspace.support.subprocesses import call_apart
 
             fate = "later runs reuse the result" if path else "no cache folder has room to keep the result"
-            note(f"compiling for this machine, which can take ten seconds; {fate}")
+            note(f"compiling for this machine, which can take twenty seconds; {fate}")
             try:
                 code = call_apart(_compile, self._remake, signature, path, outlives=bool(path))
             except OSError:
