@@ -72,7 +72,8 @@ class Sum(Measure):
             wide: Array = ~np.isfinite(column.values + column.errors) & (column.errors != 0) | np.isnan(column.values)
             errors = np.where(wide, 0, column.errors)
             least = np.maximum(abs(column.values) - column.errors, 0)
-            allowed = (least[np.isfinite(least)] * 10.0 ** -(self.digits + 1)).sum()
+            # Errors go both ways, and the other half of the width is left for rounding the bounds.
+            allowed = (least[np.isfinite(least)] * 10.0**-self.digits / 4).sum()
             if errors.sum() > allowed and type(self).value is not Measure.value:
                 order = np.argsort(errors)
                 wide[order[np.cumsum(errors[order]) > allowed]] = True

@@ -19,7 +19,7 @@ from pspace.search.polytopes import Polytopes
 if TYPE_CHECKING:
     from pspace.search.kernel.queries import Kernel
 
-LOOSE_VOLUME = 9e-8  # a larger relative error would leave a batch's sum of volumes short of six digits
+LOOSE_VOLUME = 2.4e-7  # a larger relative error would leave a batch's sum of volumes short of six digits
 LOOSE_REGIONS = 5000
 MOST_SURVEYED = 6  # dimensions in which a chart's maxima are taken over the vertices
 
