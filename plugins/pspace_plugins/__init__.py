@@ -1,1 +1,1 @@
-"""The six definitions of the paper, written against the public API alone."""
+"""The built-in definitions and measures, written against the public API alone."""

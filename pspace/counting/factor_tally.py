@@ -59,10 +59,10 @@ class FactorTally(Tally):
     def report(self, *, fresh: bool = True) -> dict[str, Finding]:
         found = {}
         for label, definition in self._counted.items():
-            formula, reader = self._factors.formulas[label], definition if isinstance(definition, Count) else _Total()
-            finished = self.finished or (self.passes > 0 and not formula.has_faces)
+            product, reader = self._factors.products[label], definition if isinstance(definition, Count) else _Plain()
+            finished = self.finished or (self.passes > 0 and not product.has_faces)
             reader.lower_dimensional = definition.lower_dimensional
-            state = {self._problem.dimension - k: n for k, n in (+formula.value(self._numbers)).items()}
+            state = {self._problem.dimension - k: n for k, n in (+product.value(self._numbers)).items()}
             found[label] = finding_of(reader, state or None, finished)
         return found
 
@@ -86,7 +86,7 @@ class FactorTally(Tally):
         return has_faces and is_arrangement(problem) and may_have_faces(problem, self._numbers[index][0])
 
 
-class _Total(Count):
+class _Plain(Count):
     name = "total"
 
 

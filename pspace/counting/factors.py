@@ -45,8 +45,8 @@ class Factor(NamedTuple):
         return CountingStream(self.problem, start, stop, lower_dimensional=self.has_faces)
 
 
-class Formula(NamedTuple):
-    """One count. The first two are as in `Groups`."""
+class Product(NamedTuple):
+    """One count. The first two are as in `Splitting`."""
 
     cuts: int
     faces: Counter[int]
@@ -62,18 +62,18 @@ class Formula(NamedTuple):
             return Counter({0: math.prod(term[0] ** power for term, power in terms) << self.cuts})
         from flint import fmpz_poly
 
-        product = fmpz_poly([1 << self.cuts])
+        polynomial = fmpz_poly([1 << self.cuts])
         for term, power in terms:
-            product *= fmpz_poly([term[k] for k in range(max(term, default=0) + 1)]) ** power
-        return +Counter(dict(enumerate(map(int, product.coeffs()))))
+            polynomial *= fmpz_poly([term[k] for k in range(max(term, default=0) + 1)]) ** power
+        return +Counter(dict(enumerate(map(int, polynomial.coeffs()))))
 
 
 @dataclass(eq=False)
 class Factors:
-    """The `formulas` of some definitions, by label."""
+    """The `products` of some definitions, by label."""
 
     factors: list[Factor] = field(default_factory=list)
-    formulas: dict[str, Formula] = field(default_factory=dict)
+    products: dict[str, Product] = field(default_factory=dict)
 
     @staticmethod
     def of(definitions: Mapping[str, Definition], problem: Problem) -> "Factors | None":
@@ -91,20 +91,20 @@ class Factors:
         found = Factors()
         for network in dict.fromkeys(networks.values()):
             labels = [label for label in networks if networks[label] is network]
-            formula = found._add(network, problem, any(definitions[label].lower_dimensional for label in labels))
-            if formula.has_faces and sum(k * n for k, n in formula.faces.items()) > MOST_CODIMENSIONS:
+            product = found._add(network, problem, any(definitions[label].lower_dimensional for label in labels))
+            if product.has_faces and sum(k * n for k, n in product.faces.items()) > MOST_CODIMENSIONS:
                 return None
-            found.formulas |= {each: formula._replace(has_faces=definitions[each].lower_dimensional) for each in labels}
+            found.products |= {each: product._replace(has_faces=definitions[each].lower_dimensional) for each in labels}
         return found
 
-    def _add(self, network: Network, problem: Problem, has_faces: bool) -> Formula:
+    def _add(self, network: Network, problem: Problem, has_faces: bool) -> Product:
         larger, cuts, faces = groups_of(network, problem.domain) or ([(network, problem.domain, 1)], 0, Counter())
         powers = {}
         for part, domain, copies in larger:
             own = problem if part is problem.network else Problem(part, domain, problem.engine)
             powers[len(self.factors)] = copies
             self.factors.append(Factor(own, self.factors[-1].stop if self.factors else 0, has_faces))
-        return Formula(cuts, faces, powers, has_faces)
+        return Product(cuts, faces, powers, has_faces)
 
     @property
     def outline(self) -> list[Any]:

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from gmpy2 import mpq, mpz
 
+from pspace.counting.key_kinds import KeyKind, key_kind
 from pspace.counting.residues import Residues
 from pspace.counting.scratch import Scratch
 from pspace.counting.spill import WORD, SpillBuffer
-from pspace.counting.stand_in import KeyKind, key_kind
 from pspace.counting.store import END, sharing_a_hash, within
 from pspace.definitions.definition import Keyed, blamed
 from pspace.exact.rationals import Array, rational

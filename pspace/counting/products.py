@@ -20,18 +20,18 @@ from pspace.support.stopping import give_up_if_asked
 MOST_WEIGHTS = 2 * 10**6  # in a network that is searched for groups
 
 
-class Groups(NamedTuple):
-    """Those of one neuron are known at once: how many cut the domain, and how many make a face of each codimension."""
+class Splitting(NamedTuple):
+    """Groups of one neuron are known at once: how many cut the domain, and how many make a face of each codimension."""
 
     larger: list[tuple[Network, Domain, int]]  # each with its number of copies
     cuts: int
     faces: Counter[int]
 
 
-def groups_of(network: Network, domain: Domain) -> Groups | None:
+def groups_of(network: Network, domain: Domain) -> Splitting | None:
     """For a fitted domain. None if there are fewer than two, or the weights are too many to look through."""
     if not network.hidden:
-        return Groups([], 0, Counter())
+        return Splitting([], 0, Counter())
     weights = [layer.weights for layer in network.hidden]
     if domain.origin is not None or network.maxima or sum(each.size for each in weights) > MOST_WEIGHTS:
         return None
@@ -52,14 +52,14 @@ def groups_of(network: Network, domain: Domain) -> Groups | None:
     numerators = np.concatenate([each.numerators for each in weights])
     biases = [bias for layer in network.hidden for bias in layer.biases]
     slopes = [slope for layer in network.hidden for slope in layer.slopes or (mpq(0),) * layer.width]
-    copies, cuts, faces = Counter[_Group](), 0, Counter[int]()
+    copies, cuts, faces = Counter[_NeuronGroup](), 0, Counter[int]()
     for root, nodes in _by_root(roots).items():
         if root >= inputs or nodes[-1] < inputs:  # it has no input, or no neuron
             continue
         give_up_if_asked()
         columns, neurons, own = nodes[nodes < inputs], nodes[nodes >= inputs], entries[root]
         layers, widths = np.unique(np.searchsorted(starts, neurons, "right") - 1, return_counts=True)
-        group = _Group(
+        group = _NeuronGroup(
             tuple(domain.sides[k] for k in columns),
             tuple(tuple(inequalities[row][k] for k in (*columns, -1)) for row in rows.get(root, ())),
             tuple(widths.tolist()),
@@ -76,10 +76,10 @@ def groups_of(network: Network, domain: Domain) -> Groups | None:
         low, high = group.range_of_its_neuron()
         cuts += low < 0 < high
         faces[sum(lo != hi for lo, hi in group.sides)] += low == 0 < high
-    return Groups([(each.network(), Domain(each.sides, each.rows), n) for each, n in copies.items()], cuts, +faces)
+    return Splitting([(each.network(), Domain(each.sides, each.rows), n) for each, n in copies.items()], cuts, +faces)
 
 
-class _Group(NamedTuple):
+class _NeuronGroup(NamedTuple):
     """Its nodes are numbered afresh, so copies are equal."""
 
     sides: tuple[Any, ...]

@@ -10,7 +10,7 @@ from pspace.counting import checksums
 from pspace.counting.scratch import Resources, Scratch, Snapshot
 from pspace.counting.spill import Disk, SpillBuffer, with_checksum
 from pspace.counting.stages import Found, Place, rows_done
-from pspace.counting.workers import Answer, Call, CallPace, Deferred, Hurried
+from pspace.counting.workers import Call, CallPace, CallResult, Deferred, Hurried
 from pspace.exact.rationals import Array
 from pspace.support.errors import BudgetError
 from pspace.support.stopping import Stopped, give_up_if_asked
@@ -131,7 +131,7 @@ class Sweep:
         call = Call(_work, shift, Hurried, step and step.snapshot(), *arguments)
         self._workers.submit(call, partial(self._receive, lot))
 
-    def _receive(self, lot: Lot, answer: Answer) -> None:
+    def _receive(self, lot: Lot, answer: CallResult) -> None:
         del self._away[lot]
         self._begun[lot] += answer.seconds
         if answer.value is None:

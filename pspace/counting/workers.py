@@ -35,12 +35,12 @@ class Call:
     def loaded(self) -> "Call":
         return Call(self.function, *(each.read() if isinstance(each, Deferred) else each for each in self.arguments))
 
-    def make(self) -> "Answer":
+    def make(self) -> "CallResult":
         began = time.monotonic()
-        return Answer(self.function(*self.loaded().arguments), time.monotonic() - began)
+        return CallResult(self.function(*self.loaded().arguments), time.monotonic() - began)
 
 
-class Answer(NamedTuple):
+class CallResult(NamedTuple):
     value: Any
     seconds: float
 
@@ -57,16 +57,16 @@ class Workers:
         """The calls that should be under way at once."""
         return max(1, CALLS_PER_WORKER * self.size)
 
-    def submit(self, call: Call, then: Callable[[Answer], None]) -> None:
+    def submit(self, call: Call, then: Callable[[CallResult], None]) -> None:
         """`then` gets the answer at most once: in `submit` or `wait`, or after a stop and before its save."""
         then(call.make())
 
     def wait(self) -> None:
         """Wait a moment for an answer. This is a poll."""
 
-    def in_order(self, calls: Iterator[tuple[T, Call]], ahead: int) -> Iterator[tuple[T, Answer]]:
+    def in_order(self, calls: Iterator[tuple[T, Call]], ahead: int) -> Iterator[tuple[T, CallResult]]:
         """The answers to some tagged calls. Up to `ahead` are under way, and a stop loses those."""
-        line: deque[tuple[T, list[Answer]]] = deque()
+        line: deque[tuple[T, list[CallResult]]] = deque()
         while True:
             for tag, call in islice(calls, min(ahead, self.places) - len(line)):
                 line.append((tag, []))

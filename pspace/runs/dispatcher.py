@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from pspace.counting.workers import Answer, Call, Workers
+from pspace.counting.workers import Call, CallResult, Workers
 from pspace.runs.work import Job, Outcome, WorkerPool
 
 
@@ -13,7 +13,7 @@ class Dispatcher(Workers):
     def __init__(self, pool: WorkerPool, job: Job, wait: Callable[[], None]) -> None:
         self._pool, self._job, self._wait = pool, job, wait
         self._waiting: list[Call] = []
-        self._unanswered: dict[Call, Callable[[Answer], None]] = {}
+        self._unanswered: dict[Call, Callable[[CallResult], None]] = {}
         self.ranges: deque[Outcome] = deque()
 
     @property
@@ -24,7 +24,7 @@ class Dispatcher(Workers):
     def calls_out(self) -> int:
         return len(self._unanswered) - len(self._waiting)
 
-    def submit(self, call: Call, then: Callable[[Answer], None]) -> None:
+    def submit(self, call: Call, then: Callable[[CallResult], None]) -> None:
         if not self.size:
             super().submit(call, then)
             return
@@ -45,7 +45,7 @@ class Dispatcher(Workers):
             return
         if not isinstance(outcome.task, Call):
             self.ranges.append(outcome)
-        elif isinstance(outcome.reply, Answer):
+        elif isinstance(outcome.reply, CallResult):
             self._unanswered.pop(outcome.task)(outcome.reply)
         else:
             self._waiting.insert(0, outcome.task)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from pspace.counting.factors import Factors, Formula
+from pspace.counting.factors import Factors, Product
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
 from pspace.definitions.definition import Components, Count, Definition, Keyed, check_problem
 from pspace.definitions.registry import Registry, Request
@@ -144,19 +144,19 @@ def _sampled(
 def _of_numbers(factors: Factors, workers: int, seconds: float, seed: int) -> Estimate:
     """For a count that lists no regions."""
     samples = [sample_of(factor, seconds / len(factors.factors), seed) for factor in factors.factors]
-    proper, asked = factors.formulas[_PROPER], [each for label, each in factors.formulas.items() if label != _PROPER]
+    proper, asked = factors.products[_PROPER], [each for label, each in factors.products.items() if label != _PROPER]
 
-    def value(formula: Formula, size: Callable[[FactorSample], int | None]) -> int:
-        return formula.value([Counter({0: size(sample) or 0}) for sample in samples]).total()
+    def value(product: Product, size: Callable[[FactorSample], int | None]) -> int:
+        return product.value([Counter({0: size(sample) or 0}) for sample in samples]).total()
 
     own, regions = [samples[index] for index in proper.powers], value(proper, lambda each: each.regions)
     faces = [
-        value(formula, lambda each: each.regions + each.faces)
-        - value(formula._replace(has_faces=False), lambda each: each.regions)
-        for formula in asked
-        if formula.has_faces
+        value(product, lambda each: each.regions + each.faces)
+        - value(product._replace(has_faces=False), lambda each: each.regions)
+        for product in asked
+        if product.has_faces
     ]
-    spent = sum(samples[index].seconds for index in {index for formula in asked for index in formula.powers})
+    spent = sum(samples[index].seconds for index in {index for product in asked for index in product.powers})
     return Estimate(
         regions,
         value(proper, lambda each: each.low),

@@ -7,14 +7,14 @@ from contextlib import suppress
 from types import EllipsisType
 from typing import IO, TypeAlias
 
-from pspace.counting.workers import Answer, Call
+from pspace.counting.workers import Call, CallResult
 from pspace.runs.work import Failure, Job, Order, PickledJob, Report, TaskRunner
 from pspace.support.stopping import giving_up_when
 
 THREAD_NAME = "pspace-stream"
 
 # A result, what went wrong, or None from a worker that died.
-Reply: TypeAlias = Report | Answer | Failure | BaseException | None
+Reply: TypeAlias = Report | CallResult | Failure | BaseException | None
 # Not a SimpleQueue, whose timeout can be lost to a signal on Python 3.11.
 Replies: TypeAlias = queue.Queue[tuple["LocalWorker", Reply]]
 

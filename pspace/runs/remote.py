@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from pspace.counting.collector import PassPlan
-from pspace.counting.workers import Answer, Call
+from pspace.counting.workers import Call, CallResult
 from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, PickledJob, Receiver, Report, Task, TaskRunner, portable
 from pspace.support.errors import InputError, PspaceError
@@ -31,7 +31,7 @@ class ExecutorError(PspaceError):
     exit_status = STOPPED
 
 
-def carry_out(pickled: PickledJob, task: Task | Call) -> Report | Answer | Failure:
+def carry_out(pickled: PickledJob, task: Task | Call) -> Report | CallResult | Failure:
     """Carry out a task in an executor's worker. It keeps no results, so it can be run twice."""
     try:
         receiver = vars(_worker).setdefault("receiver", Receiver())
@@ -47,8 +47,8 @@ class ExecutorPool:
     def __init__(self, executor: Executor, size: int) -> None:
         self.size = size
         self._executor = executor
-        self._out: dict[Future[Report | Answer | Failure], tuple[Job, Task | Call]] = {}
-        self._done: queue.Queue[Future[Report | Answer | Failure]] = queue.Queue()
+        self._out: dict[Future[Report | CallResult | Failure], tuple[Job, Task | Call]] = {}
+        self._done: queue.Queue[Future[Report | CallResult | Failure]] = queue.Queue()
         self._attempts: Counter[Range | Call] = Counter()
 
     @property

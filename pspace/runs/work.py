@@ -13,9 +13,9 @@ from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 from pspace.counting.collector import Collector, Flush, PassPlan
 from pspace.counting.factors import Factors, FactorStream
+from pspace.counting.key_kinds import KeyKind
 from pspace.counting.keys import Keys, keys_of
-from pspace.counting.stand_in import KeyKind
-from pspace.counting.workers import Answer, Call, Hurried
+from pspace.counting.workers import Call, CallResult, Hurried
 from pspace.definitions import Definition
 from pspace.definitions.definition import Keyed
 from pspace.definitions.source import imported_code, module_digest
@@ -135,12 +135,12 @@ class TaskRunner:
         self.job = job
         self._walk: _CollectedStream | _CountedStream | None = None
 
-    def carry_out(self, order: Order, hurried: Callable[[], bool] = bool) -> Report | Answer:
+    def carry_out(self, order: Order, hurried: Callable[[], bool] = bool) -> Report | CallResult:
         with searching_within(self.job.memory), self.job.fallbacks.for_a_run():
             reply = self._reply(order, hurried)
         return reply._replace(slow_reasons=self.job.fallbacks.slow_reasons()) if isinstance(reply, Report) else reply
 
-    def _reply(self, order: Order, hurried: Callable[[], bool]) -> Report | Answer:
+    def _reply(self, order: Order, hurried: Callable[[], bool]) -> Report | CallResult:
         def actual(argument: Any) -> Any:
             if isinstance(argument, _KeysOf):
                 return keys_of(cast(Keyed, self.job.definitions[argument.label]), self.job.problem, argument.kind)
@@ -157,7 +157,7 @@ class TaskRunner:
         else:
             expect_much_work(self.job.problem)
             next(iter(Stream(self.job.problem)))
-        return Answer(None, 0)
+        return CallResult(None, 0)
 
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
         if not self._walk or not self._walk.serves(task):
@@ -271,7 +271,7 @@ class Outcome(NamedTuple):
 
     job: Job
     task: Task | Call
-    reply: Report | Answer | None
+    reply: Report | CallResult | None
 
 
 class WorkerPool(Protocol):

@@ -10,7 +10,7 @@ from networks import random_network
 import pspace
 from pspace.counting import keys
 from pspace.counting.collector import Collector
-from pspace.counting.stand_in import key_kind
+from pspace.counting.key_kinds import key_kind
 from pspace.counting.tally import Tally
 from pspace.geometry.stream import Stream
 from pspace.model.problem import Problem

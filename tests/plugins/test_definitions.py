@@ -121,17 +121,17 @@ def test_a_flip_joins_only_in_the_last_layer(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["bumps", "ternary", "with a ReLU"])
-def test_probes_spare_floods_and_change_no_count(name, monkeypatch):
+def test_scouts_spare_floods_and_change_no_count(name, monkeypatch):
     networks = [random_network((2, 7, 4, 1), seed, "ternary") for seed in range(8)]
     networks = {"bumps": [pspace.build.bumps(3)], "ternary": networks}.get(name) or [
         network.with_output_relu() for network in networks
     ]
     floods, run = [], Floods.run
     monkeypatch.setattr(Floods, "run", lambda self: floods.append(self) or run(self))
-    found, probed = [count(network, "closed-connected") for network in networks], len(floods)
+    found, scouted = [count(network, "closed-connected") for network in networks], len(floods)
     monkeypatch.delattr(ClosedConnected, "consume_classes")
     assert found == [count(network, "closed-connected") for network in networks]
-    assert probed < len(floods) - probed or name == "with a ReLU"
+    assert scouted < len(floods) - scouted or name == "with a ReLU"
 
 
 def test_a_hook_for_many_classes_leaves_the_rest_to_the_hook_for_one():

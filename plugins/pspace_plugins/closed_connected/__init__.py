@@ -7,7 +7,7 @@ import numpy as np
 
 import pspace
 from pspace_plugins.closed_connected.floods import Floods
-from pspace_plugins.closed_connected.probes import linked
+from pspace_plugins.closed_connected.scouts import linked
 
 
 class ClosedConnected(pspace.Components):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 import pspace
-from pspace_plugins.closed_connected.probes import distances
+from pspace_plugins.closed_connected.scouts import distances
 
 # A flood is named after one of its components. Its `turn` is its first size plus the regions that it has spread from.
 SCHEMA = """

@@ -9,7 +9,7 @@ from pspace_plugins.complexes.merging import merged
 from pspace_plugins.complexes.outline import Outline
 from pspace_plugins.complexes.structure import structure_of
 from pspace_plugins.complexes.witnesses import cells_needed, witnesses_in
-from pspace_plugins.complexes.work import Work, lot
+from pspace_plugins.complexes.work import Work, ticket
 
 # These keep the memory of a hook constant.
 MOST_BORDER = 4096  # regions on the boundary of a component in the plane
@@ -87,10 +87,10 @@ class Examination:
         size, share = len(self._group), share_of(self._group.census)
         part = min(1, max(share, LEAST_SAMPLE / size), MOST_WITNESSES / size)
         sample = self._work.sample(part)
-        return sample if sample and lot(~min(sample)) * part < share else []
+        return sample if sample and ticket(~min(sample)) * part < share else []
 
     def _led_cluster(self) -> list[Component]:
-        """The component's cluster, unless that has one with a lower lot to report on it. Most soon find one."""
+        """The component's cluster, unless that has one with a lower ticket to report on it. Most soon find one."""
         found: list[Component] = []
         for component in self._atlas.cluster(next(iter(self._group)).position):
             if found and _rank(component) < _rank(found[0]):
@@ -100,4 +100,4 @@ class Examination:
 
 
 def _rank(component: Component) -> tuple[float, int]:
-    return lot(first := min(component)), first
+    return ticket(first := min(component)), first

@@ -10,7 +10,7 @@ FEW_MEMBERS = 512  # so many are handled in memory, and without a pause
 STEPS_PER_PAUSE = 2000  # a step is about ten microseconds
 
 
-def lot(number: int) -> float:
+def ticket(number: int) -> float:
     """A number from 0 to 1 that looks random. It decides where to look for better bounds, and never what is true."""
     data = number.to_bytes(number.bit_length() // 8 + 1, signed=True)
     return int.from_bytes(hashlib.blake2b(data, digest_size=6).digest()) / 2**48
@@ -32,8 +32,8 @@ class Work:
             self._due = self.steps + STEPS_PER_PAUSE
 
     def sample(self, part: float) -> list[int]:
-        """The members with a lot below `part`, which must be few."""
-        chosen = partial(filter, lambda position: lot(position) < part)
+        """The members with a ticket below `part`, which must be few."""
+        chosen = partial(filter, lambda position: ticket(position) < part)
         if len(self.group) <= FEW_MEMBERS:
             return list(chosen(self._few))
         self._gather("sample", chosen)

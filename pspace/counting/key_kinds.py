@@ -17,15 +17,15 @@ class _Opaque:
     __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __str__ = __format__ = None  # type: ignore[assignment]
 
 
-class _Region(_Opaque):
+class _DummyRegion(_Opaque):
     __slots__ = ()
     function = Function(_Opaque(), _Opaque())  # type: ignore[arg-type]
 
 
 def key_kind(definition: Keyed) -> KeyKind:
-    """What a key tells apart, from one call on a stand-in for a region.
+    """What a key tells apart, from one call on a dummy region.
 
-    That call speaks for all only if the code cannot tell the stand-in from a region. So it may have no branch, handler
+    That call speaks for all only if the code cannot tell the dummy from a region. So it may have no branch, handler
     or inner function, and no name but those of a function and its parts: it is given no globals, and an opaque `self`.
     """
     if type(definition).key is Keyed.key:
@@ -34,10 +34,10 @@ def key_kind(definition: Keyed) -> KeyKind:
     if not isinstance(method, FunctionType) or not _is_straight(method.__code__):
         return "other"
     try:
-        parts = _parts(FunctionType(method.__code__, {"__builtins__": {}})(_Opaque(), _Region()))
+        parts = _parts(FunctionType(method.__code__, {"__builtins__": {}})(_Opaque(), _DummyRegion()))
     except Exception:
         return "other"
-    weights, biases = map(id, _Region.function)
+    weights, biases = map(id, _DummyRegion.function)
     return "linear" if parts == {weights} else "function" if parts == {weights, biases} else "other"
 
 

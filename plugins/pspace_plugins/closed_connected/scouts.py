@@ -1,6 +1,6 @@
 """A quick way to prove, for many classes at once, that all the open components of a class lie in one closed one.
 
-A *probe* starts from each component but a class's first, and steers for a region of an earlier one. It crosses only
+A *scout* starts from each component but a class's first, and steers for a region of an earlier one. It crosses only
 facets on which the network is proved to equal the class's function. So its arrival is a proof, and its failure says
 nothing: hashes and distances only choose its way.
 """
@@ -12,23 +12,23 @@ import numpy as np
 import pspace
 
 DIVE, SEARCH = (8, 2), (100, 64)  # for each try: the most steps, and the most facets of a region that are tested
-GOALS = 32  # a probe steers for the nearest of so many members before its start
+GOALS = 32  # a scout steers for the nearest of so many members before its start
 WAITING = 64  # the regions that it keeps for later steps
 WORDS_AT_ONCE = 1 << 15
 
 
 def linked(members: pspace.Batch, classes: Any, components: Any) -> Any:
-    """For each class, whether probes link it. `classes` rises from 0."""
-    probes, found = Probes(members, classes, components), np.ones(classes[-1] + 1, bool)
-    starts = probes.starts
+    """For each class, whether scouts link it. `classes` rises from 0."""
+    scouts, found = Scouts(members, classes, components), np.ones(classes[-1] + 1, bool)
+    starts = scouts.starts
     for steps, tests in (DIVE, SEARCH):
         parts = np.array_split(starts, 1 + len(starts) * tests * members.packed.shape[1] // (16 * WORDS_AT_ONCE))
-        starts = np.concatenate([probes.lost(part, steps, tests) if len(part) else part for part in parts])
+        starts = np.concatenate([scouts.lost(part, steps, tests) if len(part) else part for part in parts])
     found[classes[starts]] = False
     return found
 
 
-class Probes:
+class Scouts:
     """Each is named by the row of the member where it starts."""
 
     def __init__(self, members: pspace.Batch, classes: Any, components: Any) -> None:
@@ -40,7 +40,7 @@ class Probes:
         self._hashes = hashes[self._order]
 
     def lost(self, starts: Any, steps: int, tests: int) -> Any:
-        """The probes that do not arrive. Each goes on from the regions that it has reached nearest to its goal."""
+        """The scouts that do not arrive. Each goes on from the regions that it has reached nearest to its goal."""
         members, examples, goals = self._members, self._examples[starts], self._goals(starts)
         arrived = np.zeros(len(starts), bool)
         waiting, owners = members.packed[starts], np.arange(len(starts))
@@ -75,7 +75,7 @@ class Probes:
         return packed[earlier[nearest, np.arange(len(starts))]]
 
     def _is_earlier(self, packed: Any, starts: Any) -> Any:
-        """Whether each region is in an earlier component of its probe's class."""
+        """Whether each region is in an earlier component of its scout's class."""
         rows = self._order.take(np.searchsorted(self._hashes, _hashes(packed)), mode="clip")
         same = (self._members.packed[rows] == packed).all(axis=1) & (self._classes[rows] == self._classes[starts])
         return same & (self._firsts[rows] < starts)
