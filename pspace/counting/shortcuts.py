@@ -27,7 +27,7 @@ def may_touch(records: Array, problem: Problem, scratch: Scratch) -> Array:
     """
     possible, hyperplanes = scratch.array("may touch", len(records), bool), _hyperplanes(problem)
     _, classes, sizes = np.unique(records[:, 0], return_inverse=True, return_counts=True)
-    possible |= sizes[classes] > LARGE_CLASS
+    possible |= sizes[classes] > (LARGE_CLASS if hyperplanes else 1)
     small = np.flatnonzero(sizes[classes] <= LARGE_CLASS)
     all_others = words_of(pack((sum(hyperplanes) - own for own in hyperplanes or [0]), problem.neurons))
     names, *words = records[small].T.copy()
@@ -125,7 +125,7 @@ def _in_largest_component(names: Array, sets: UnionFind) -> Array:
 
 def _hyperplanes(problem: Problem) -> list[int]:
     """For each hyperplane of the first layer, the position of the pattern that marks its neurons."""
-    if problem.circuit.hidden[0].maxima:
+    if problem.network.has_operators or problem.circuit.hidden[0].maxima:  # a convolution has too many
         return []
     found: Counter[tuple[int, ...]] = Counter()
     for neuron, form in enumerate(problem.circuit.hidden[0].weights.dense_numerators().tolist()):

@@ -1,8 +1,9 @@
 """Weights that many rows share, and their products with a few columns, on BLAS."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -43,6 +44,30 @@ class Convolution:
     def size(self) -> int:
         """The number of products for each column."""
         return self.height * len(self.taps[0])
+
+    @property
+    def integers(self) -> Array:
+        return self.filters
+
+    @property
+    def longest_sum(self) -> int:
+        return int(self.filters.shape[2])
+
+    def transposed(self) -> "Convolution":
+        """Its rows are the entries of `taps`, so those with one tap have yet to be added."""
+        taps = np.arange(self.height, dtype=np.int32).reshape(self.grid)
+        return Convolution(self.filters.swapaxes(1, 2), self.denominator, taps, self.network_size)
+
+    def reached(self, marks: Array) -> Array:
+        """See `Matrix.reached`."""
+        patches, reads = np.concatenate([marks, marks[:1] ^ marks[:1]])[self.taps][:, None], self.filters.astype(bool)
+        reads = reads[:, :1] if (reads == reads[:, :1]).all() else reads
+        patches = np.broadcast_to(patches, (*reads.shape, *patches.shape[3:]))
+        found = np.bitwise_or.reduce(patches, axis=2, where=reads[..., None, None])
+        return np.broadcast_to(found, (*self.grid, marks.shape[1])).reshape(self.height, -1)
+
+    def weighted(self, weights: Array) -> Callable[[Array], Array]:
+        return partial(self.floats_times, weights)
 
     def entries(self) -> tuple[Array, Array, Array]:
         """The row, column and numerator of each, by row. Two may share a place."""

@@ -6,11 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from operator import add
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
 
+from pspace.exact.convolution import Convolution
 from pspace.exact.integers import LONGEST_SUM, inner_products, limbs_of, scaled_to_integers, times
 from pspace.exact.integers import common_denominator as common_denominator
 from pspace.exact.rationals import Array
@@ -18,8 +20,10 @@ from pspace.support.errors import InputError
 from pspace.support.stopping import give_up_if_asked
 
 T = TypeVar("T")
+Product: TypeAlias = Callable[[Array], Array]  # with some columns
+Factor: TypeAlias = "Matrix | Convolution"  # a matrix that is no `Operator`
 
-_PRODUCTS_AT_ONCE = 1 << 17
+_PRODUCTS_AT_ONCE, _GATHERED_AT_ONCE = 1 << 17, 1 << 12
 _FEW_PRODUCTS = 1 << 10  # they take less time than finding out which are zero
 THIN, _LONG = 16, 32  # the sides of a factor, such as a slice's embedding, by which limbs multiply best
 _LONG_ELIMINATION = 2e9  # bit operations, roughly: about half a second
@@ -145,7 +149,7 @@ class Matrix:
         return self
 
     def transposed(self) -> "Matrix":
-        return Matrix.summing(self.shape[::-1], self.columns, self.rows, self.numerators, self.denominator)
+        return Matrix.summing(self.shape[::-1], self.columns, self.rows, self.integers, self.denominator)
 
     def lowest_terms(self) -> "Matrix":
         """The same matrix with the smallest denominator, which makes its fields canonical."""
@@ -220,11 +224,76 @@ class Matrix:
             product[rows[firsts]] = np.add.reduceat(self.numerators[used, None] * dense[self.columns[used]], firsts)
         return product
 
-    def floats_times(self, values: Array) -> Array:
-        """``self @ values`` in plain floats, with no bound on the error."""
-        weights, height = quotients(self.integers, self.denominator), self.shape[0]
-        sums = [np.bincount(self.rows, weights * column[self.columns], height) for column in values.T]
-        return np.array(sums, float).T
+    def magnitudes_times(self, sizes: Array) -> Array:
+        """At least `numerators_times` with the absolute values of the entries, for integers that are not negative."""
+        return self._absolute().numerators_times(sizes)
+
+    def _absolute(self) -> "Matrix":
+        return replace(self, integers=abs(self.numerators))
+
+    def factorwise(self, prepare: Callable[[Factor], Callable[[T], T]], add: Callable[[T, T], T]) -> Callable[[T], T]:
+        """The product with this in any arithmetic, given how to multiply by each factor of an `Operator`, and add."""
+        return prepare(self)
+
+    def in_floats(self, convert: Callable[[Array, int], Array] | None = None) -> Product:
+        """With no bound on the error. `convert` turns each factor's numerators and denominator into its weights."""
+        return self.factorwise(lambda each: each.weighted((convert or quotients)(each.integers, each.denominator)), add)
+
+    def reached(self, marks: Array) -> Array:
+        """For each row, the bitwise or of the rows of `marks` that it reads. An `Operator` may count too many."""
+        found, (rows, starts, read) = np.zeros((self.shape[0], marks.shape[1]), marks.dtype), self._reads
+        if len(rows):
+            found[rows] = np.bitwise_or.reduceat(marks.take(read, axis=0), starts)
+        return found
+
+    @cached_property
+    def _reads(self) -> tuple[Array, Array, Array]:
+        """The rows that have entries, and where each starts in a list of columns. If all are alike, they share it."""
+        (rows, starts), columns = np.unique(self.rows, return_index=True), np.unique(self.columns)
+        return (rows, starts[:1], columns) if self.size == len(rows) * len(columns) else (rows, starts, self.columns)
+
+    def signs_times(self, signs: Array) -> Array:
+        """Whether each row may be negative, and whether it may be positive, from two such columns for what it reads."""
+        negative, positive = signs.T[:, :, None].astype(float)
+        total = self.in_floats(lambda integers, _: integers.astype(bool).astype(float))(positive + negative)
+        excess = self.in_floats(lambda integers, _: np.sign(integers).astype(float))(positive - negative)
+        return np.hstack([total > excess, total > -excess]) | ~(total < 2.0**52)  # these count paths
+
+    @property
+    def longest_sum(self) -> int:
+        return int(np.bincount(self.rows, minlength=1).max())
+
+    def weighted(self, weights: Array) -> Product:
+        """The product with floats, with some `weights` in the place of the `integers`."""
+        height, start, stop = self.shape[0], self.first_column, int(self.columns.max(initial=0)) + 1
+        if 8 * len(weights) >= height * (stop - start) > 0:
+            dense = np.zeros((height, stop - start))
+            dense[self.rows, self.columns - start] = weights
+            return lambda values: dense @ values[start:stop]
+        padded = np.append(weights, 0)
+        parts = [(rows, taps, padded[places][:, None]) for rows, taps, places in self._like_rows]
+
+        def product(values: Array) -> Array:
+            found = np.zeros((height, values.shape[1]))
+            for rows, taps, own in parts:
+                read = values.take(taps, axis=0)
+                found[rows] = (own * read if taps.shape[1] == 1 else own @ read)[:, 0]
+            return found
+
+        return product
+
+    @cached_property
+    def _like_rows(self) -> list[tuple[Array, Array, Array]]:
+        """A few rows of about one length at a time, with their columns and their entries, which are padded with -1."""
+        lengths, found = np.bincount(self.rows, minlength=self.shape[0]), []
+        starts, kinds = np.cumsum(lengths) - lengths, np.frexp(lengths - 0.5)[1] + (lengths > 0)
+        for kind in np.unique(kinds[lengths > 0]):
+            own = np.flatnonzero(kinds == kind)
+            ranks = np.arange(lengths[own].max())
+            for rows in np.array_split(own, min(len(own), 1 + len(own) * len(ranks) // _GATHERED_AT_ONCE)):
+                places = starts[rows, None] + np.minimum(ranks, lengths[rows, None] - 1)
+                found.append((rows, self.columns[places], np.where(ranks < lengths[rows, None], places, -1)))
+        return found
 
     def dense_numerators(self) -> Array:
         dense = np.zeros(self.shape, object)

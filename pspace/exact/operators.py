@@ -2,17 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import cached_property, reduce
+from operator import or_
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.convolution import Convolution
 from pspace.exact.integers import common_denominator, times
-from pspace.exact.matrix import THIN, Matrix, quotients
+from pspace.exact.matrix import THIN, Factor, Matrix
 from pspace.exact.rationals import Array
 from pspace.support.errors import InputError
+
+T = TypeVar("T")
 
 MOST_WRITTEN_OUT = 50_000_000
 
@@ -125,11 +129,14 @@ class Operator(Matrix):
         return self.on_the_left(lambda part: _times(part, multiple), 1)
 
     def __matmul__(self, other: Matrix) -> Matrix:
-        denominator = self.denominator * other.denominator
+        shape, denominator = (self.shape[0], other.shape[1]), self.denominator * other.denominator
+        if isinstance(other, Operator):
+            terms = [term._replace(right=term.right @ other) for term in self.terms]
+            nested = Operator.sum_of(Matrix.assemble(shape, []), terms)
+            return Matrix.assemble(shape, [(0, 0, self.rest @ other), (0, 0, nested)])
         if other.shape[1] <= THIN:
             return Matrix.over(self.numerators_times(other.dense_numerators()), denominator)
-        plain = other.written_out()
-        return self._on_the_right(lambda part: part @ plain, denominator)
+        return self._on_the_right(lambda part: part @ other, denominator)
 
     def __rmatmul__(self, other: Matrix) -> Matrix:
         return self.on_the_left(lambda part: other @ part, other.denominator * self.denominator)
@@ -169,12 +176,37 @@ class Operator(Matrix):
         total = _over(total, common, self.denominator)
         return total if divisor == 1 else total * mpq(1, divisor)
 
-    def floats_times(self, values: Array) -> Array:
-        total = self.rest.floats_times(values)
+    def _absolute(self) -> Matrix:
+        """Its products may be rounded down to the `denominator`, which leaves them above the true absolute ones."""
+        terms = [
+            Term(left._absolute(), replace(middle, filters=_magnitudes(middle.filters)), right._absolute())
+            for left, middle, right in self.terms
+        ]
+        return Operator(self.rest._absolute(), terms, self.denominator)
+
+    def factorwise(self, prepare: Callable[[Factor], Callable[[T], T]], add: Callable[[T, T], T]) -> Callable[[T], T]:
+        chains = [[prepare(self.rest)]] if self.rest.size else []
+        for left, middle, right in self.terms:
+            outer = [] if left.is_identity and left.denominator == 1 else [prepare(left)]
+            chains.append([right.factorwise(prepare, add), prepare(middle), *outer])
+        return lambda given: reduce(add, (reduce(lambda value, step: step(value), chain, given) for chain in chains))
+
+    def reached(self, marks: Array) -> Array:
+        return self.factorwise(lambda each: each.reached, or_)(marks)
+
+    def transposed(self) -> Matrix:
+        blocks = [(0, 0, self.rest.transposed())]
         for left, convolution, right in self.terms:
-            weights = quotients(convolution.filters, convolution.denominator)
-            total += left.floats_times(convolution.floats_times(weights, right.floats_times(values)))
-        return total
+            places = np.flatnonzero((taps := convolution.taps.ravel()) >= 0)
+            adding = Matrix.summing((right.shape[0], len(taps)), taps[places].astype(int), places, 0 * places + 1, 1)
+            inner = Operator.convolving(convolution.transposed(), left.transposed())
+            blocks.append((0, 0, right.transposed() @ (adding @ inner)))
+        whole = Matrix.assemble(self.shape[::-1], blocks)
+        return Operator(whole.rest, whole.terms, self.denominator) if isinstance(whole, Operator) else whole
+
+
+def _magnitudes(integers: Array) -> Array:
+    return abs(integers if integers.min() > -(2**63) else integers.astype(object))
 
 
 def _common_denominator(rest: Matrix, terms: Sequence[Term]) -> int:

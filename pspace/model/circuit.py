@@ -114,6 +114,16 @@ class Circuit:
         """For each neuron and then each output, the rational that makes its integer sum its true value."""
         return np.array([each for stage in self.stages for each in [mpq(1, stage.scale)] * stage.width], object)
 
+    @cached_property
+    def norm_bounds(self) -> Array:
+        """For each neuron and then each output, at least the 1-norm of its integer form, whatever the pattern."""
+        sizes, bounds = np.ones(self.sources, object), []
+        for stage in self.stages:
+            sums = stage.weights.magnitudes_times(sizes[:, None])[:, 0]
+            sizes = np.concatenate([sizes, sums * max(stage.on_gain, *abs(stage.off_gains))])
+            bounds.append(sums * (2 if stage.maxima else 1))  # which covers the difference of two entries
+        return np.concatenate(bounds)
+
     def seed(self, columns: Sequence[int]) -> Array:
         """The sources as forms in some of them, with the others held at zero."""
         seed = np.zeros((self.sources, len(columns)), object)

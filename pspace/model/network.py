@@ -9,6 +9,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix
+from pspace.exact.operators import Operator
 from pspace.exact.rationals import Vector, vector
 from pspace.model.maxima import Maxima
 from pspace.support.errors import InputError, NetworkError
@@ -113,6 +114,11 @@ class Network:
     def maxima(self) -> Maxima | None:
         """The neurons that are entries of maxima, if any are: ``maxima.starts[k]`` up to ``maxima.stops[k]``."""
         return Maxima.among((layer.width, layer.maxima) for layer in self.hidden)
+
+    @property
+    def has_operators(self) -> bool:
+        """Whether it keeps some large convolutions as they are, and not as their entries."""
+        return any(isinstance(layer.weights, Operator) for layer in (*self.hidden, self.output))
 
     @property
     def outputs(self) -> int:

@@ -16,7 +16,7 @@ import numpy as np
 
 from pspace.exact.primes import primes_past, primes_up_to
 from pspace.exact.rationals import Array
-from pspace.model.circuit import Stage
+from pspace.model.circuit import Circuit, Stage
 from pspace.model.patterns import bit_rows, packed_of
 from pspace.model.problem import Problem
 from pspace.search.engines import from_kernel
@@ -51,23 +51,37 @@ class Probes(NamedTuple):
     points: Array
     mixes: Array
 
+    def without_constant(self) -> "Probes":
+        return self._replace(points=np.column_stack([self.points[:, :-1], [0, 0]]))
+
+    def joined(self, residues: Array) -> Array:
+        """Fingerprints, from a row of residues for each prime."""
+        both: Array = residues[0] * np.int64(self.primes[1])
+        both += residues[1]
+        return both.view(np.uint64)
+
+    def fingerprints(self, forms: Array) -> Array:
+        """From the outputs' integer forms, in the shape (patterns, outputs, sources)."""
+        values = [mix @ (forms @ point.astype(object)).T % prime for prime, point, mix in zip(*self, strict=True)]
+        return self.joined(np.array(values, np.int64))
+
 
 class ModularCircuit:
     """Patterns are rows of words. Checkpoints depend on `fingerprints` and `output_residues`, so neither may change."""
 
-    def __init__(self, problem: Problem) -> None:
-        self._engine, self._circuit = problem.engine, (circuit := problem.circuit)
-        self._nodes = circuit.sources + circuit.neurons
+    def __init__(self, problem: Problem, circuit: Circuit | None = None) -> None:
+        """A smaller `circuit` with the same sources and outputs has the problem's primes, and so its fingerprints."""
+        self._engine, self._circuit, self._outputs = problem.engine, circuit or problem.circuit, problem.network.outputs
+        self._nodes = self._circuit.sources + self._circuit.neurons
         # A sum of one product of residues for each node or output must fit in an int64.
-        self._prime_limit = min(1 << 30, math.isqrt((1 << 62) // (self._nodes + circuit.output.width)))
+        terms = problem.circuit.sources + problem.neurons + self._outputs
+        self._prime_limit = min(1 << 30, math.isqrt((1 << 62) // terms))
         self._reductions: dict[int, list[Reduced]] = {}
         self._patterns = 0
 
     def fingerprints(self, words: Array, *, linear: bool = False) -> Array:
         """A mix of the outputs at one point, modulo two primes. With `linear`, the constant source is zero there."""
-        primes, points, mixes = self.probes
-        if linear:
-            points = np.column_stack([points[:, :-1], [0, 0]])
+        primes, points, mixes = probes = self.probes.without_constant() if linear else self.probes
         if self._is_worth_compiling(len(words)) and self._mixer:
             found = self._mixer.values(words, *self._each(words, 1), points)
         else:
@@ -75,16 +89,14 @@ class ModularCircuit:
             for part in self.parts(len(words), 1):
                 for values, prime, point, mix in zip(found, primes, points, mixes, strict=True):
                     values[part] = self._coefficients(self.bits(words[part]), mix[None], prime)[:, 0] @ point % prime
-        both: Array = found[0] * np.int64(primes[1])
-        both += found[1]
-        return both.view(np.uint64)
+        return probes.joined(found)
 
     def output_residues(self, words: Array) -> Iterator[Array]:
         """Runs of the outputs' coefficients, by pattern, prime, output and source, modulo enough primes to decide."""
         circuit, outputs = self._circuit, self._circuit.output.width
         if not len(words):
             return
-        primes = self._deciding_primes(slice(circuit.neurons, None))
+        primes = self.deciding_primes(slice(circuit.neurons, None))
         forward = self._is_worth_compiling(len(words)) and circuit.sources <= KERNEL_LEAD * outputs
         for part in self.parts(len(words), outputs * len(primes)):
             if forward and self._evaluator:
@@ -99,16 +111,16 @@ class ModularCircuit:
         """The `columns` of the integer sum at ``nodes[k]`` under ``words[rows[k]]``, or None without the kernel."""
         if not self._evaluator:
             return None
-        primes = self._deciding_primes(np.unique(nodes))
+        primes = self.deciding_primes(np.unique(nodes))
         return self._evaluator.integers(self._evaluator.coefficients(words, rows, nodes, columns, len(primes))).T
 
     def across(self, words: Array, masks: Array, axes: Sequence[int]) -> Array | None:
         """The pattern beyond each facet, whose region and mask are given, or None without the kernel."""
         return self._evaluator.across(words, masks, axes) if self._evaluator else None
 
-    def parts(self, patterns: int, copies: int) -> Iterator[slice]:
+    def parts(self, patterns: int, copies: int, least: int = 1) -> Iterator[slice]:
         """Slices so short that some `copies` of all their nodes take little memory."""
-        step = max(1, ENTRIES_AT_ONCE // (copies * self._nodes))
+        step = max(least, ENTRIES_AT_ONCE // (copies * self._nodes))
         return (slice(start, start + step) for start in range(0, patterns, step))
 
     def bits(self, words: Array) -> Array:
@@ -128,7 +140,7 @@ class ModularCircuit:
     @cached_property
     def probes(self) -> Probes:
         sources, primes = self._circuit.sources, list(islice(primes_up_to(self._prime_limit), 2))
-        size = 4 * (sources + self._circuit.output.width)
+        size = 4 * (sources + self._outputs)
         noise = np.array([np.frombuffer(hashlib.shake_128(str(p).encode()).digest(size), "<u4") for p in primes])
         values = noise % (np.array(primes)[:, None] - 1) + 1
         return Probes(primes, values[:, :sources], values[:, sources:])
@@ -165,20 +177,9 @@ class ModularCircuit:
             ]
         return self._reductions[prime]
 
-    def _deciding_primes(self, nodes: Array | slice) -> list[int]:
+    def deciding_primes(self, nodes: Array | slice) -> list[int]:
         """Their product is above the gap between any two values of a coefficient of those sums, so residues decide."""
-        return primes_past(2 * self._norm_bounds[nodes].max(initial=0), self._prime_limit)
-
-    @cached_property
-    def _norm_bounds(self) -> Array:
-        """For each neuron and then each output, at least the 1-norm of its integer form, whatever the pattern."""
-        sizes, bounds = np.ones(self._circuit.sources, object), []
-        for stage in self._circuit.stages:
-            bounds.append(sums := np.zeros(stage.width, object))
-            np.add.at(sums, stage.weights.rows, abs(stage.weights.numerators) * sizes[stage.weights.columns])
-            sizes = np.concatenate([sizes, sums * max(stage.on_gain, *abs(stage.off_gains))])
-            sums *= 2 if stage.maxima else 1  # the residues must also decide which of two entries is larger
-        return np.concatenate(bounds)
+        return primes_past(2 * self._circuit.norm_bounds[nodes].max(initial=0), self._prime_limit)
 
     def _is_worth_compiling(self, patterns: int) -> bool:
         self._patterns += patterns
@@ -191,5 +192,5 @@ class ModularCircuit:
 
     @cached_property
     def _evaluator(self) -> "Evaluator | None":
-        primes = self._deciding_primes(slice(None))
+        primes = self.deciding_primes(slice(None))
         return from_kernel(self._engine, "modular", lambda module: module.evaluator_if_small(self._circuit, primes))

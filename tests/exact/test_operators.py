@@ -12,6 +12,7 @@ from pspace.exact import convolution, operators
 from pspace.exact.limbs import from_limbs, to_limbs
 from pspace.exact.matrix import Matrix
 from pspace.exact.operators import Operator
+from pspace.exact.products import modulo
 from pspace.formats import limits
 from pspace.model.problem import Problem
 
@@ -44,7 +45,46 @@ def test_an_operator_is_the_matrix_that_it_stands_for(body, weights, monkeypatch
         for right in (long, long.column_range(0, 2)):
             assert ((ours.weights @ right).dense() == (theirs.weights @ right).dense()).all()
         expected = theirs.weights.floats() @ columns
-        assert np.allclose(ours.weights.floats_times(columns * 1.0), expected, atol=1e-12 * abs(expected).max())
+        assert np.allclose(ours.weights.in_floats()(columns * 1.0), expected, atol=1e-12 * abs(expected).max())
+
+
+@pytest.mark.parametrize(("body", "weights"), [*product(BODIES, WEIGHTS)])
+def test_transposes_supports_and_residues_write_nothing_out(body, weights, monkeypatch):
+    monkeypatch.setattr(operators, "MOST_WRITTEN_OUT", 0)
+    generator = np.random.default_rng(0)
+    for stage in Problem(convolutional(body, weights, 1)).circuit.stages:
+        matrix = stage.weights
+        dense = matrix.numerators_times(np.identity(matrix.shape[1], object))
+        assert (matrix.transposed().numerators_times(np.identity(stage.width, object)) == dense.T).all()
+        sizes = generator.integers(5, size=(matrix.shape[1], 2)).astype(object)
+        signs = generator.random(sizes.shape) < 0.05
+        pairs = [
+            (matrix.magnitudes_times(sizes), abs(dense) @ sizes),
+            (matrix.reached(signs), (dense != 0) @ signs),
+            (matrix.signs_times(signs), (dense > 0) @ signs | (dense < 0) @ signs[:, ::-1]),
+        ]
+        for found, expected in pairs:  # where two paths share an entry, they may cancel
+            assert (found >= expected if body in ("averaged", "grouped", "linear") else found == expected).all()
+        for prime in (101, 2097143, (1 << 30) - 35):
+            columns = generator.integers(-(prime // 2), prime // 2, sizes.shape)
+            found = modulo(matrix, prime)(columns.astype(float))
+            assert abs(found).max() <= prime / 2 + 2
+            assert not ((found.astype(int) - dense @ columns.astype(object)) % prime).any()
+
+
+@pytest.mark.parametrize("prime", [2097143, 67108859, (1 << 30) - 35])
+@pytest.mark.parametrize("terms", [1, 7, 8, 9, 8191, 8193])
+def test_the_largest_sums_of_residues_are_not_rounded(prime, terms):
+    weight, value = prime // 2 - 1 | 1, prime // 2 + 1 | 1
+    (found,) = modulo(Matrix.of([[weight] * terms]), prime)(np.full((terms, 1), float(value)))[0]
+    assert (int(found) - terms * weight * value) % prime == 0
+
+
+def test_a_prime_that_divides_the_denominator_of_a_factor():
+    matrix = Problem(convolutional("plain", "thirds", 1)).circuit.stages[1].weights
+    assert matrix.terms[0].convolution.denominator == 3
+    found = modulo(matrix, 3)(np.identity(matrix.shape[1]))
+    assert not ((found.astype(int) - matrix.dense_numerators()) % 3).any()
 
 
 @pytest.mark.parametrize(("body", "weights"), [*product(BODIES, WEIGHTS)])

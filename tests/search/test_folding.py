@@ -178,6 +178,6 @@ def test_the_library_never_writes_out_a_network_past_the_limit(monkeypatch):
     assert pspace.estimate(network, domain=settings["domain"], engine="compiled").regions == found.counts["proper"]
     assert len(pspace.partition(network, domain=settings["domain"], engine="compiled")) == found.counts["proper"]
     with pytest.raises(pspace.InputError, match="convolutions written out"):
-        pspace.count(network, "affine", engine="compiled", **settings)
+        pspace.merged(network)
     with pytest.warns(pspace.PspaceWarning, match="needs a small bounded domain"):
         assert not is_folded(Problem(network, pspace.through(images(5, 2), [(0, "inf")]), "compiled"))

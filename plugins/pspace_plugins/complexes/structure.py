@@ -10,7 +10,7 @@ import pspace
 
 
 class Structure:
-    """It keeps no network alive. A layer's `weights` list the `rows` and `columns` of the entries that are not zero."""
+    """It keeps no network alive."""
 
     def __init__(self, network: pspace.Network) -> None:
         self._inputs, self._hidden, self._output = network.inputs, network.hidden, network.output
@@ -23,12 +23,11 @@ class Structure:
         They make a network with the same function. Its proper regions are a complex, whose cells are the unions of
         the regions that agree in these bits.
         """
-        read, end = np.zeros(self._nodes, bool), self._nodes
-        read[self._output.weights.columns] = True
+        read, end = self._output.weights.transposed().reached(np.ones((self._output.width, 1), bool)), self._nodes
         for layer in reversed(self._hidden):
             end -= layer.width
-            read[layer.weights.columns[read[end + layer.weights.rows]]] = True
-        bits = read[self._inputs :]
+            read[:end] |= layer.weights.transposed().reached(read[end : end + layer.width])
+        bits = read[self._inputs :, 0]
         return int.from_bytes(np.packbits(bits).tobytes()) >> -len(bits) % 8
 
     @cached_property
@@ -52,9 +51,8 @@ class Structure:
 
 def _curvatures(layer: Any, convex: Any, concave: Any) -> list[Any]:
     """Which of a layer's sums are proved to be convex, and which concave, given the same for the nodes."""
-    rows, columns, rising = layer.weights.rows, layer.weights.columns, layer.weights.integers > 0
-    terms = (np.where(rising, same[columns], other[columns]) for same, other in ((convex, concave), (concave, convex)))
-    return [np.bincount(rows[~proved], minlength=layer.width) == 0 for proved in terms]
+    bends = layer.weights.signs_times(~np.column_stack([convex, concave])[: layer.weights.shape[1]])
+    return list(~bends.T)
 
 
 _known: WeakKeyDictionary[pspace.Network, Structure] = WeakKeyDictionary()

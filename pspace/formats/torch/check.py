@@ -135,7 +135,7 @@ def _outputs(network: Network, points: list[Array]) -> Array:
     nodes, known = np.empty((len(points), network.inputs + network.neurons + network.outputs)), network.inputs
     nodes[:, :known] = points
     for layer in (*network.hidden, network.output):
-        sums = layer.weights.floats_times(nodes[:, :known].T).T + np.array(layer.biases, float)
+        sums = layer.weights.in_floats()(nodes[:, :known].T).T + np.array(layer.biases, float)
         slopes = 1 if layer is network.output else np.array(layer.slopes or 0, float)
         on = layer.maxima.winners(sums) if layer.maxima else sums > 0
         nodes[:, known : known + layer.width] = np.where(on, sums, slopes * sums)
