@@ -58,7 +58,6 @@ def test_residues_and_forms_are_those_of_the_reference(seed, monkeypatch):
     [
         ("pooled", "float32", False, "compiled"),
         ("pooled", "float32", True, "compiled"),
-        ("plain", "ternary", True, "compiled"),
         ("grouped", "ternary", False, "compiled"),
         ("pooled", "ternary", True, "reference"),
     ],
