@@ -34,12 +34,8 @@ class Classifier:
         self._whole_classes = any(stages[-1] != COMPARING for stages in self._stages.values())
         self._budget = Budget(int(memory * share / 2), int(resources.disk.budget * share / 2), resources.chunk)
         self.scratch, self._counts = Scratch(resources), Counts(definitions)
-        self._most_keys = 0
+        self.unfinished, self._most_keys = self._counts.unfinished, 0
         self._begin((), 0)
-
-    @property
-    def unfinished(self) -> Mapping[str, Keyed]:
-        return self._counts.unfinished
 
     @property
     def buffers(self) -> list[SpillBuffer]:
@@ -79,7 +75,7 @@ class Classifier:
         self.settlement.run(stage)
         if self._next_window() == ((), END):
             for label in [label for label in self.unfinished if self._stages[label][-1] == stage]:
-                del self._counts.unfinished[label]
+                del self.unfinished[label]
 
     def next_pass(self) -> None:
         self.settlement.discard()

@@ -19,7 +19,6 @@ class Counts:
     def __init__(self, definitions: Mapping[str, Keyed]) -> None:
         self.keys, self.components, self.totals = Counter[str](), Counter[str](), States(definitions)
         self.unfinished = dict(definitions)
-        self._labels = [*definitions]
 
     def add(self, found: Found, labels: Iterable[str]) -> None:
         """The components are for some `labels`, and the keys for all."""
@@ -31,7 +30,7 @@ class Counts:
         totals = self.totals.save()
         return {
             label: [self.keys[label], self.components[label], totals.get(label), label not in self.unfinished]
-            for label in self._labels
+            for label in self.totals.definitions
         }
 
     def restore(self, saved: Mapping[str, list[Any]]) -> None:

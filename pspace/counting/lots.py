@@ -75,20 +75,6 @@ def listing_of(records: Array, class_of: Array, component_of: Array | None, of_c
     return Listing(names, sizes[names], components[names], read)
 
 
-class ManyClasses:
-    """All the stages at once, for records in memory. `class_of` and `component_of` name each one's group."""
-
-    def __init__(self, records: Array, keys: Keys, scratch: Scratch, *, joins: bool) -> None:
-        self._records, self._joins, numbers = records, joins, np.arange(len(records))
-        self.class_of = classes_of(records, keys, scratch)
-        self.component_of = joined(records, self.class_of, keys, scratch) if joins else numbers
-        self.classes = int(np.count_nonzero(self.class_of == numbers))
-        self.components = int(np.count_nonzero(self.component_of == numbers)) * joins
-
-    def listings(self, of_components: bool) -> Iterator[Listing]:
-        yield listing_of(self._records, self.class_of, self.component_of if self._joins else None, of_components)
-
-
 def large_listings(
     members: SpillBuffer, roots: SpillBuffer, components: int, scratch: Scratch, of_components: bool
 ) -> Iterator[Listing]:

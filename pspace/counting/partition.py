@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pspace.counting.keys import KeyWindow, keys_of
-from pspace.counting.lots import ListedGroup, ManyClasses, recent_regions
+from pspace.counting.lots import ListedGroup, classes_of, joined, listing_of, recent_regions
 from pspace.counting.scratch import Resources, Scratch
 from pspace.counting.spill import Disk
 from pspace.counting.store import END
@@ -45,12 +45,14 @@ class _Sorted:
     """The classes and components of all the regions that a definition accepts."""
 
     def __init__(self, definition: Keyed, batch: Batch) -> None:
-        problem, self._definition, self._joins = batch.problem, definition, isinstance(definition, Components)
+        problem, self._definition, joins = batch.problem, definition, isinstance(definition, Components)
         self._keys, self._region = keys_of(definition, problem), recent_regions(problem, MEMORY // 16)
         self._scratch = Scratch(Resources(MEMORY, MEMORY, Disk(0, None), lambda: None))
-        records = self._keys.records(batch, KeyWindow((), 0, END))
-        self._lot = lot = ManyClasses(records, self._keys, self._scratch, joins=self._joins)
-        self._census = Census(problem.network, len(problem.axes), len(batch), lot.classes, lot.components or None, None)
+        self._records = records = self._keys.records(batch, KeyWindow((), 0, END))
+        self._class_of = classes_of(records, self._keys, self._scratch)
+        self._component_of = joined(records, self._class_of, self._keys, self._scratch) if joins else None
+        keys, components = (0 if of is None else len(np.unique(of)) for of in (self._class_of, self._component_of))
+        self._census = Census(problem.network, len(problem.axes), len(batch), keys, components or None, None)
 
     def cuts(self) -> Cuts:
         """It also leaves the hooks' total in the census: whether a group is cut may depend on all the others."""
@@ -64,11 +66,11 @@ class _Sorted:
         return [cut for group in groups for cut in definition.cuts(group)]
 
     def leaders(self) -> Array:
-        lot = self._lot
-        found = (lot.component_of if self._joins else lot.class_of).copy()
+        class_of = self._class_of
+        found = (class_of if self._component_of is None else self._component_of).copy()
         if type(self._definition).partition is not Keyed.partition:
-            order = np.argsort(lot.class_of, kind="stable")
-            shared, start = order[np.bincount(lot.class_of)[lot.class_of[order]] > 1], 0
+            order = np.argsort(class_of, kind="stable")
+            shared, start = order[np.bincount(class_of)[class_of[order]] > 1], 0
             for group in self._groups(False, lambda groups: np.flatnonzero(groups.sizes > 1)):
                 rows, start = shared[start : start + len(group)], start + len(group)
                 sets = list(self._definition.partition(group))
@@ -77,7 +79,7 @@ class _Sorted:
         return found
 
     def _groups(self, of_components: bool, choose: Callable[[Groups], Any]) -> Iterator[Group]:
-        (listing,) = self._lot.listings(of_components)
+        listing = listing_of(self._records, self._class_of, self._component_of, of_components)
         for index in choose(Groups(self._census, listing.sizes, listing.components)).tolist():
             with self._scratch.step("group") as step:
                 yield ListedGroup(listing, index, self._census, self._keys, self._region, step)

@@ -9,7 +9,7 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from copy import deepcopy
 from functools import partial
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from pspace.counting import checksums
-from pspace.counting.spill import BLOCK_BYTES, WORD, Disk, Piece, SpillBuffer, with_checksum
+from pspace.counting.spill import BLOCK_BYTES, WORD, Disk, SpillBuffer, with_checksum
 from pspace.counting.store import Budget, Store
 from pspace.counting.workers import CALL_SECONDS, NO_WORKERS, Call, CallPace, Deferred, Workers
 from pspace.exact.rationals import Array
@@ -47,16 +47,6 @@ class Resources(NamedTuple):
     def chunks_away(self) -> int:
         """How many chunks may be on their way to workers and back."""
         return max(2, 2 * self.memory // max(1, self.chunk))
-
-
-class Snapshot(NamedTuple):
-    """A step's state in memory, on its way to or from a worker."""
-
-    subject: Any
-    values: dict[str, Any]
-    copies: dict[str, list[Piece]]
-    stores: dict[str, tuple[int, list[int], int, list[list[Piece]]]]
-    inner: dict[str, "Snapshot"]
 
 
 def too_small(task: str, needed: int) -> BudgetError:
@@ -88,7 +78,8 @@ class Scratch:
         try:
             yield inner
         except BaseException:
-            inner._roll_back()
+            if inner._database:
+                inner._database.rollback()
             raise
         self.inner.pop(name).clear()
 
@@ -234,61 +225,50 @@ class Scratch:
         stored = sum(store.size for store in self._stores.values())
         return sum(sizes.values()) + stored + sum(inner.size for inner in self.inner.values())
 
-    def copy_to_buffers(self) -> list[SpillBuffer]:
+    def copy_to_buffers(self, *, spill: bool = True) -> list[SpillBuffer]:
         """Bring the copies up to date. Returns all the buffers that `save` will name."""
-        for name, pieces in self._working_state():
-            self._copy(name, pieces, spill=True)
-        return self._buffers() + [buffer for inner in self.inner.values() for buffer in inner.copy_to_buffers()]
+        for name, blocks in self._working_state():
+            if name in self._copies:
+                self._copies[name].discard()
+            self._copies[name] = copy = SpillBuffer(1, self.resources.disk)
+            for block in blocks:
+                copy.append(np.frombuffer(block + bytes(-len(block) % 8), WORD)[:, None])
+                if spill:
+                    copy.spill()
+        stored = [buffer for store in self._stores.values() for buffer in store.buffers]
+        within = [buffer for inner in self.inner.values() for buffer in inner.copy_to_buffers(spill=spill)]
+        return [*self._copies.values(), *stored, *within]
 
-    def save(self) -> dict[str, Any]:
+    def save(self, *, whole: bool = False) -> dict[str, Any]:
+        """JSON data that names the buffers, or else holds the `whole` of them."""
         return {
             "subject": self.subject,
-            "values": self._values(),
-            "copies": {name: copy.save() for name, copy in self._copies.items()},
-            "stores": {name: [store.width, store.save()] for name, store in self._stores.items()},
-            "inner": {name: inner.save() for name, inner in self.inner.items()},
+            "values": self.values | {name: save() for name, save in self._savers.items()},
+            "copies": {name: copy.save(whole=whole) for name, copy in self._copies.items()},
+            "stores": {name: [store.width, store.save(whole=whole)] for name, store in self._stores.items()},
+            "inner": {name: inner.save(whole=whole) for name, inner in self.inner.items()},
         }
 
+    def snapshot(self) -> dict[str, Any]:
+        """A save in memory, on its way to or from a worker."""
+        self.copy_to_buffers(spill=False)
+        return deepcopy(self.save(whole=True))
+
     def restore(self, saved: dict[str, Any]) -> None:
-        self.subject, self.values = saved["subject"], saved["values"]
-        for name, copy in saved["copies"].items():
-            self._copies.setdefault(name, SpillBuffer(1, self.resources.disk)).restore(copy)
+        """Take a save or a snapshot in place of this state. It stays as it is, since a call may be made again."""
+        self.clear()
+        self.subject, self.values = saved["subject"], deepcopy(saved["values"])
+        self._copies = {name: SpillBuffer(1, self.resources.disk, copy) for name, copy in saved["copies"].items()}
         for name, (width, store) in saved["stores"].items():
             self.store(name, width, [], Budget(0, 0, 0)).restore(store)
         for name, inner in saved["inner"].items():
             self.inner.setdefault(name, Scratch(self.resources)).restore(inner)
 
-    def snapshot(self) -> Snapshot:
-        copies = {name: Piece.of(copy.whole()) for name, copy in self._copies.items()}
-        copies |= {name: list(pieces) for name, pieces in self._working_state()}
-        stores = {
-            name: (store.width, [*store.starts], store.high, [Piece.of(buffer.whole()) for buffer in store.buffers])
-            for name, store in self._stores.items()
-        }
-        inner = {name: step.snapshot() for name, step in self.inner.items()}
-        return Snapshot(self.subject, deepcopy(self._values()), copies, stores, inner)
-
-    def resume(self, snapshot: Snapshot) -> None:
-        """Take a snapshot's state in place of this one. Its large parts go to disk, if there is room."""
-        self.clear()
-        self.subject, self.values = snapshot.subject, deepcopy(snapshot.values)
-        for name, pieces in snapshot.copies.items():
-            self._copy(name, pieces, spill=False)
-        for name, (width, starts, high, buckets) in snapshot.stores.items():
-            store = self.store(name, width, [*starts], Budget(0, 0, 0))
-            store.high = high
-            store.add(piece for pieces in buckets for piece in pieces)
-        for name, inner in snapshot.inner.items():
-            self.inner.setdefault(name, Scratch(self.resources)).resume(inner)
-        for buffer in self._buffers():
-            if BLOCK_BYTES < buffer.held <= self.resources.disk.room:
-                buffer.spill()
-
     def clear(self) -> None:
         for inner in self.inner.values():
             inner.clear()
         for store in self._stores.values():
-            store.remove(len(store.buffers))
+            store.remove()
         for copy in self._copies.values():
             copy.discard()
         if self._database:
@@ -296,35 +276,16 @@ class Scratch:
         self.values, self.inner, self._savers, self._arrays, self._stores, self._copies = {}, {}, {}, {}, {}, {}
         self._database, self._changes = None, 0
 
-    def _roll_back(self) -> None:
-        if self._database:
-            self._database.rollback()
-
-    def _values(self) -> dict[str, Any]:
-        return self.values | {name: save() for name, save in self._savers.items()}
-
-    def _buffers(self) -> list[SpillBuffer]:
-        return [*self._copies.values(), *(buffer for store in self._stores.values() for buffer in store.buffers)]
-
-    def _working_state(self) -> Iterator[tuple[str, Iterator[Piece]]]:
-        """The arrays and the database as they are now."""
+    def _working_state(self) -> Iterator[tuple[str, Iterator[bytes]]]:
+        """The arrays and the database as they are now, in blocks."""
         for name, array in self._arrays.items():
             data = array.view(np.uint8)
-            yield name, _pieces(data[k : k + BLOCK_BYTES].tobytes() for k in range(0, len(data), BLOCK_BYTES))
+            yield name, (data[k : k + BLOCK_BYTES].tobytes() for k in range(0, len(data), BLOCK_BYTES))
         if self._database:
             with self._spare_file() as (file, spare):
                 spare.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
                 self._database.backup(spare)
-                yield _DATABASE, _pieces(iter(partial(file.read, BLOCK_BYTES), b""))
-
-    def _copy(self, name: str, pieces: Iterable[Piece], *, spill: bool) -> None:
-        if name in self._copies:
-            self._copies[name].discard()
-        self._copies[name] = copy = SpillBuffer(1, self.resources.disk)
-        for piece in pieces:
-            copy.add(piece)
-            if spill:
-                copy.spill()
+                yield _DATABASE, iter(partial(file.read, BLOCK_BYTES), b"")
 
     def _copied(self, name: str) -> Iterator[Array]:
         return self._copies[name].chunks(BLOCK_BYTES // 8)
@@ -341,8 +302,3 @@ class Scratch:
             if unlinks:
                 Path(file.name).unlink()
             yield file, database
-
-
-def _pieces(blocks: Iterable[bytes]) -> Iterator[Piece]:
-    for block in blocks:
-        yield from Piece.of(np.frombuffer(block + bytes(-len(block) % 8), WORD)[:, None])

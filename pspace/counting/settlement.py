@@ -1,6 +1,6 @@
 """From the records of one window to its counts, in stages. The cheapest come first, and each takes all the records."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -85,7 +85,7 @@ class Settlement:
         elif stage == COMPARING:
             self._large_done = len(self._large)  # sorting had to compare those
             compare = Call(stages.compare, self._keys, later)
-            self._sweep.run(compare, self._taking([]), growth=4, divisible=True, last=True)
+            self._sweep.run(compare, self._take, growth=4, divisible=True, last=True)
         elif stage == JOINING:
             self._join(ending, keep=later)
         else:
@@ -97,8 +97,8 @@ class Settlement:
 
     def give_up_from(self, fingerprint: int) -> None:
         """End the window before its lowest fingerprint, and leave that to fresh hashes."""
-        self._store.stop_at(fingerprint)
-        self.crowded = True
+        self._store.remove()
+        self._store.high, self.crowded = fingerprint, True
 
     def discard(self) -> None:
         for buffer in self.buffers:
@@ -115,14 +115,10 @@ class Settlement:
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
-        def restored(state: list[Any], width: int = self._keys.width) -> SpillBuffer:
-            buffer = SpillBuffer(width, self._scratch.resources.disk)
-            buffer.restore(state)
-            return buffer
-
+        records, roots = (partial(SpillBuffer, width, self._scratch.resources.disk) for width in (self._keys.width, 1))
         self.crowded, self._ended = saved["crowded"], saved["ended"]
-        self._segments, self._output = [*map(restored, saved["segments"])], [*map(restored, saved["output"])]
-        self._large = [_LargeClass(restored(members), restored(roots, 1), n) for members, roots, n in saved["large"]]
+        self._segments, self._output = [*map(records, saved["segments"])], [*map(records, saved["output"])]
+        self._large = [_LargeClass(records(members), roots(own), n) for members, own, n in saved["large"]]
         self._begin_stage(*saved["stage"])
 
     def _begin_stage(self, sweep: dict[str, Any] | None = None, large_done: int = 0, total: int = 0) -> None:
@@ -130,11 +126,11 @@ class Settlement:
         self._most_done = 0
 
     def _sort(self, singles: bool) -> None:
-        store, take = self._store, self._taking([])
+        store = self._store
         whole_classes = any(len(stages_of(*each)) > 2 for each in self._counts.unfinished.items())
         while store.buffers:
-            for found in store.drain(self._scratch, stages.sort, singles):
-                take(found)
+            for found in store.drain(self._scratch, partial(stages.sort, singles=singles)):
+                self._take(found)
             if not store.buffers:
                 break
             with self._step_for(members := store.buffers[0]) as step:
@@ -142,14 +138,14 @@ class Settlement:
             if not equal:
                 self.give_up_from(members.least)
                 break
-            take(Found(keys=1))
+            self._take(Found(keys=1))
             if whole_classes:
                 self._large.append(_LargeClass(members, SpillBuffer(1, step.resources.disk)))
                 store.buffers[0] = store.new_buffer()
             store.remove(1)
 
     def _join(self, labels: list[str], *, keep: bool) -> None:
-        take = self._taking(labels)
+        take = partial(self._take, labels=labels)
         join = Call(stages.join, self._keys, keep)
         self._sweep.run(join, take, growth=SIDES_PER_RECORD, divisible=True, last=True)
         for large, step in self._large_classes():
@@ -165,7 +161,8 @@ class Settlement:
             take(Found(components=large.components - 1))
 
     def _show(self, label: str, *, last: bool) -> None:
-        definition, census, take = self._counts.unfinished[label], self._census(label), self._taking([label])
+        definition, census = self._counts.unfinished[label], self._census(label)
+        take = partial(self._take, labels=[label])
         keys, joins = keys_of(definition, self._keys.problem, self._keys.kind), isinstance(definition, Components)
         counts = census.regions, census.keys, census._components
         self._sweep.run(Call(stages.show, keys, label, counts), take, growth=1, divisible=False, last=last)
@@ -192,15 +189,13 @@ class Settlement:
     def _step_for(self, members: SpillBuffer) -> AbstractContextManager[Scratch]:
         return self._scratch.step("large class", [members.name, len(members)])
 
-    def _taking(self, labels: list[str]) -> Callable[[Found], None]:
-        def take(found: Found) -> None:
-            self._counts.add(found, labels)
-            memory, disk, chunk = self._store.budget
-            for piece in found.records:
-                # Short segments can go soon after they are read, so two stages' records take little more than one's.
-                if not self._output or self._output[-1].size >= max(chunk, max(memory, disk) // BUCKETS):
-                    self._output.append(self._store.new_buffer())
-                self._output[-1].add(piece)
-                self._store.spill(*self.buffers)
-
-        return take
+    def _take(self, found: Found, labels: Iterable[str] = ()) -> None:
+        """Its components count for some `labels`."""
+        self._counts.add(found, labels)
+        memory, disk, chunk = self._store.budget
+        for piece in found.records:
+            # Short segments can go soon after they are read, so two stages' records take little more than one's.
+            if not self._output or self._output[-1].size >= max(chunk, max(memory, disk) // BUCKETS):
+                self._output.append(self._store.new_buffer())
+            self._output[-1].add(piece)
+            self._store.spill(*self.buffers)

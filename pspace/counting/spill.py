@@ -205,9 +205,9 @@ def with_checksum(function: Callable[..., Any], rows: Array, *arguments: Any) ->
 
 
 class SpillBuffer:
-    """Rows of `width` words, in the order they came."""
+    """Rows of `width` words, in the order they came. It begins with those that were `saved`, if any."""
 
-    def __init__(self, width: int, disk: Disk) -> None:
+    def __init__(self, width: int, disk: Disk, saved: list[Any] | Contents | None = None) -> None:
         self.width, self._disk = width, disk
         self.name = f"{os.urandom(8).hex()}.records"
         self.least, self.most = 1 << 64, 0  # of the first words
@@ -218,6 +218,12 @@ class SpillBuffer:
         self.held = 0  # the bytes in memory
         self._write: tuple[Future[None], int] | None = None  # the last in the background, and its bytes
         self._seeking = threading.Lock()
+        if isinstance(saved, Contents):
+            self.append(rows_of([saved], width))
+            if BLOCK_BYTES < self.held <= disk.room:
+                self.spill()
+        elif saved:
+            self._restore(saved)
 
     def __len__(self) -> int:
         return self.size // (8 * self.width)
@@ -355,10 +361,11 @@ class SpillBuffer:
                 self._disk.release(self.name, self.written)
         self._file, self._write, self._tail, self.written, self.held = None, None, [], 0, 0
 
-    def save(self) -> list[Any]:
-        return [self.name, self.written, self._checksum, self.least, self.most]
+    def save(self, *, whole: bool = False) -> list[Any] | Contents:
+        """Where its rows are on disk, as JSON data; or for another process, the `whole` of them."""
+        return self.contents()() if whole else [self.name, self.written, self._checksum, self.least, self.most]
 
-    def restore(self, saved: list[Any]) -> None:
+    def _restore(self, saved: list[Any]) -> None:
         name, self.written, self._checksum, self.least, self.most = saved
         self.name, self._synced = Path(name or self.name).name, self.written
         if self.written:

@@ -5,7 +5,6 @@ Past both budgets, the range of hashes is narrowed. The caller then makes the re
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -106,8 +105,8 @@ class Store:
         self.spill()
         return True
 
-    def drain(self, scratch: "Scratch", function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-        """From the lowest hash up, yield the values of ``function(rows, *arguments)`` for a chunk of buckets each.
+    def drain(self, scratch: "Scratch", function: Callable[[Array], Any]) -> Iterator[Any]:
+        """From the lowest hash up, yield the values of ``function(rows)`` for a chunk of buckets each.
 
         Those are then removed. It ends early at a bucket that has a single hash, and more rows than a chunk.
         """
@@ -118,8 +117,8 @@ class Store:
             nonlocal taken
             while taken < len(self.buffers) and (buffers := self._chunk_from(taken, scratch)):
                 taken += len(buffers)
-                contents = Deferred(partial(_read_all, [buffer.contents() for buffer in buffers]))
-                yield len(buffers), Call(_on_rows, contents, self.width, function, *arguments)
+                contents = (Deferred(buffer.contents()) for buffer in buffers)
+                yield len(buffers), Call(_on_rows, function, self.width, *contents)
 
         workers = scratch.resources.workers if self.size > self.budget.chunk else NO_WORKERS
         for buckets, answer in workers.in_order(calls(), scratch.resources.chunks_away):
@@ -128,25 +127,18 @@ class Store:
             taken -= buckets
             scratch.poll()
 
-    def remove(self, buckets: int) -> None:
-        """Discard the first buckets, which raises `low`."""
+    def remove(self, buckets: int | None = None) -> None:
+        """Discard the first buckets, which raises `low`. By default all go, and it takes no more records."""
         for buffer in self.buffers[:buckets]:
             buffer.discard()
         del self.buffers[:buckets], self.starts[:buckets]
 
-    def stop_at(self, high: int) -> None:
-        """Discard all records, and take no more. `low` becomes `high`."""
-        self.remove(len(self.buffers))
-        self.high = high
-
-    def save(self) -> dict[str, Any]:
-        return {"starts": self.starts, "high": self.high, "piles": [buffer.save() for buffer in self.buffers]}
+    def save(self, *, whole: bool = False) -> dict[str, Any]:
+        return {"starts": self.starts, "high": self.high, "piles": [each.save(whole=whole) for each in self.buffers]}
 
     def restore(self, saved: dict[str, Any]) -> None:
-        self.starts, self.high = saved["starts"], saved["high"]
-        self.buffers = [self.new_buffer() for _ in self.starts]
-        for buffer, state in zip(self.buffers, saved["piles"], strict=True):
-            buffer.restore(state)
+        self.starts, self.high = [*saved["starts"]], saved["high"]
+        self.buffers = [SpillBuffer(self.width, self._disk, each) for each in saved["piles"]]
 
     def _chunk_from(self, bucket: int, scratch: "Scratch") -> list[SpillBuffer]:
         """As many buckets as fit in a chunk together."""
@@ -224,9 +216,5 @@ def dealt(rows: Array, starts: Sequence[int]) -> list[Piece]:
     return [piece for start, end in pairwise([0, *ends]) for piece in Piece.of(ordered[start:end])]
 
 
-def _read_all(readers: list[Callable[[], Contents]]) -> list[Contents]:
-    return [read() for read in readers]
-
-
-def _on_rows(buffers: list[Contents], width: int, function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(rows_of(buffers, width), *arguments)
+def _on_rows(function: Callable[[Array], Any], width: int, *buffers: Contents) -> Any:
+    return function(rows_of(buffers, width))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from pspace.counting import checksums
-from pspace.counting.scratch import Resources, Scratch, Snapshot
+from pspace.counting.scratch import Resources, Scratch
 from pspace.counting.spill import Disk, SpillBuffer, with_checksum
 from pspace.counting.stages import Found, Place, rows_done
 from pspace.counting.workers import Call, CallPace, CallResult, Deferred, Hurried
@@ -125,10 +125,10 @@ class Sweep:
     def _send(self, lot: Lot) -> None:
         step, chunk = self._scratch.inner.get(lot.name), self._scratch.resources.chunk
         # Shifts grow, so even a hook that begins again each time gets to its end.
-        shift = _Shift(self._memory, chunk, max(SHIFT_SECONDS, math.sqrt(2 * SHIFT_SECONDS * self._begun[lot])))
+        seconds = max(SHIFT_SECONDS, math.sqrt(2 * SHIFT_SECONDS * self._begun[lot]))
         self._away[lot] = self._bytes(lot) + (step.size if step else 0)
         arguments = [self._stage.function, Deferred(self._reader(lot)), *self._stage.arguments]
-        call = Call(_work, shift, Hurried, step and step.snapshot(), *arguments)
+        call = Call(_shift, self._memory, chunk, seconds, Hurried, step and step.snapshot(), *arguments)
         self._workers.submit(call, partial(self._receive, lot))
 
     def _receive(self, lot: Lot, answer: CallResult) -> None:
@@ -136,8 +136,8 @@ class Sweep:
         self._begun[lot] += answer.seconds
         if answer.value is None:
             self._too_large.add(lot)
-        elif isinstance(answer.value, Snapshot):
-            self._scratch.inner.setdefault(lot.name, Scratch(self._scratch.resources)).resume(answer.value)
+        elif isinstance(answer.value, dict):
+            self._scratch.inner.setdefault(lot.name, Scratch(self._scratch.resources)).restore(answer.value)
         else:
             self._pace.learn(lot.rows, self._begun[lot])
             self._finish(lot, *answer.value)
@@ -166,30 +166,27 @@ class Sweep:
         return 8 * self._segments[lot.segment].width * lot.rows
 
 
-class _Shift(NamedTuple):
-    """A worker's turn at a lot. It has no disk, and after about so many `seconds` it hands in its state."""
-
-    memory: int
-    chunk: int
-    seconds: float
-
-
-def _work(
-    shift: _Shift,
+def _shift(
+    memory: int,
+    chunk: int,
+    seconds: float,
     hurried: Callable[[], bool],
-    snapshot: Snapshot | None,
+    snapshot: dict[str, Any] | None,
     function: Callable[..., Found],
     records: Array,
     *arguments: Any,
-) -> tuple[int, Found] | Snapshot | None:
-    """The records' checksum and what was found; or the state so far; or None if the work does not fit a worker."""
+) -> tuple[int, Found] | dict[str, Any] | None:
+    """A worker's turn at a lot, with no disk. It returns the records' checksum and what was found.
+
+    After about so many `seconds` it returns its state so far instead, and None if the work does not fit a worker.
+    """
     began = last = time.monotonic()
     longest = 0.0  # between two polls. To get going again may take as long
 
     def poll() -> None:
         nonlocal last, longest
         longest, last = max(longest, (now := time.monotonic()) - last), now
-        if hurried() or now - began > max(shift.seconds, WORK_PER_RESUMPTION * longest):
+        if hurried() or now - began > max(seconds, WORK_PER_RESUMPTION * longest):
             raise Stopped
 
     def idle_poll() -> None:
@@ -197,10 +194,10 @@ def _work(
         if hurried():
             raise Stopped
 
-    scratch = Scratch(Resources(shift.memory, shift.chunk, Disk(0, None), poll, idle_poll=idle_poll))
+    scratch = Scratch(Resources(memory, chunk, Disk(0, None), poll, idle_poll=idle_poll))
     try:
         if snapshot:
-            scratch.resume(snapshot)
+            scratch.restore(snapshot)
         return with_checksum(function, records, scratch, *arguments)
     except Stopped:
         return scratch.snapshot()
