@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Generator, Mapping
+from functools import partial
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -31,10 +32,6 @@ class Flush(NamedTuple):
     sums: dict[str, Any]  # JSON data, as in a tally's saved state
     records: dict[str, list[Piece]]
 
-    @property
-    def record_bytes(self) -> int:
-        return sum(len(piece.data) for pieces in self.records.values() for piece in pieces)
-
 
 class PassPlan(NamedTuple):
     """What one pass asks of collectors. It narrows as the pass goes on, but an older one still serves."""
@@ -58,6 +55,7 @@ class Collector:
         self._records: dict[str, list[Array]] = {label: [] for label in plan.windows}
         self._accepted = dict.fromkeys(plan.windows, 0)
         self._bytes = self._regions = self._faces = 0
+        self.halfway: list[int] = []  # the middle position of what `follow` has left of a batch, if that can be cut
         self._portions = Portions(16 * plan.flush_bytes, Pace())
 
     @property
@@ -76,21 +74,26 @@ class Collector:
             for part in self._portions.of(batch):
                 self.consume(part)
                 if (done := done + len(part)) < len(batch) and (self.full or time.monotonic() > pause):
-                    yield unpack(batch.packed[done], batch.problem.neurons)
+                    position = partial(unpack, neurons=batch.problem.neurons)
+                    self.halfway = [*map(position, batch.packed[(done + 1 + len(batch)) // 2 :][:1])]
+                    yield position(batch.packed[done])
                     pause = time.monotonic() + SLICE_SECONDS
             self._raise_bars(stream)
+            self.halfway = []
             yield stream.position
 
     def _raise_bars(self, stream: Stream) -> None:
         """Let the search skip the regions that no definition has a use for."""
+        if self._keys or not self._sums.definitions:
+            return
         bars = []
         for label, definition in self._sums.definitions.items():
             with blamed(definition):
-                bars.append(
-                    label in self._sums.merged and definition._bar(self._sums.merged[label], stream.problem.network)
-                )
-        if bars and all(bars) and not self._keys:
-            stream.skip_below(*zip(*filter(None, bars), strict=True))
+                bar = label in self._sums.merged and definition._bar(self._sums.merged[label], stream.problem.network)
+            if not bar:
+                return
+            bars.append(bar)
+        stream.skip_below(*zip(*bars, strict=True))
 
     def consume(self, batch: Batch) -> None:
         """Take in regions that no other call gets in this pass."""

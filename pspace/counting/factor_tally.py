@@ -7,6 +7,7 @@ from typing import Any
 
 from pspace.counting.collector import Flush, PassPlan
 from pspace.counting.factors import Factors, Numbers
+from pspace.counting.ranges import Range, joined
 from pspace.counting.tally import Finding, Saved, Tally, finding_of
 from pspace.definitions import plain
 from pspace.definitions.definition import Count, Definition
@@ -36,11 +37,8 @@ class FactorTally(Tally):
         return self.passes > 0 and not self._searched
 
     @property
-    def ranges(self) -> list[tuple[int, int]]:
-        ranges: list[tuple[int, int]] = []
-        for factor in map(self._factors.factors.__getitem__, self._searched):
-            ranges.append((ranges.pop()[0] if ranges and ranges[-1][1] == factor.start else factor.start, factor.stop))
-        return ranges
+    def ranges(self) -> list[Range]:
+        return joined((each.start, each.stop) for each in map(self._factors.factors.__getitem__, self._searched))
 
     def passes_expected(self, share: float | None) -> int | None:
         return 2 if self.passes and self._searched else None

@@ -7,13 +7,14 @@ import math
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from pspace.counting.collector import Flush
 from pspace.counting.products import groups_of
 from pspace.definitions.definition import Definition, blamed, no_regions
 from pspace.geometry.stream import Stream
@@ -38,11 +39,11 @@ class Factor(NamedTuple):
     def stop(self) -> int:
         return self.start + (1 << self.problem.neurons)
 
-    def stream(self, start: int, stop: int, first_pass: bool) -> "CountingStream | FlatStream":
+    def stream(self, start: int, stop: int, first_pass: bool) -> Stream | FlatStream:
         """Between two of its own positions. An arrangement is searched for faces only in a second pass."""
         if first_pass and is_arrangement(self.problem):
             return FlatStream(self.problem, start, stop)
-        return CountingStream(self.problem, start, stop, lower_dimensional=self.has_faces)
+        return Stream(self.problem, start, stop, lower_dimensional=self.has_faces, may_count=True)
 
 
 class Product(NamedTuple):
@@ -116,37 +117,28 @@ class Factors:
         return bisect_right(self.factors, position, key=lambda factor: factor.start) - 1
 
 
-class CountingStream:
-    """A `Stream` that gives the numbers of its regions in place of each batch."""
-
-    def __init__(self, problem: Problem, start: int, stop: int, *, lower_dimensional: bool) -> None:
-        self._stream = Stream(problem, start, stop, lower_dimensional=lower_dimensional, may_count=True)
-        self.split = self._stream.split
-
-    @property
-    def position(self) -> int:
-        return self._stream.position
-
-    @property
-    def stop(self) -> int:
-        return self._stream.stop
-
-    def __iter__(self) -> Iterator[Numbers]:
-        stream, unlisted = self._stream, 0
-        for batch in stream:
-            found = Counter(dict(enumerate(np.bincount(stream.problem.dimension - batch.dimensions).tolist())))
-            found[0], unlisted = found[0] + stream.unlisted - unlisted, stream.unlisted
-            yield +found
+def numbers_in(stream: Stream | FlatStream) -> Generator[Numbers, None, None]:
+    """The numbers of a factor's regions, in place of each batch."""
+    if isinstance(stream, FlatStream):
+        yield from stream
+        return
+    unlisted = 0
+    for batch in stream:
+        found = Counter(dict(enumerate(np.bincount(stream.problem.dimension - batch.dimensions).tolist())))
+        found[0], unlisted = found[0] + stream.unlisted - unlisted, stream.unlisted
+        yield +found
 
 
 class FactorStream:
-    """Counts a range of the factors' positions. The regions before `position` are in `numbers`, by factor."""
+    """The stream and the collector of a range of the factors' positions. It has counted those before `position`."""
+
+    full = False
 
     def __init__(self, factors: Factors, start: int, stop: int, first_pass: bool) -> None:
         self._factors, self._first_pass = factors, first_pass
         self.position, self.stop = start, stop
-        self.numbers: dict[int, Numbers] = {}
-        self._current: tuple[Factor, CountingStream | FlatStream] | None = None
+        self._numbers: dict[int, Numbers] = {}  # by factor
+        self._current: tuple[Factor, Stream | FlatStream] | None = None
 
     def positions(self) -> Generator[int, None, None]:
         began = time.monotonic()
@@ -156,14 +148,18 @@ class FactorStream:
                 expect_much_work(factor.problem)
             ends = self.position - factor.start, min(self.stop, factor.stop) - factor.start
             self._current = factor, (stream := factor.stream(*ends, self._first_pass))
-            with closing(steps := iter(stream)):  # type: ignore[type-var]
+            with closing(steps := numbers_in(stream)):
                 for found in steps:
-                    self.numbers.setdefault(index, Counter()).update(found)
+                    self._numbers.setdefault(index, Counter()).update(found)
                     self.position = factor.start + stream.position
                     yield self.position
             self._current = None
             if self.position < self.stop:
                 list(in_turn([factor.problem]))
+
+    def flush(self) -> Flush:
+        numbers, self._numbers = self._numbers, {}
+        return Flush({"numbers": numbers}, {})
 
     def split(self) -> tuple[int, int] | None:
         """Give up the later half of the factors, or else a part of the last. Returns that range, if there is one."""

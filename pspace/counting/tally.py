@@ -29,13 +29,14 @@ import numpy as np
 
 from pspace.counting.classifier import Classifier
 from pspace.counting.collector import Flush, PassPlan
+from pspace.counting.ranges import Range
 from pspace.counting.scratch import Resources
 from pspace.counting.settlement import COMPARING, JOINING, SORTING, stages_of
 from pspace.counting.spill import Disk
 from pspace.counting.states import plain_states
 from pspace.counting.store import CHUNK_BYTES
 from pspace.counting.workers import NO_WORKERS, Workers
-from pspace.definitions.definition import Definition, Keyed, blamed
+from pspace.definitions.definition import Definition, blamed, keyed_among, teams
 from pspace.definitions.extremes import Extreme
 from pspace.definitions.groups import Census
 from pspace.definitions.measure import Measure, Measurement
@@ -43,6 +44,7 @@ from pspace.model.problem import Problem
 from pspace.support.digits import any_number_of_digits
 from pspace.support.errors import InputError
 from pspace.support.pace import Poll
+from pspace.support.settings import check_size
 
 DEFAULT_MEMORY = 512 << 20
 DEFAULT_DISK = 20 << 30
@@ -70,7 +72,7 @@ class Saved(NamedTuple):
 
 
 class Tally:
-    """The counts so far, within `memory` and `disk` bytes. Budgets that are too small raise InputError at once.
+    """The counts so far, within `memory` and `disk` bytes.
 
     `folder` gives the directory, this tally's alone, for files that a save refers to. It is called when the first is
     needed. Without one, files have no name and end with the process, and a pass that has records cannot be kept.
@@ -92,14 +94,12 @@ class Tally:
         poll: Poll = lambda: None,
         workers: Workers = NO_WORKERS,
     ) -> None:
-        if memory < LEAST_MEMORY or disk < 0:
-            raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
         self._definitions, self._flush_bytes = definitions, min(memory // 64, 4 << 20)
         self._disk = Disk(disk, folder, lambda: workers.size > 0)
         self._sums, self._problem = plain_states(definitions), problem
         self._so_far: dict[str, dict[str, Any]] = {}
         self._next_details = 0.0
-        groups = _sharing_records(definitions)
+        groups = teams(keyed_among(definitions))
         resources = Resources(memory // 8, min(memory // 32, CHUNK_BYTES), self._disk, poll, workers)
         self._classifiers = {
             min(group): Classifier(group, problem, memory, 1 / len(groups), resources) for group in groups
@@ -124,7 +124,7 @@ class Tally:
         return self._sums_done and not any(classifier.unfinished for classifier in self._classifiers.values())
 
     @property
-    def ranges(self) -> list[tuple[int, int]]:
+    def ranges(self) -> list[Range]:
         """The positions that this pass must cover."""
         return [(0, 1 << self._problem.neurons)]
 
@@ -173,7 +173,7 @@ class Tally:
         self._sums.settle(self._problem, finished=True)
         self._sums_done = True
         # By label, since a run may resume with its definitions in another order.
-        keyed = [(label, each) for label, each in sorted(self._definitions.items()) if isinstance(each, Keyed)]
+        keyed = sorted(keyed_among(self._definitions).items())
         for stage in dict.fromkeys([SORTING, COMPARING, JOINING, *(stages_of(*each)[-1] for each in keyed)]):
             for classifier in self._classifiers.values():
                 if classifier.needs(stage):
@@ -255,13 +255,13 @@ class Tally:
         self._disk.adopt()
 
 
-def _sharing_records(definitions: Mapping[str, Definition]) -> list[dict[str, Keyed]]:
-    """The keyed definitions, in groups that need the same records."""
-    groups: dict[str | None, dict[str, Keyed]] = {}
-    for label, definition in definitions.items():
-        if isinstance(definition, Keyed):
-            groups.setdefault(None if definition._by_function() else label, {})[label] = definition
-    return list(groups.values())
+def check_budgets(memory: int | str | None, disk: int | str) -> tuple[int | None, int, int]:
+    """In bytes: the memory for each worker's search, if it is limited, and the memory and the disk for a tally."""
+    given = None if memory is None else check_size(memory, "the memory budget")
+    memory, disk = DEFAULT_MEMORY if given is None else given, check_size(disk, "the disk budget")
+    if memory < LEAST_MEMORY:
+        raise InputError(f"the budgets are too small: give --memory {LEAST_MEMORY >> 20}M and --disk 0, or more")
+    return given, memory, disk
 
 
 def _of_nothing(definition: Definition) -> Finding:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from pspace.support.errors import (
     PluginLoadError,
     WriteError,
 )
+
+D = TypeVar("D", bound="Definition")
 
 _CONSUMING: tuple[str, ...] = ("accepts", "select", "consume", "merge", "key", "select_groups")
 _CONSUMING += ("consume_class", "consume_classes", "consume_component")
@@ -268,6 +270,19 @@ class Components(Keyed):
     def _hooks(self) -> list[tuple[Callable[[Group], Any], bool]]:
         overridden = type(self).consume_component is not Components.consume_component
         return super()._hooks() + [(self.consume_component, True)] * overridden
+
+
+def keyed_among(definitions: Mapping[str, Definition]) -> dict[str, Keyed]:
+    return {label: each for label, each in definitions.items() if isinstance(each, Keyed)}
+
+
+def teams(definitions: Mapping[str, D]) -> list[dict[str, D]]:
+    """The definitions that share work: those that sum over the same regions, and those with the same records."""
+    found: dict[object, dict[str, D]] = {}
+    for label, each in definitions.items():
+        shared = each.lower_dimensional if not isinstance(each, Keyed) else None if each._by_function() else label
+        found.setdefault(shared, {})[label] = each
+    return list(found.values())
 
 
 def check_problem(definitions: Mapping[str, Definition], problem: Problem) -> None:

@@ -17,8 +17,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pspace.counting.ranges import Range
 from pspace.runs.lock import Lock, is_held, why_no_locks
-from pspace.runs.ranges import Range
 from pspace.runs.result import Progress
 from pspace.support.digits import any_number_of_digits
 from pspace.support.errors import CheckpointError, WriteError

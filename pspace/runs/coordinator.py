@@ -7,6 +7,7 @@ from functools import partial
 
 from pspace.counting.factor_tally import FactorTally, has_factors, other_factors
 from pspace.counting.factors import Factors
+from pspace.counting.ranges import Range, joined
 from pspace.counting.tally import Tally
 from pspace.definitions.definition import counts_every_region
 from pspace.runs.checkpoint import Entry
@@ -14,7 +15,6 @@ from pspace.runs.checkpointer import Checkpointer
 from pspace.runs.dispatcher import Dispatcher
 from pspace.runs.forecast import Forecast
 from pspace.runs.passes import PassWarning
-from pspace.runs.ranges import Range, joined
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, Report, Task, WorkerPool
 from pspace.search.points import glimpse
@@ -46,16 +46,20 @@ class _Answered(Exception):
     pass
 
 
-def _planned(job: Job, entry: Entry | None, stop: Stop) -> Job:
-    """With its factors, if it has any. A count goes on as it began, and the reference engine lists."""
-    if not (has_factors(entry.tally) if entry else job.problem.engine != "reference"):
-        return job
-    patience = time.monotonic() + PLANNING_SECONDS
-    with giving_up_when(lambda: stop.reason and time.monotonic() > patience):
-        factors = Factors.of(job.definitions, job.problem)
-    if entry and not factors:
-        raise other_factors()
-    return replace(job, factors=factors)
+def coordinate(number: int, job: Job, context: Context, *, first: bool) -> Result:
+    """Find a job's factors, if it has any, and count. A count goes on as it began, and the reference engine lists."""
+    entry, stop = context.checkpointer.entries.get(number), context.stop
+    if has_factors(entry.tally) if entry else job.problem.engine != "reference":
+        patience = time.monotonic() + PLANNING_SECONDS
+        try:
+            with giving_up_when(lambda: stop.reason and time.monotonic() > patience):
+                job = replace(job, factors=Factors.of(job.definitions, job.problem))
+        except Stopped:
+            known = entry.progress.result if entry else Result({}, dict.fromkeys(job.definitions, (0, None)), False)
+            return replace(known, stopped=stop.reason, checkpoint=context.checkpointer.path)
+        if entry and not job.factors:
+            raise other_factors()
+    return Coordinator(number, job, context).run(first=first)
 
 
 class Coordinator:
@@ -64,14 +68,6 @@ class Coordinator:
     def __init__(self, number: int, job: Job, context: Context) -> None:
         checkpointer = context.checkpointer
         entry = checkpointer.entries.get(number)
-        self._unplanned: Result | None = None  # what was known, if a stop came before the count could begin
-        try:
-            job = _planned(job, entry, context.stop)
-        except Stopped:
-            self._unplanned = (
-                entry.progress.result if entry else Result({}, dict.fromkeys(job.definitions, (0, None)), False)
-            )
-            entry = None
         self._number, self._job, self._context = number, job, context
         self._dispatcher = Dispatcher(context.pool, job, self._wait)
         state = entry.tally if entry else None
@@ -100,8 +96,6 @@ class Coordinator:
         """Count until the end, a stop, or an answer. A run's `first` count takes a step however soon it is stopped."""
         checkpointer = self._context.checkpointer
         try:
-            if self._unplanned:
-                return replace(self._unplanned, stopped=self._context.stop.reason, checkpoint=checkpointer.path)
             if not first:
                 self._poll()
             while not self._tally.finished:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from pspace.counting.factors import Factors, Product
-from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
-from pspace.definitions.definition import Components, Count, Definition, Keyed, check_problem
+from pspace.counting.tally import DEFAULT_DISK, check_budgets
+from pspace.definitions.definition import Components, Count, Definition, Keyed, check_problem, keyed_among, teams
 from pspace.definitions.registry import Registry, Request
 from pspace.model.domain import Domain, restricted
 from pspace.model.network import Network
@@ -15,13 +15,13 @@ from pspace.model.problem import Problem
 from pspace.runs.factor_sample import FactorSample, sample_of
 from pspace.runs.passes import storage
 from pspace.runs.sample import Sampler
-from pspace.runs.trial import Trial, teams
+from pspace.runs.trial import Trial
 from pspace.search.descents import HEAVIEST, TooDeep, unconditioned
 from pspace.search.points import glimpse
 from pspace.support.arguments import whole
 from pspace.support.errors import InputError
 from pspace.support.memory import searching_within
-from pspace.support.settings import check_jobs, check_seconds, check_size
+from pspace.support.settings import check_jobs, check_seconds
 
 DEFAULT_SECONDS, LONGEST_SECONDS = 1.2, 3600
 _PROPER = ""  # a label that no definition has
@@ -73,9 +73,7 @@ def estimate(
     workers, seed = check_jobs(jobs), whole(seed, "the seed", 0)
     if (seconds := check_seconds(seconds, "the time to sample")) > LONGEST_SECONDS:
         raise InputError(f"the time to sample is past the limit of {LONGEST_SECONDS:,} seconds")
-    given = None if memory is None else check_size(memory, "the memory budget")
-    memory, disk = DEFAULT_MEMORY if given is None else given, check_size(disk, "the disk budget")
-    Tally({}, problem, memory=memory, disk=disk)  # refuses bad budgets
+    given, memory, disk = check_budgets(memory, disk)
     check_problem(chosen := Registry(plugins).choose(definitions, values=True, problem=problem), problem)
     with searching_within(given):
         try:
@@ -102,9 +100,7 @@ def _guessed(problem: Problem, workers: int, spent: float, seed: int) -> Estimat
 def _sampled(
     problem: Problem, chosen: dict[str, Definition], workers: int, seconds: float, seed: int, memory: int, disk: int
 ) -> Estimate:
-    keyed = {label: each for label, each in chosen.items() if isinstance(each, Keyed)}
-
-    sampler = Sampler(problem, seconds, seed)
+    keyed, sampler = keyed_among(chosen), Sampler(problem, seconds, seed)
     trials = {", ".join(team): Trial(team, sampler.sample_for(team), seconds) for team in teams(chosen)}
     comparing = {names: trials[names] for names in map(", ".join, teams(keyed))}
     needs = storage([trial.record_bytes for trial in comparing.values()], memory, disk)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pspace.counting.factors import Factor, Numbers
+from pspace.counting.factors import Factor, Numbers, numbers_in
 from pspace.model.patterns import unpack
 from pspace.runs.sample import Sampler
 from pspace.search.arrangement import Arrangement, is_arrangement, may_have_faces
@@ -93,7 +93,7 @@ def _stretch(factor: Factor, start: int, seconds: float, first_pass: bool) -> tu
     """The regions from a position on, the time that they took, and whether they are all."""
     stream, numbers = factor.stream(start, factor.stop - factor.start, first_pass), Counter[int]()
     began = time.monotonic()
-    for found in stream:
+    for found in numbers_in(stream):
         numbers += found
         if numbers and time.monotonic() > began + seconds:
             break

@@ -6,18 +6,18 @@ import time
 from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
-from pspace.counting.factors import Factors
+from pspace.counting.factors import Factor
+from pspace.counting.ranges import Range
 from pspace.exact.rationals import Array
 from pspace.model.patterns import unpack
-from pspace.model.problem import Problem
 from pspace.runs.local_workers import THREAD_NAME
-from pspace.runs.ranges import Range
 from pspace.runs.work import Job
 from pspace.search.arrangement import is_arrangement
 from pspace.search.descents import HEAVIEST, descents, flat_descents, likely_factors, unconditioned
@@ -73,7 +73,6 @@ class Forecast:
 
     def __init__(self, job: Job) -> None:
         self._problem, self._began = job.problem, time.monotonic()
-        self._tree: Problem | None = None
         self._factors, self._first_pass = job.factors, True
         self._sampler: threading.Thread | None = None
         self._sampled = 0.0  # seconds
@@ -158,27 +157,24 @@ class Forecast:
         return left
 
     def _take_sample(self, seconds: float) -> None:
-        seed, first_pass = time.monotonic_ns() % 2**32, self._first_pass
-        found = self._of_factors(self._factors, seconds, seed) if self._factors else self._of_tree(seconds, seed)
-        if first_pass == self._first_pass:
-            self._descents = _Descents([*(self._descents.found if self._descents else ()), *found])
-
-    def _of_tree(self, seconds: float, seed: int) -> list[tuple[int, float]]:
-        tree = self._tree = self._tree or unconditioned(self._problem)
-        packed, weights = descents(tree, seconds, seed)
-        positions = (unpack(row, tree.neurons) << len(self._problem.required) for row in packed)
-        return [*zip(positions, weights.tolist(), strict=True)]
-
-    def _of_factors(self, factors: Factors, seconds: float, seed: int) -> list[tuple[int, float]]:
-        """Weighed so that their mean is about the sum of all the factors' regions."""
-        chosen, samples = Random(seed).sample(factors.factors, min(len(factors.factors), MOST_FACTORS)), []
+        """Its descents are weighed so that their mean is about the sum of all the factors' regions."""
+        seed, first_pass, samples = time.monotonic_ns() % 2**32, self._first_pass, []
+        chosen = Random(seed).sample(self._trees, min(len(self._trees), MOST_FACTORS))
         for problem, start, _ in chosen:
-            descend = flat_descents if self._first_pass and is_arrangement(problem) else descents
+            descend = flat_descents if self._factors and first_pass and is_arrangement(problem) else descents
             packed, weights = descend(problem, seconds / len(chosen), seed)
-            samples.append(([start + unpack(row, problem.neurons) for row in packed], weights))
-        scale = sum(len(weights) for _, weights in samples) * len(factors.factors) / len(chosen)
-        return [
+            positions = [start + (unpack(row, problem.neurons) << len(self._problem.required)) for row in packed]
+            samples.append((positions, weights))
+        scale = sum(len(weights) for _, weights in samples) * len(self._trees) / len(chosen)
+        found = [
             (position, weight * (scale / len(weights)))
             for positions, weights in samples
             for position, weight in zip(positions, weights.tolist(), strict=True)
         ]
+        if first_pass == self._first_pass:
+            self._descents = _Descents([*(self._descents.found if self._descents else ()), *found])
+
+    @cached_property
+    def _trees(self) -> list[Factor]:
+        """Those that are searched. A count that lists its regions has one."""
+        return self._factors.factors if self._factors else [Factor(unconditioned(self._problem), 0, False)]

@@ -5,9 +5,9 @@ import time
 from functools import cached_property
 
 from pspace.counting.collector import PassPlan
+from pspace.counting.ranges import Range
 from pspace.counting.workers import Call
 from pspace.runs.local_workers import LocalWorker, ProcessWorker, Replies, ThreadWorker
-from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Order, Outcome, Task, WarmUp, portable
 from pspace.support.errors import InputError
 from pspace.support.notes import note

@@ -6,7 +6,7 @@ from typing import Any
 
 from pspace.counting.store import END
 from pspace.definitions import Definition
-from pspace.definitions.definition import Components, Keyed
+from pspace.definitions.definition import Components, teams
 
 
 def migrated(tally: bytes, format: int, definitions: Mapping[str, Definition]) -> bytes:
@@ -45,5 +45,4 @@ def _from_format_2(state: dict[str, Any], definitions: Mapping[str, Definition])
 
 
 def _sharing_with(first: str, definitions: Mapping[str, Definition]) -> dict[str, Definition]:
-    shared = {label: each for label, each in definitions.items() if isinstance(each, Keyed) and each._by_function()}
-    return {**shared} if first in shared else {first: definitions[first]}
+    return next(team for team in teams(definitions) if first in team)

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pspace.definitions.definition import Definition, Keyed
+from pspace.definitions.definition import Definition, keyed_among, teams
 from pspace.model.patterns import packed_width
 from pspace.model.problem import Problem
 from pspace.runs.result import Progress
 from pspace.runs.sample import Sampler
-from pspace.runs.trial import Trial, teams
+from pspace.runs.trial import Trial
 from pspace.support.notes import note
 from pspace.support.settings import size_text
 
@@ -37,7 +37,7 @@ class PassWarning:
     """Says that a count will need many passes, as soon as it has a share done, and again if that triples."""
 
     def __init__(self, definitions: Mapping[str, Definition], problem: Problem, memory: int, disk: int) -> None:
-        self._teams = teams({label: each for label, each in definitions.items() if isinstance(each, Keyed)})
+        self._teams = teams(keyed_among(definitions))
         self._problem, self._budgets = problem, (memory, disk)
         # For each team and proper region: the most that a record takes, until a sample is worth its time.
         self._bytes = [16.0 + packed_width(problem.neurons)] * len(self._teams)

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 from pspace.counting.collector import PassPlan
+from pspace.counting.ranges import Range
 from pspace.counting.workers import Call, CallResult
-from pspace.runs.ranges import Range
 from pspace.runs.work import Failure, Job, Outcome, PickledJob, Receiver, Report, Task, TaskRunner, portable
 from pspace.support.errors import InputError, PspaceError
 from pspace.support.stopping import STOPPED

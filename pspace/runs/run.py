@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY, Tally
+from pspace.counting.tally import DEFAULT_DISK, check_budgets
 from pspace.definitions import Definition
 from pspace.definitions.definition import check_problem
 from pspace.definitions.registry import Registry, Request
@@ -17,14 +17,14 @@ from pspace.model.problem import Problem, in_turn
 from pspace.runs.automatic import AutomaticCheckpointer
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.checkpointer import Checkpointer
-from pspace.runs.coordinator import Context, Coordinator
+from pspace.runs.coordinator import Context, coordinate
 from pspace.runs.identity import Identity
 from pspace.runs.local import LocalPool
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, WorkerPool
 from pspace.support.errors import InputError
 from pspace.support.fallbacks import Fallbacks
-from pspace.support.settings import check_jobs, check_seconds, check_size
+from pspace.support.settings import check_jobs, check_seconds
 from pspace.support.stopping import Stop, handling
 
 
@@ -119,9 +119,7 @@ def run(
     signal_loses_reports: bool = False,
 ) -> None:
     """Make counts in turn, with one checkpoint and one pool. `report` gets each index and result, until a stop."""
-    given = None if settings.memory is None else check_size(settings.memory, "the memory budget")
-    memory, disk = DEFAULT_MEMORY if given is None else given, check_size(settings.disk, "the disk budget")
-    Tally({}, problems[0], memory=memory, disk=disk)  # refuses bad budgets before a checkpoint is made
+    given, memory, disk = check_budgets(settings.memory, settings.disk)
     for problem in problems if len(problems) == 1 else in_turn(problems):
         check_problem(definitions, problem)
     checkpointer, finished = _checkpointer(Identity(problems, definitions), titles, settings), False
@@ -135,9 +133,8 @@ def run(
                 if entry and entry.progress.result.complete:
                     result = entry.progress.result
                 else:
-                    result = Coordinator(
-                        number, Job(problem, definitions, memory=given, fallbacks=fallbacks), context
-                    ).run(first=first)
+                    job = Job(problem, definitions, memory=given, fallbacks=fallbacks)
+                    result = coordinate(number, job, context, first=first)
                     first = False
                 report(number - 1, result)
                 if result.stopped:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pspace.definitions import Definition
+from pspace.definitions.definition import Definition, no_regions
 from pspace.exact.rationals import Array
 from pspace.geometry.batch import Batch
 from pspace.geometry.stream import Stream
-from pspace.model.patterns import pack, packed_width, unpack
+from pspace.model.patterns import packed_width, unpack
 from pspace.model.problem import Problem
 from pspace.search.descents import HEAVIEST, descents, faces_per_region, likely_factors
 from pspace.search.engines import expect_much_work
@@ -50,7 +50,7 @@ class Sampler:
     def __init__(self, problem: Problem, seconds: float, seed: int) -> None:
         self._problem, self._seconds, self._seed = problem, seconds, seed
         self.descents, self.starts = 0, list[int]()
-        self._none = Batch(problem, pack([], problem.neurons), np.zeros(0, np.int32))
+        self._none = no_regions(problem)
         self.proper = self._whole(0.0, lower_dimensional=False) or self._descend()
         if self.proper.whole:
             self.low, self.high = self.proper.size, self.proper.size

@@ -13,7 +13,7 @@ import numpy as np
 
 from pspace.counting.collector import Collector
 from pspace.counting.tally import DEFAULT_MEMORY, Tally
-from pspace.definitions.definition import Definition, Keyed
+from pspace.definitions.definition import Definition, Keyed, keyed_among
 from pspace.geometry.batch import Batch
 from pspace.geometry.stream import Portions
 from pspace.runs.sample import Sample
@@ -35,15 +35,6 @@ class Later(NamedTuple):
     doubts: list[str]
 
 
-def teams(definitions: Mapping[str, Definition]) -> list[dict[str, Definition]]:
-    """The definitions that share work: those that sum over the same regions, and those with the same records."""
-    found: dict[object, dict[str, Definition]] = {}
-    for label, each in definitions.items():
-        shared = each.lower_dimensional if not isinstance(each, Keyed) else None if each._by_function() else label
-        found.setdefault(shared, {})[label] = each
-    return list(found.values())
-
-
 class Trial:
     """One of the `teams` on a sample. Its figures are scaled up to the whole stream."""
 
@@ -55,7 +46,7 @@ class Trial:
 
     def later(self) -> Later:
         """Each definition's hooks are timed apart, so that a slow one neither hides the others nor cuts them short."""
-        keyed = {label: each for label, each in self._team.items() if isinstance(each, Keyed)}
+        keyed = keyed_among(self._team)
         phases, doubts = self._phases({label: _without_hooks(each) for label, each in keyed.items()})
         for label in (label for label, each in keyed.items() if each._hooks()):
             try:
@@ -105,7 +96,7 @@ class Trial:
             collector.consume(portion)
         tally.merge(flush := collector.flush())
         tally.make_room()
-        return time.monotonic() - began, flush.record_bytes
+        return time.monotonic() - began, sum(len(piece.data) for pieces in flush.records.values() for piece in pieces)
 
     def _classify(
         self, team: Mapping[str, Definition], limit: float, part: Batch

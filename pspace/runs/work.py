@@ -4,26 +4,23 @@ import math
 import pickle
 import time
 import traceback
-from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, TypeAlias, cast
 
 from pspace.counting.collector import Collector, Flush, PassPlan
-from pspace.counting.factors import Factors, FactorStream
+from pspace.counting.factors import Factors, FactorStream, numbers_in
 from pspace.counting.key_kinds import KeyKind
 from pspace.counting.keys import Keys, keys_of
+from pspace.counting.ranges import Range
 from pspace.counting.workers import Call, CallResult, Hurried
 from pspace.definitions import Definition
 from pspace.definitions.definition import Keyed
 from pspace.definitions.source import imported_code, module_digest
-from pspace.geometry.batch import Batch
 from pspace.geometry.stream import Stream
-from pspace.model.patterns import unpack
 from pspace.model.problem import Problem
-from pspace.runs.ranges import Range
 from pspace.search.engines import expect_much_work
 from pspace.support.errors import InputError, PspaceError
 from pspace.support.fallbacks import Fallbacks
@@ -133,7 +130,7 @@ class TaskRunner:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._walk: _CollectedStream | _CountedStream | None = None
+        self._walk: _RangeWalk | None = None
 
     def carry_out(self, order: Order, hurried: Callable[[], bool] = bool) -> Report | CallResult:
         with searching_within(self.job.memory), self.job.fallbacks.for_a_run():
@@ -153,7 +150,7 @@ class TaskRunner:
         if self.job.factors:
             factor = max(self.job.factors.factors, key=lambda each: each.problem.neurons)
             expect_much_work(factor.problem)
-            next(iter(factor.stream(0, factor.stop - factor.start, True)))
+            next(numbers_in(factor.stream(0, factor.stop - factor.start, True)))
         else:
             expect_much_work(self.job.problem)
             next(iter(Stream(self.job.problem)))
@@ -162,86 +159,52 @@ class TaskRunner:
     def advance(self, task: Task, hurried: Callable[[], bool] = bool) -> Report:
         if not self._walk or not self._walk.serves(task):
             self.close()
-            self._walk = (
-                _CountedStream(self.job.factors, task) if self.job.factors else _CollectedStream(self.job, task)
-            )
+            self._walk = _RangeWalk(self.job, task)
         walk, deadline, patience = self._walk, math.inf, time.monotonic() + PATIENCE
         for position in walk.positions:
             walk.consumed, now = position, time.monotonic()
             if position > task.range[0]:  # the clock starts only now, or a slow way down would be made for ever
                 deadline, patience = min(deadline, now + task.seconds), now
-            if now >= deadline or (hurried() and now >= patience) or walk.is_full:
+            if now >= deadline or (hurried() and now >= patience) or walk.collector.full:
                 break
-        return Report(walk.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
+        return Report(walk.collector.flush(), walk.rest(SPLITS_WHEN_HURRIED if hurried() else task.splits))
 
     def close(self) -> None:
-        """End the stream now. It is in a reference cycle, which would hold its kernel's memory until a collection."""
+        """End the stream now. A reference cycle would hold its kernel's memory until a collection."""
         if self._walk:
             self._walk.positions.close()
             self._walk = None
 
 
-class _CollectedStream(Stream):
-    """A stream with its collector, which has `consumed` the regions before a position."""
+class _RangeWalk:
+    """A range's stream with its collector, which has `consumed` the regions before a position."""
+
+    stream: Stream | FactorStream
+    collector: Collector | FactorStream
 
     def __init__(self, job: Job, task: Task) -> None:
-        super().__init__(job.problem, *task.range, lower_dimensional=task.plan.lower_dimensional)
         self.plan, self.consumed = task.plan, task.range[0]
-        self.collector = Collector(job.definitions, job.problem, task.plan)
-        self.positions = self.collector.follow(self)
-
-    @property
-    def is_full(self) -> bool:
-        return self.collector.full
-
-    def flush(self) -> Flush:
-        return self.collector.flush()
-
-    def __iter__(self) -> Iterator[Batch]:
-        for batch in super().__iter__():
-            self._last_batch = batch
-            yield batch
+        if job.factors:
+            self.stream = self.collector = FactorStream(job.factors, *task.range, first_pass=task.plan.sums)
+            self.positions = self.stream.positions()
+        else:
+            self.stream = Stream(job.problem, *task.range, lower_dimensional=task.plan.lower_dimensional)
+            self.collector = Collector(job.definitions, job.problem, task.plan)
+            self.positions = self.collector.follow(self.stream)
 
     def serves(self, task: Task) -> bool:
-        return (self.consumed, self.stop) == task.range and self.plan == task.plan
+        return (self.consumed, self.stream.stop) == task.range and self.plan == task.plan
 
     def rest(self, splits: int) -> list[Range]:
         """What is not consumed, in at most ``splits + 1`` ranges."""
-        if self.consumed >= self.stop:
+        if self.consumed >= self.stream.stop:
             return []
-        cuts = [self.stop]
-        while len(cuts) <= splits and (given := self.split()):
+        cuts = [self.stream.stop]
+        while len(cuts) <= splits and (given := self.stream.split()):
             cuts.append(given[0])
-        if len(cuts) <= splits and self.consumed < self.position:
+        if len(cuts) <= splits and isinstance(self.collector, Collector):
             # Behind a slow definition, most of the work may be in a batch that has already been found.
-            rows, position = self._last_batch.packed, partial(unpack, neurons=self.problem.neurons)
-            middle = (bisect_right(rows, self.consumed, key=position) + len(rows)) // 2
-            cuts += map(position, rows[middle : middle + 1])
-        return list(pairwise([self.consumed, *reversed(cuts)]))
-
-
-class _CountedStream:
-    """Like a `_CollectedStream`, for a job that has factors."""
-
-    is_full = False
-
-    def __init__(self, factors: Factors, task: Task) -> None:
-        self._stream = FactorStream(factors, *task.range, first_pass=task.plan.sums)
-        self.plan, self.consumed, self.positions = task.plan, task.range[0], self._stream.positions()
-
-    def flush(self) -> Flush:
-        numbers, self._stream.numbers = self._stream.numbers, {}
-        return Flush({"numbers": numbers}, {})
-
-    def serves(self, task: Task) -> bool:
-        return (self.consumed, self._stream.stop) == task.range and self.plan == task.plan
-
-    def rest(self, splits: int) -> list[Range]:
-        if self.consumed >= self._stream.stop:
-            return []
-        cuts = [self._stream.stop]
-        while len(cuts) <= splits and (given := self._stream.split()):
-            cuts.append(given[0])
+            cuts += self.collector.halfway
         return list(pairwise([self.consumed, *reversed(cuts)]))
 
 

@@ -81,7 +81,7 @@ def test_a_kill_within_the_first_save_leaves_a_usable_path(truth, tmp_path):
 
 def test_a_finished_checkpoint_gives_its_result_without_counting(tmp_path, monkeypatch):
     result = count("all", checkpoint=tmp_path / "run")
-    monkeypatch.setattr("pspace.runs.run.Coordinator", None)
+    monkeypatch.setattr("pspace.runs.coordinator.Coordinator", None)
     assert count("all", checkpoint=tmp_path / "run") == result
 
 
@@ -192,7 +192,7 @@ def test_damage_anywhere_is_refused_or_harmless(unfinished):
 @pytest.mark.parametrize("place", ["missing/run", "file/run", ".", "x" * 300])
 def test_an_unwritable_path_is_refused_before_counting(tmp_path, monkeypatch, place):
     (tmp_path / "file").touch()
-    monkeypatch.setattr("pspace.runs.run.Coordinator", None)
+    monkeypatch.setattr("pspace.runs.coordinator.Coordinator", None)
     with pytest.raises(pspace.CheckpointError):
         count(checkpoint=tmp_path / place)
 

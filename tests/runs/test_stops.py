@@ -54,7 +54,7 @@ def test_a_signal_at_the_very_end_loses_no_result(monkeypatch, state_folder, own
         with pytest.raises(KeyboardInterrupt):
             count(checkpoint_every=0 if method == "remove" else every)
     signal.signal(signal.SIGINT, before)
-    monkeypatch.setattr("pspace.runs.run.Coordinator", None)
+    monkeypatch.setattr("pspace.runs.coordinator.Coordinator", None)
     assert count() == truth
     assert not os.listdir(state_folder)
 
