@@ -14,21 +14,17 @@ from fractions import Fraction
 from typing import Any
 
 import pspace
-from pspace_plugins.closed_connected import require_whole_functions
+from pspace_plugins.closed_connected import OfWholeFunctions
 from pspace_plugins.complexes.examination import Examination
 from pspace_plugins.complexes.structure import structure_of
 from pspace_plugins.open_connected import kinks
 
 
-class Convex(pspace.Components):
+class Convex(OfWholeFunctions):
     """Fewest convex pieces that meet face to face."""
 
     name = "convex"
     paper_number = 3
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        require_whole_functions(cls)
 
     def check(self, batch: pspace.Batch) -> None:
         if batch.domain.where:

@@ -27,7 +27,7 @@ def listed(values: Vector) -> str:
     return ",".join(map(spelled, values))
 
 
-def roughly(values: Vector, digits: int) -> str:
+def about(values: Vector, digits: int) -> str:
     """To so many digits, also past the range of floats."""
     context = Context(digits, Emin=MIN_EMIN, Emax=MAX_EMAX)
     return "about " + ", ".join(f"{context.divide(int(x.numerator), int(x.denominator)):g}" for x in values)

@@ -30,8 +30,7 @@ class Display:
 
     def note(self, text: str) -> None:
         self.clear()
-        with suppress(OSError):
-            output.note(text)
+        output.note(text)
 
     def show(self, index: int, progress: Progress) -> None:
         which = f"{index + 1} of {self._counts}: " if self._counts > 1 else ""

@@ -7,7 +7,6 @@ import re
 import sys
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -58,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _guarded(words: list[str]) -> int:
     status = 0
     try:
-        with listening(_say):
+        with listening(output.note):
             status = _run(words)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -66,9 +65,7 @@ def _guarded(words: list[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except PspaceError as error:
-        if error.exit_status == FAULT and error.__cause__:
-            _show_traceback(error.__cause__)
-        _complain(str(error))
+        _complain(str(error), error.__cause__ if error.exit_status == FAULT else None)
         return error.exit_status
     except OSError as error:
         # Readers turn their own failures into InputError, so this is a write.
@@ -76,8 +73,7 @@ def _guarded(words: list[str]) -> int:
         _complain(f"cannot write {error.filename or 'the output'}: {error.strerror or error}")
         return WriteError.exit_status
     except Exception as error:
-        _show_traceback(error)
-        _complain("this is a fault in pspace; please report it, with the command and the text above")
+        _complain("this is a fault in pspace; please report it, with the command and the text above", error)
         return FAULT
     return status
 
@@ -104,17 +100,9 @@ def _run(words: list[str]) -> int:
     return int(command.run(options))
 
 
-def _complain(message: str) -> None:
-    _say(f"error: {message}")
+def _complain(message: str, fault: BaseException | None = None) -> None:
+    if fault:
+        import traceback
 
-
-def _say(text: str) -> None:
-    with suppress(OSError):
-        output.note(text)
-
-
-def _show_traceback(error: BaseException) -> None:
-    import traceback
-
-    with suppress(OSError):
-        print(output.printable("".join(traceback.format_exception(error)), keep="\n"), end="", file=sys.stderr)
+        output.aside("".join(traceback.format_exception(fault)))
+    output.note(f"error: {message}")

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from pspace.support.digits import any_number_of_digits
 
@@ -15,7 +16,13 @@ def printable(text: str, keep: str = "") -> str:
 
 def note(text: str) -> None:
     """Say something on stderr."""
-    print("pspace:", printable(text, keep="\n"), file=sys.stderr, flush=True)
+    aside(f"pspace: {text}\n")
+
+
+def aside(text: str) -> None:
+    """Write to stderr. To lose that, as when a terminal hangs up, must not end a count, so a failure is dropped."""
+    with suppress(OSError):
+        print(printable(text, keep="\n"), end="", file=sys.stderr, flush=True)
 
 
 def line(text: str = "") -> None:

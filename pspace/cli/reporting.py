@@ -1,9 +1,7 @@
 """What `pspace count` and `pspace measure` share: a run over the subjects, with each result printed as it comes."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import redirect_stdout
 
 from pspace.cli import output
 from pspace.cli.results import findings_data, print_result
@@ -22,7 +20,7 @@ def run_and_report(
     """The exit status, and those results that have histograms. `check` may refuse the definitions before the run."""
     stop, status = Stop(options.time_limit), 0
     histograms: Results = []
-    with preparing(stop), redirect_stdout(sys.stderr):
+    with preparing(stop):
         definitions, subjects = load_work(requests, options, check)
 
     def report(index: int, result: Result) -> None:
@@ -41,6 +39,5 @@ def run_and_report(
                 raise
             output.abandon_stdout()
 
-    pairs, titles = [(each.network, each.domain) for each in subjects], [each.title for each in subjects]
-    run_counts(pairs, definitions.values(), options, report, titles=titles, stop=stop)
+    run_counts(subjects, [each.title for each in subjects], definitions.values(), options, stop, report)
     return status, histograms

@@ -8,12 +8,9 @@ from contextlib import ExitStack, contextmanager, redirect_stdout
 
 from pspace.cli.display import Display
 from pspace.cli.subjects import Subject, load_subjects
-from pspace.cli.wording import domain_text
 from pspace.counting.tally import DEFAULT_DISK, DEFAULT_MEMORY
 from pspace.definitions import Definition
 from pspace.definitions.registry import Registry, Request
-from pspace.model.domain import Domain
-from pspace.model.network import Network
 from pspace.model.problem import ENGINES, Problem
 from pspace.runs import Result
 from pspace.runs.run import Settings, run
@@ -80,28 +77,26 @@ def load_work(
 
 
 def run_counts(
-    subjects: Sequence[tuple[Network, Domain]],
+    subjects: Sequence[Subject] | Sequence[Problem],
+    titles: list[str],
     definitions: Iterable[Request],
     options: Namespace,
+    stop: Stop,
     report: Callable[[int, Result], None],
     until: Callable[[Result], bool] | None = None,
-    *,
-    titles: list[str] | None = None,
-    stop: Stop | None = None,
 ) -> None:
     """Count each subject in turn, and `report` its index and result. A result that is `stopped` is the last."""
-    stop, stdout = stop or Stop(options.time_limit), sys.stdout
+    stdout = sys.stdout
     with ExitStack() as stack:
         stack.enter_context(redirect_stdout(sys.stderr))  # what plugins print is no result
         with preparing(stop):
             chosen = Registry(options.plugin).choose(definitions, values=True)
-            problems = [Problem(network, domain, options.engine) for network, domain in subjects]
+            problems = [Problem(each.network, each.domain, options.engine) for each in subjects]
             executor = None
             if options.scheduler:
                 from pspace.runs.remote import dask_client
 
                 executor = stack.enter_context(dask_client(options.scheduler))
-        titles = titles or [f"{problem.network} on {domain_text(problem.domain)}" for problem in problems]
         display = Display(len(subjects))
         stack.callback(display.clear)
         stack.enter_context(listening(display.note))
@@ -131,15 +126,19 @@ def run_counts(
 
 @contextmanager
 def preparing(stop: Stop) -> Iterator[None]:
-    """Let a signal or the time limit end the work before a count at once, with the status that it would give later."""
+    """Let a signal or the time limit end the work before a count at once, with the status that it would give later.
+
+    What plugins print meanwhile is no result, so it goes to stderr.
+    """
 
     def interrupt(number: int) -> None:
         if number in SIGNALS:
             stop.request(number)
         raise Stopped
 
+    alarm = max(stop.deadline - time.monotonic(), 0) + LOADING_GRACE
     try:
-        with handling(interrupt, politely=False, alarm=max(stop.deadline - time.monotonic(), 0) + LOADING_GRACE):
+        with handling(interrupt, politely=False, alarm=alarm), redirect_stdout(sys.stderr):
             yield
     except Stopped:
         raise StoppedEarly(f"stopped by {stop.reason} before counting began") from None

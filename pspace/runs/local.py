@@ -29,9 +29,8 @@ class LocalPool:
         self._thread = ThreadWorker(self._answers)
         self._processes: set[ProcessWorker] = set()
         self._asked = jobs
-        self._idle: list[LocalWorker] = [
-            self._thread
-        ]  # the last gets the first range, which goes on from its last task
+        # The last gets the first range, which goes on from its last task.
+        self._idle: list[LocalWorker] = [self._thread]
         self._busy: dict[LocalWorker, tuple[Job, Order, float]] = {}
         self._unhurried: set[LocalWorker] = set()
         self._worked = 0.0

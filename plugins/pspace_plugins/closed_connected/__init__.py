@@ -10,15 +10,23 @@ from pspace_plugins.closed_connected.floods import Floods
 from pspace_plugins.closed_connected.scouts import linked
 
 
-class ClosedConnected(pspace.Components):
+class OfWholeFunctions(pspace.Components):
+    """Floods and the bounds of `convex` hold only for the classes of all regions by their functions."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for method in ("key", "accepts", "select"):
+            if getattr(cls, method) is not getattr(pspace.Components, method):
+                raise pspace.PluginLoadError(
+                    f"{cls.__name__} cannot have its own {method}, since it extends closed-connected or convex"
+                )
+
+
+class ClosedConnected(OfWholeFunctions):
     """Regions with one function, joined wherever it holds."""
 
     name = "closed-connected"
     paper_number = 5
-
-    def __init_subclass__(cls) -> None:
-        super().__init_subclass__()
-        require_whole_functions(cls)
 
     def check(self, batch: pspace.Batch) -> None:
         if batch.domain.where:
@@ -46,15 +54,6 @@ class ClosedConnected(pspace.Components):
         floods = Floods(group)
         floods.run()
         return (floods.flood_of(component) for _, component in group.members())
-
-
-def require_whole_functions(cls: type[pspace.Components]) -> None:
-    """Floods and the bounds of `convex` hold only for the classes of all regions by their functions."""
-    for method in ("key", "accepts", "select"):
-        if getattr(cls, method) is not getattr(pspace.Components, method):
-            raise pspace.PluginLoadError(
-                f"{cls.__name__} cannot have its own {method}, since it extends closed-connected or convex"
-            )
 
 
 @pspace.hookimpl

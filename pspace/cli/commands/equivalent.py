@@ -1,8 +1,6 @@
 """`pspace equivalent`: do two networks compute one function?"""
 
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
 from dataclasses import replace
 
 from pspace.cli import answers, inputs
@@ -34,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     stop, found = Stop(options.time_limit), []
     options.networks = [options.first, options.second]
-    with preparing(stop), redirect_stdout(sys.stderr):
+    with preparing(stop):
         subjects = load_subjects(options)
     check_comparable(subjects[0].network, subjects[-1].network, options.before_last_activation, options.networks)
     if not inputs.names_a_domain(options) and (ranges := common_ranges(subjects[0].network, subjects[1].network)):
@@ -55,7 +53,7 @@ def _show(first: Subject, second: Subject, found: Equivalence, as_json: bool) ->
         ours, theirs = found.outputs
         apart = tuple(a - b for a, b in zip(ours, theirs, strict=True))
         rows = [("input", answers.listed(found.witness)), ("A", answers.listed(ours)), ("B", answers.listed(theirs))]
-        rows.append(("A - B", answers.roughly(apart, 3)))
+        rows.append(("A - B", answers.about(apart, 3)))
     other = {key: value for key, value in second.data().items() if key not in ("domain", "version")}
     data = {"witness": found.witness, "outputs": found.outputs, **first.data(), "other": other}
     answers.show(f"Is A = {first.title} the same as B = {second.path}?", found, rows, data if as_json else None)

@@ -37,7 +37,6 @@ def run(options: Namespace) -> int:
     from pspace.views.picture_files import picture_format
 
     def check(definitions: Mapping[str, Definition]) -> None:
-
         if not any(isinstance(each, Histogram) for each in definitions.values()):
             raise InputError("-o draws histograms, but none was asked for; add one, such as -m volume-histogram")
         picture_format(options.output)

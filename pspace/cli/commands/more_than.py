@@ -1,8 +1,6 @@
 """`pspace more-than`: has a network more than K regions?"""
 
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
 
 from pspace.cli import answers
 from pspace.cli.running import add_run_options, preparing, run_counts
@@ -29,7 +27,7 @@ def run(options: Namespace) -> int:
     definition, *others = options.definition or ["proper"]
     if others:
         raise InputError("ask about one definition at a time; give -d once")
-    with preparing(stop), redirect_stdout(sys.stderr):
+    with preparing(stop):
         question = Question(options.k, definition, options.plugin, conditioned=bool(options.where))
         subjects = load_subjects(options)
 
@@ -55,8 +53,7 @@ def run(options: Namespace) -> int:
         report(left[index], question.judge(result))
 
     if left:
-        pairs, titles = [(each.network, each.domain) for each in left], [each.title for each in left]
-        run_counts(pairs, [question.counted], options, judge, question.settled_by, titles=titles, stop=stop)
+        run_counts(left, [each.title for each in left], [question.counted], options, stop, judge, question.settled_by)
     # A stop may come just as one part is answered, and leave the later ones unasked.
     unasked = [Comparison(None, "not begun", stopped=True)] * (len(subjects) - len(found))
     return answers.exit_status(found + unasked)

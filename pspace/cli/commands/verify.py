@@ -1,9 +1,8 @@
 """`pspace verify`: does a VNN-LIB property hold?"""
 
 import os
-import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import redirect_stdout
+from functools import partial
 
 from pspace.cli import answers
 from pspace.cli.inputs import add_network_options, load_network
@@ -43,18 +42,14 @@ def run(options: Namespace) -> int:
     if options.result is not None and (os.path.isfile(options.result) or not os.path.exists(options.result)):
         record("unknown")  # so that a kill leaves no older answer, and a bad path is found before the search
     try:
-        with preparing(stop), redirect_stdout(sys.stderr):
+        with preparing(stop):
             network = load_network(options.network, options)
             claim = read_property(options.property, network)
             verifier = Verifier(network, claim, stop, options.engine)
-        subjects = [(problem.network, problem.domain) for problem in verifier.problems]
         titles = verifier.titles(f"{options.network} under {options.property}")
+        search = partial(run_counts, verifier.problems, titles, [Violation], options, stop)
         with handling(stop.request, politely=False):
-            found = verifier.decide(
-                lambda: run_counts(
-                    subjects, [Violation], options, verifier.take, verifier.is_refuted, titles=titles, stop=stop
-                )
-            )
+            found = verifier.decide(lambda: search(verifier.take, verifier.is_refuted))
     except Exception as error:
         record(open_word() if isinstance(error, StoppedEarly) else "error")
         raise
@@ -73,7 +68,7 @@ def _show(found: Verification, network: Network, options: Namespace) -> None:
         in_float32 = ",".join(map(repr, found.float32)) if found.float32 else "none near it was found to violate it"
         before = f" (before the {network.set_aside})" if network.set_aside else ""
         rows = [("input", answers.listed(found.witness)), ("float32", in_float32)]
-        rows.append(("outputs", answers.roughly(found.outputs, 9) + before))
+        rows.append(("outputs", answers.about(found.outputs, 9) + before))
     if options.json:
         data = {"witness": found.witness, "outputs": found.outputs, "float32": found.float32}
         data |= {"checkpoint": found.checkpoint, "network": options.network, "property": options.property}
