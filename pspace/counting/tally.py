@@ -42,7 +42,7 @@ from pspace.definitions.groups import Census
 from pspace.definitions.measure import Measure, Measurement
 from pspace.model.problem import Problem
 from pspace.support.digits import any_number_of_digits
-from pspace.support.errors import InputError
+from pspace.support.errors import CheckpointError, InputError
 from pspace.support.pace import Poll
 from pspace.support.settings import check_size
 
@@ -248,6 +248,8 @@ class Tally:
             self._classifiers[label].regions += regions
 
     def _restore(self, saved: dict[str, Any]) -> None:
+        if self._classifiers.keys() - saved["classifiers"].keys():
+            raise CheckpointError("the checkpoint mixes the records of definitions that differ; give another path")
         self.passes, self._sums_done = saved["passes"], saved["sums_done"]
         self._add_sums(saved)
         for label, classifier in self._classifiers.items():

@@ -216,10 +216,9 @@ class Keyed(Selection):
         """For pictures: a number for each member of a class, the same for those that are counted as one."""
         return (component for _, component in group.members())
 
-    @classmethod
-    def _by_function(cls) -> bool:
+    def _by_function(self) -> bool:
         """Whether the classes are those of all proper regions by their functions."""
-        return cls.key is Keyed.key and cls._selects_all() and not cls.lower_dimensional
+        return type(self).key is Keyed.key and self._selects_all() and not self.lower_dimensional
 
     def _hooks(self) -> list[tuple[Callable[[Group], Any], bool]]:
         """Those that are overridden, each with whether it sees components."""
@@ -266,6 +265,11 @@ class Components(Keyed):
 
     def lower_bound(self, state: Census) -> int:
         return state.components
+
+    def _check(self, batch: Batch) -> None:
+        super()._check(batch)
+        if self.lower_dimensional:  # an option, or `check`, may have set it
+            raise InputError("it cannot be lower_dimensional: only proper regions share facets")
 
     def _hooks(self) -> list[tuple[Callable[[Group], Any], bool]]:
         overridden = type(self).consume_component is not Components.consume_component

@@ -118,3 +118,36 @@ def test_the_text_of_keys_never_changes():
     key = (1, True, -0.5, np.float32(2), -np.inf, "é", None, b"a", [np.arange(2), {2, 1}], np.int8(10))
     assert keys._canonical(key) == "(1,1,-1/2,2,-inf,'\\xe9',None,b'a',((0,1),{1,2}),10)"
     assert keys._canonical(10**5000) == "1" + "0" * 5000
+
+
+class WithFaces(pspace.Distinct):
+    """Its instances see more regions than its class says."""
+
+    name = "a"
+
+    def __init__(self):
+        self.lower_dimensional = True
+
+
+@pytest.mark.parametrize("name", ["a", "z"])  # before and after `affine`
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_instance_that_sees_faces_shares_no_records(name, order):
+    network, own = random_network((2, 5, 3, 1), 2, "ternary"), type("Own", (WithFaces,), {"name": name})()
+    functions = [
+        {each.function for each in pspace.regions(network, lower_dimensional=faces)} for faces in (False, True)
+    ]
+    counts = pspace.count(network, ["affine", own][::order]).counts
+    assert counts == {"affine": len(functions[0]), name: len(functions[1])}
+
+
+def test_a_save_in_which_it_did_share_them_is_refused():
+    problem, shared, apart = Problem(STAIRS), WithFaces(), WithFaces()
+    shared.lower_dimensional = False
+    state = Tally({"a": shared, "b": shared}, problem).save().state
+    with pytest.raises(pspace.CheckpointError, match="mixes the records"):
+        Tally({"a": apart, "b": shared}, problem, state=state)
+
+
+def test_an_instance_cannot_join_faces():
+    with pytest.raises(pspace.InputError, match="a: it cannot be lower_dimensional"):
+        pspace.count(STAIRS, type("Own", (pspace.Components,), {"name": "a", "__init__": WithFaces.__init__}))
