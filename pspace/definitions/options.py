@@ -1,6 +1,7 @@
 """A definition's options, which are the parameters of its ``__init__``."""
 
 import inspect
+import re
 from fractions import Fraction
 from typing import Any
 
@@ -60,7 +61,8 @@ def from_text(cls: type[Definition], text: str) -> dict[str, Any]:
 def _converted(text: str, parameter: inspect.Parameter) -> Any:
     kind = type(parameter.default) if parameter.annotation is parameter.empty else parameter.annotation
     # An annotation may be text, and may allow None.
-    name = (kind.__name__ if isinstance(kind, type) else str(kind)).removesuffix(" | None").rpartition(".")[2]
+    words = re.findall(r"\w+\b(?!\.)", kind.__name__ if isinstance(kind, type) else str(kind))
+    name = " ".join(word for word in words if word not in ("Optional", "Union", "None", "NoneType"))
     if name == "bool":
         if text.lower() not in _TRUTHS:
             raise InputError(f"{text!r} is neither true nor false")

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
+from typing import Optional
 
 import numpy as np
 import oracle
@@ -145,6 +146,29 @@ def test_options(monkeypatch):
     ]:
         with pytest.raises(pspace.InputError, match=message):
             Registry().choose(request)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (Optional[int], 3),  # noqa: UP045
+        ("typing.Optional[fractions.Fraction]", Fraction(3)),
+        ("Union[None, float]", 3.0),
+        (None | int, 3),
+        (str | float, "3"),
+        (list[int], "3"),
+    ],
+)
+def test_an_option_may_allow_none_in_any_spelling(monkeypatch, annotation, value):
+    class Typed(pspace.Count):
+        name = "typed"
+
+        def __init__(self, given: annotation = None):
+            self.given = given
+
+    monkeypatch.setattr(Registry, "definitions", {"typed": Typed})
+    given = Registry().choose("typed:given=3")["typed"].given
+    assert (type(given), given) == (type(value), value)
 
 
 def test_options_may_be_any_objects_in_the_library():
