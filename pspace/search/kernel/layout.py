@@ -90,28 +90,36 @@ class Corner(Struct):
 
 @structure
 class LayerLimbs(Struct):
-    """A layer in fixed point. A number is a sum of *limbs*: whole floats of at most half the base, times their units.
+    """A layer in fixed point. A number is a sum of *limbs*, whole floats of at most half the base, times their units.
 
-    A group of eight neurons has eight values for the error, in the last limb's unit. Then it has as many for each limb
-    and coordinate, and five spare columns. No layer has more limbs than those that it reads.
+    Its *tail* is any float of at most 1/2, in the last limb's unit. Neurons come in *strips*, which have a value each
+    for the error, in that unit too, for each coordinate's tail, and after two spare places for each limb and
+    coordinate. Zeros follow. No layer has more limbs than those that it reads.
     """
 
     count: int
+    read: int  # the most that any of its sources has
+    levels: int  # how many places the products of limbs reach, or are taken to
     base: float
     first_unit: float
     last_unit: float  # or more, where that would underflow
     weight_unit: float  # of a weight's first limb
-    lost: float  # the most that a form loses beyond its last limb, in that limb's unit
+    lost: float  # the most that a form loses to rounding, in its last limb's unit
     wild_error: float  # that of a form which outgrows its limbs, and is put down as zero
-    group: int  # the floats in a group
-    direct: Floats  # its error is positive where it has any terms
+    strip: int  # the floats in a strip of `forms` or `sums`
+    direct: Floats  # without the zeros. Its error is positive where it has any terms
+    sums: Floats  # all layers share them
     forms: Floats
     all_forms: Floats  # of all layers
     places: Ints  # where each neuron starts among those
-    planes: int  # the limbs of a weight
-    weights: Floats  # for each plane and one more, laid out like the floats. The last bounds what they do to errors
+    weights: Floats  # for each table, strip and source. They bring a source's tail and error to this layer's unit
     table: int  # how far on the weights for sources that are off are
+    planes: int  # the limbs of a weight
+    digits: Floats  # for each plane, laid out like `weights`, but as float32
+    plane: int  # the room that each takes
+    bands: Ints  # as for a layer's groups
     lengths: Ints  # for each table and source, the planes that are not zero
+    shortest: int
     lists: Ints
 
 

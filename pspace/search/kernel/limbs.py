@@ -8,6 +8,8 @@ import numpy as np
 
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
+from pspace.search.kernel.arrays import in_groups
+from pspace.search.kernel.jit.machine import STRIP
 
 TOLERABLE_ERROR = 1e-6  # of the last layer's forms, without limbs. With them, it is to be a hundred times less
 WANTED_BITS = 27
@@ -23,7 +25,7 @@ class ScaledLayer:
 
     direct: Matrix
     tables: list[Matrix]  # of integers, on sources that are on, and then off, if any of those leaks
-    sizes: Array  # the absolute values of the scaled tables, in floats
+    floats: Array  # the scaled tables
     exponents: Array
     sources: slice
     doubts: Array  # how far each scaled neuron may be from what these weights make it
@@ -31,11 +33,13 @@ class ScaledLayer:
 
 @dataclass(frozen=True)
 class FixedLayer:
-    """For a `layout.LayerLimbs`. The arrays have a row for each neuron."""
+    """For a `layout.LayerLimbs`."""
 
     count: int
     direct: Array
-    weights: Array  # for each table and plane
+    weights: Array
+    digits: Array
+    lengths: Array
     scalars: dict[str, float]
 
 
@@ -75,43 +79,55 @@ def in_limbs(layers: list[ScaledLayer], bits: list[int], exponents: Array, headr
         [exponents[layer.sources][table.columns] - layer.exponents[table.rows] for table in layer.tables]
         for layer in layers
     ]
-    tops = [max(math.frexp(layer.sizes.max(initial=0) * 1.001)[1] + 1, 0) for layer in layers]  # above all weights
+    tops = [max(math.frexp(abs(layer.floats).max(initial=0) * 1.001)[1] + 1, 0) for layer in layers]  # above weights
     spans = [top - min(int(each.min(initial=0)) for each in own) for top, own in zip(tops, shifts, strict=True)]
-    terms = [int(np.count_nonzero(layer.sizes[0], axis=1).max()) for layer in layers]
-    for width in range(25, 0, -1):  # of a limb, in bits
-        lost = [each * 5 << top for each, top in zip(terms, tops, strict=True)]
-        needs = [-(-(headroom + own + each.bit_length()) // width) for own, each in zip(bits, lost, strict=True)]
+    terms = [int(np.count_nonzero(layer.floats[0], axis=1).max()) for layer in layers]
+    size = layers[0].direct.shape[1]
+    for width in range(25, 0, -1):  # of a limb, in bits. A float32 holds any such
+        guards = -(-53 // width)  # the places below the last limb that matter to a tail
+        lost = [math.log2(size * _lost(each, 2, top)) for each, top in zip(terms, tops, strict=True)]
+        needs = [max(math.ceil((headroom + own + each) / width), 1) for own, each in zip(bits, lost, strict=True)]
         counts = np.maximum.accumulate(needs[::-1])[::-1].tolist()  # so that a source has all that its readers need
-        planes = [min(count, -(-span // width)) for count, span in zip(counts, spans, strict=True)]
+        planes = [min(count + guards, -(-span // width)) for count, span in zip(counts, spans, strict=True)]
         if max(each * own for each, own in zip(terms, planes, strict=True)) << 2 * width - 2 <= 2**52:
             break
     if max(tops) >= width:
         return None
     fixed, neuron_counts = [], np.repeat(counts, [len(layer.exponents) for layer in layers])
     for layer, own, count, top, length, most in zip(layers, shifts, counts, tops, planes, terms, strict=True):
-        (height, size), point = layer.direct.shape, width * count - headroom
-        limbs = _digits(layer.direct, point - layer.exponents[layer.direct.rows], count, width)
+        height, point = len(layer.exponents), width * count - headroom
+        shift = point + width * guards - layer.exponents[layer.direct.rows]
+        limbs = _digits(layer.direct, shift, count + guards, width)
+        tails = sum(limbs[count + k] * 2.0 ** (-width * (k + 1)) for k in reversed(range(guards)))
+        has_terms = np.bincount(layer.direct.rows, minlength=height) > 0
         with np.errstate(over="ignore"):
-            errors = (np.bincount(layer.direct.rows, minlength=height) > 0) + np.ldexp(layer.doubts, point)
-        tables = np.array(
-            [
-                _digits(table, each + width * length - top, length, width)
-                for table, each in zip(layer.tables, own, strict=True)
-            ]
-        )
-        bounds = np.maximum(np.ldexp(layer.sizes, width * (count - neuron_counts[layer.sources])), LEAST_BOUND)
+            errors = has_terms * LEAST_BOUND + np.ldexp(layer.doubts, point)
+        tables = [
+            _digits(table, each + width * length - top, length, width)
+            for table, each in zip(layer.tables, own, strict=True)
+        ]
+        digits = np.stack(tables, axis=1, dtype=np.float32)
+        lengths = (digits.any(axis=2) * np.arange(1, length + 1)[:, None, None]).max(axis=0, initial=0)
+        read = int(neuron_counts[layer.sources].max(initial=count))
+        sizes = np.maximum(np.ldexp(abs(layer.floats), width * (count - neuron_counts[layer.sources])), LEAST_BOUND)
         scalars = {
+            "read": read,
+            "levels": min(count + guards, read + max(length - 1, 0)),
             "base": 2.0**width,
             "weight_unit": 2.0 ** (top - width),
             "first_unit": 2.0 ** (headroom - width),
             "last_unit": 2.0 ** -min(point, 500),
-            "lost": size * (2 + most * (length + 3) * 2.0 ** (top - 2)),
+            "lost": size * _lost(most, length, top),
         }
-        direct = np.column_stack([errors, *limbs, np.zeros((height, 5))])
-        fixed.append(
-            FixedLayer(count, direct, np.concatenate([tables, (bounds * (layer.sizes > 0))[:, None]], axis=1), scalars)
-        )
+        direct = np.column_stack([errors, tails, np.zeros((height, 2)), *limbs[:count]])
+        direct, weights, digits = (in_groups(each, STRIP) for each in (direct, sizes * np.sign(layer.floats), digits))
+        fixed.append(FixedLayer(count, direct, weights, digits, lengths, scalars))
     return fixed
+
+
+def _lost(terms: int, planes: int, top: int) -> float:
+    """What one coordinate of a sum loses, in the last limb's unit: a small part of all that adds up to its tail."""
+    return (2 + terms * (planes + 3) * 2.0 ** (top - 2)) * (terms + 48) * 2.0**-55
 
 
 def _digits(matrix: Matrix, shifts: Array, count: int, width: int) -> Array:

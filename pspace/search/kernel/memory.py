@@ -11,13 +11,14 @@ from pspace.model.circuit import Circuit
 from pspace.model.patterns import packed_width
 from pspace.search.kernel import layout
 from pspace.search.kernel.access import WIDE
+from pspace.search.kernel.arrays import aligned_zeros, bands_of
 from pspace.search.kernel.budget import body_floats, walk_bytes
 from pspace.search.kernel.columns import Output
 from pspace.search.kernel.jit.debug import address_of, row_addresses
-from pspace.search.kernel.jit.machine import Struct
+from pspace.search.kernel.jit.machine import STRIP, Struct
 from pspace.search.kernel.prove.bounds import ALWAYS_VALUE
 from pspace.search.kernel.pruning import FIRST_CREDIT, GUARD_LEVELS
-from pspace.search.kernel.rounding import LARGEST_FORM, FloatLayer, RoundedProblem, aligned_zeros, rounding_slack
+from pspace.search.kernel.rounding import LARGEST_FORM, FloatLayer, RoundedProblem, rounding_slack
 from pspace.search.kernel.units import unit_fields
 from pspace.search.kernel.walk import compiled_walk, dimensions
 from pspace.support.memory import require_memory
@@ -155,22 +156,20 @@ class WalkMemory:
 
     def _describe_limbs(self) -> None:
         layers, self._limbs = self.rounded.limbs, [Structure(layout.LayerLimbs) for _ in self.rounded.limbs]
-        starts = np.cumsum([0, *(layer.direct.size for layer in layers)]).tolist()
-        nodes = [np.arange(layer.width) for layer in self.rounded.layers]
-        places = [
-            at + node // 8 * each.direct[0].size + node % 8
-            for at, node, each in zip(starts, nodes, layers, strict=False)
-        ]
-        forms = aligned_zeros(starts[-1])
-        shared = {"all_forms": forms, "places": np.concatenate(places), "lists": np.zeros(3 * self.neurons, np.int64)}
+        strip = STRIP * (self.size * (1 + max(int(each.scalars["levels"]) for each in layers)) + 5)
+        starts = np.cumsum([0, *(len(layer.direct) * strip for layer in layers)]).tolist()
+        nodes = [np.arange(layer.width) for layer in self.rounded.layers[: len(layers)]]
+        places = np.concatenate(
+            [at + node // STRIP * strip + node % STRIP for at, node in zip(starts, nodes, strict=False)]
+        )
+        forms, sums = aligned_zeros(starts[-1]), aligned_zeros(np.diff(starts).max())
+        shared = {"all_forms": forms, "sums": sums, "places": places, "lists": np.zeros(2 * self.neurons, np.int64)}
         for index, (layer, limbs) in enumerate(zip(layers, self._limbs, strict=True)):
-            planes = layer.weights.shape[1] - 1
-            lengths = (layer.weights[:, :-1].any(axis=(2, 4)) * np.arange(1, planes + 1)[:, None]).max(
-                axis=1, initial=0
-            )
-            limbs.set(**layer.scalars, **shared, count=layer.count, group=layer.direct[0].size, direct=layer.direct)
-            limbs.set(weights=layer.weights, table=layer.weights[0].size, planes=planes, lengths=lengths)
-            limbs.set(forms=address_of(forms) + 8 * starts[index])
+            limbs.set(**layer.scalars, **shared, count=layer.count, strip=strip, direct=layer.direct)
+            limbs.set(weights=layer.weights, table=layer.weights[0].size, forms=address_of(forms) + 8 * starts[index])
+            limbs.set(digits=layer.digits, planes=len(layer.digits), plane=layer.weights.size // 2)
+            limbs.set(bands=self.rounded.layers[index].first_source + bands_of(layer.weights[0]))
+            limbs.set(lengths=layer.lengths, shortest=layer.lengths.min(initial=len(layer.digits)))
             limbs.set(wild_error=math.inf if self.rounded.is_steep else 2 * LARGEST_FORM)
             self._layers.set(index, precise=1, limbs=limbs.memory)
 
@@ -207,7 +206,7 @@ class WalkMemory:
     def _set_layer(self, index: int, layer: FloatLayer) -> None:
         start = self._starts[index]
         self._layers.set(index, first=layer.first, width=layer.width, first_source=layer.first_source)
-        self._layers.set(index, weights=layer.weights, bands=layer.bands)
+        self._layers.set(index, weights=layer.weights, bands=layer.first_source + bands_of(layer.weights))
         forms, base = (self._forms_address + 8 * int(part * self._starts[-1] + start) for part in range(2))
         self._layers.set(index, direct=layer.direct, forms=forms, base=base if index else forms, base_stamp=-1)
 

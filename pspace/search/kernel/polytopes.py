@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.search.kernel.arrays import aligned_zeros
 from pspace.search.kernel.conversion import AT_INFINITY
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.debug import address_of
@@ -17,7 +18,6 @@ from pspace.search.kernel.layout import BATCH_FULL, CRAMPED, DONE, Face, Polytop
 from pspace.search.kernel.memory import Structure
 from pspace.search.kernel.prove.vertices import FEW_FACETS, prove_vertices, start_faces
 from pspace.search.kernel.prove.volume import find_volume
-from pspace.search.kernel.rounding import aligned_zeros
 from pspace.search.kernel.suggest.vertices import suggest_vertices
 from pspace.search.kernel.walk import dimensions
 from pspace.support.stopping import give_up_if_asked

@@ -2,8 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array
 from pspace.model.circuit import Circuit
 from pspace.model.problem import Problem
+from pspace.search.kernel.arrays import in_groups
 from pspace.search.kernel.budget import LIMB_COPIES, rounding_bytes, walk_bytes
 from pspace.search.kernel.coordinates import KernelCoordinates
 from pspace.search.kernel.limbs import FixedLayer, Samples, ScaledLayer, headroom_of, in_limbs, planned_bits
@@ -37,12 +37,6 @@ class FloatLayer:
     direct: Array
     weights: Array
 
-    @cached_property
-    def bands(self) -> Array:
-        read = np.pad(self.weights.any(axis=2), [(0, 0), (0, 1)])
-        first, end = read.argmax(axis=1), read.shape[1] - read[:, ::-1].argmax(axis=1)
-        return np.asarray(self.first_source + np.column_stack([first, end * read.any(axis=1)]))
-
 
 @dataclass(frozen=True)
 class RoundedProblem:
@@ -57,7 +51,7 @@ class RoundedProblem:
     outputs: int
     required: tuple[int, ...]  # the problem's
     likely_error: float  # of the last layer's forms, relative to their norms
-    limbs: list[FixedLayer]  # for the first layers, and by eights
+    limbs: list[FixedLayer]  # for the first layers
     is_steep: bool  # whether a form could exceed LARGEST_FORM, but for the check on those in limbs
     zonotope: FloatZonotope | None
     folded: Problem | None = None  # what was rounded in place of the problem, without its stable neurons
@@ -66,7 +60,9 @@ class RoundedProblem:
     def nbytes(self) -> int:
         """With the forms that a walk works out in limbs."""
         floats = sum(layer.direct.nbytes + layer.weights.nbytes for layer in self.layers)
-        return floats + sum(2 * layer.direct.nbytes + layer.weights.nbytes for layer in self.limbs)
+        return floats + sum(
+            2 * layer.direct.nbytes + layer.weights.nbytes + layer.digits.nbytes for layer in self.limbs
+        )
 
 
 def rounding_slack(terms: int) -> float:
@@ -132,8 +128,8 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
             doubts += np.ldexp(problem.doubts[here], stage.scale.bit_length() - exponents[here])
         if has_limbs:
             leaks = [_from_source(stage.reads, first_source, stage.first, off_gains)] if slopes[sources].any() else []
-            sizes = np.abs([weights, weights * slopes[sources]][: 1 + len(leaks)])
-            scaled.append(ScaledLayer(direct, [read, *leaks], sizes, exponents[here], sources, doubts))
+            tables = np.array([weights, weights * slopes[sources]][: 1 + len(leaks)])
+            scaled.append(ScaledLayer(direct, [read, *leaks], tables, exponents[here], sources, doubts))
         norms = np.abs(forms).sum(axis=1)
         reach = np.minimum(
             norms[:, None] + np.abs(weights) @ largest[sources],
@@ -144,7 +140,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
             return None if precise else round_problem(problem, coordinates, precise=1)
         is_steep |= largest[here, 0].max() > LARGEST_FORM
         layers.append(
-            FloatLayer(stage.first, stage.width, first_source, _with_errors(forms, slack, doubts), _by_eights(weights))
+            FloatLayer(stage.first, stage.width, first_source, _with_errors(forms, slack, doubts), in_groups(weights))
         )
     if (limbs := in_limbs(scaled, bits, exponents, headroom) if bits else []) is None:
         return None
@@ -162,7 +158,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         circuit.output.width,
         problem.required,
         likely_error,
-        [replace(each, direct=_by_eights(each.direct), weights=_by_eights(each.weights)) for each in limbs],
+        limbs,
         bool(is_steep),
         zonotope,
     )
@@ -176,7 +172,7 @@ def round_readout(rounded: RoundedProblem, direct: Matrix, read: Matrix) -> tupl
     blocks = [(direct, np.zeros(direct.shape[1], np.int64)), (read, rounded.exponents[first_source:])]
     (forms, weights), exponents = _normalised(blocks)
     return FloatLayer(
-        neurons, read.shape[0], first_source, _with_errors(forms, rounded.slack), _by_eights(weights)
+        neurons, read.shape[0], first_source, _with_errors(forms, rounded.slack), in_groups(weights)
     ), exponents
 
 
@@ -188,7 +184,7 @@ def round_direct(rounded: RoundedProblem, forms: Matrix, exponents: Array) -> Ar
 
 
 def _with_errors(forms: Array, slack: float, doubts: Array | float = 0.0) -> Array:
-    return _by_eights(np.concatenate([forms, (slack * np.abs(forms).sum(axis=-1) + doubts)[..., None]], axis=-1))
+    return in_groups(np.concatenate([forms, (slack * np.abs(forms).sum(axis=-1) + doubts)[..., None]], axis=-1))
 
 
 def _from_source(read: Matrix, first_source: int, end: int, gains: Array | None) -> Matrix:
@@ -238,22 +234,3 @@ def _rounded(numerators: Array, denominator: int) -> tuple[Array, Array]:
     lengths = np.asarray(_bit_length(numerators))
     quotients = (numerators << (120 + denominator.bit_length())) // (denominator << lengths)
     return np.ldexp(quotients.astype(np.float64), -120), lengths.astype(np.int64) - denominator.bit_length()
-
-
-def _by_eights(matrices: Array) -> Array:
-    """The rows of each matrix in groups of eight, each group stored column by column."""
-    *stack, height, width = matrices.shape
-    groups, whole = -(-height // 8), height // 8
-    grouped = aligned_zeros(*stack, groups, width, 8)
-    grouped[..., :whole, :, :] = matrices[..., : 8 * whole, :].reshape(*stack, whole, 8, width).swapaxes(-1, -2)
-    if height % 8:
-        grouped[..., -1, :, : height % 8] = matrices[..., 8 * whole :, :].swapaxes(-1, -2)
-    return grouped
-
-
-def aligned_zeros(*shape: int) -> Array:
-    """Float64 zeros that start on a cache line. Pages that are never written take no memory."""
-    count = math.prod(shape)
-    memory = np.zeros(count + 8)
-    start = -memory.ctypes.data // 8 % 8
-    return memory[start : start + count].reshape(shape)

@@ -8,13 +8,14 @@ from pspace.exact.rationals import Array
 from pspace.model.patterns import bit_rows, pack, packed_rows, unpack
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout
+from pspace.search.kernel.arrays import aligned_zeros
 from pspace.search.kernel.conversion import Conversion
 from pspace.search.kernel.coordinates import cube
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.jit.debug import row_addresses
 from pspace.search.kernel.memory import BATCH_BYTES
 from pspace.search.kernel.queries import CompiledSearch
-from pspace.search.kernel.rounding import RoundedProblem, aligned_zeros, round_problem
+from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.sections import HALF, RIM, WHOLE, Sections, vertex_names
 
 EXACT_SECONDS = 2e-6  # that exact arithmetic takes for a region, for each weight

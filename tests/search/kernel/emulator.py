@@ -13,10 +13,11 @@ import numpy as np
 import pytest
 
 from pspace.search.kernel.jit.debug import ADDRESS_BITS
+from pspace.search.kernel.jit.machine import STRIP
 
 _LIBC = ctypes.CDLL(None)
 _fma = ctypes.CFUNCTYPE(*[ctypes.c_double] * 4)(("fma", _LIBC))
-_QUAD, _OCTET, _WORD = ctypes.c_double * 4, ctypes.c_double * 8, 2**64 - 1
+_QUAD, _STRIP, _WORD = ctypes.c_double * 4, ctypes.c_double * STRIP, 2**64 - 1
 _FLUSH_BITS = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}  # a 32-bit word of glibc's fenv_t, and its flags
 
 
@@ -108,8 +109,9 @@ _PRIMITIVES = {
     "store": _store,
     "splat": lambda value: np.array((value,) * 4, float),
     "quad": lambda *values: np.array(values),
-    "load_octet": lambda pointer: np.frombuffer(_OCTET.from_address(pointer.address)).copy(),
-    "store_octet": lambda pointer, octet: np.copyto(np.frombuffer(_OCTET.from_address(pointer.address)), octet),
+    "load_strip": lambda pointer: np.frombuffer(_STRIP.from_address(pointer.address)).copy(),
+    "load_singles": lambda pointer: np.frombuffer(_STRIP.from_address(pointer.address), "f4", STRIP).astype(float),
+    "store_strip": lambda pointer, strip: np.copyto(np.frombuffer(_STRIP.from_address(pointer.address)), strip),
     "where": np.where,
     "smaller": lambda value, limit: np.where(value < limit, value, limit),
     "larger": lambda value, limit: np.where(value > limit, value, limit),
@@ -136,7 +138,7 @@ class Emulator:
 
     def __init__(self, entry, *, fused):
         primitives = _PRIMITIVES | {"multiply_add": _fused if fused else lambda x, y, z: x * y + z}
-        primitives["add_product"] = lambda z, x, y: primitives["multiply_add"](x, np.full(8, y), z)
+        primitives["add_product"] = lambda z, x, y: primitives["multiply_add"](x, np.full(STRIP, y), z)
         modules, copies = {}, {}
 
         def copy(function):

@@ -16,6 +16,7 @@ from pspace.search.kernel import coordinates, layout, memory, modular, queries, 
 from pspace.search.kernel.coordinates import coordinates_of
 from pspace.search.kernel.driver import Driver
 from pspace.search.kernel.geometry import Geometry
+from pspace.search.kernel.jit.machine import STRIP
 from pspace.search.kernel.residues import IntegerForms
 from pspace.search.kernel.rounding import round_problem
 
@@ -305,10 +306,12 @@ class State:
         if not layer.precise or (form := layer.limbs.all_forms + layer.limbs.places[neuron])[0] == np.inf:
             return None
         limbs, (base, unit) = layer.limbs, exact([layer.limbs.base, layer.limbs.first_unit])
-        digits = exact((form + 8).read(limbs.count * self.size, 8)).reshape(limbs.count, -1)
+        digits = exact((form + STRIP * (self.size + 3)).read(limbs.count * self.size, STRIP)).reshape(limbs.count, -1)
+        tails = exact((form + STRIP).read(self.size, STRIP))
+        assert all(2 * abs(tail) <= 1 for tail in tails)
         assert all(digit.denominator == 1 and abs(digit) <= base / 2 for digit in digits.flat)
         units = np.array([unit / base**place for place in range(limbs.count)])
-        return units @ digits, exact([form[0]])[0] * units[-1]
+        return units @ digits + units[-1] * tails, exact([form[0]])[0] * units[-1]
 
     # The truth.
 

@@ -387,7 +387,7 @@ _AGREEMENTS = {
         "read.shape[1] - 1 - read[:, ::-1].argmax(axis=1)",
         "bands",
     ),
-    "band-of-every-lane": ("self.weights.any(axis=2)", "self.weights[:, :, :7].any(axis=2)", "bands"),
+    "band-of-every-lane": ("grouped.any(axis=2)", "grouped[:, :, :7].any(axis=2)", "bands"),
     "bands-may-fall": ("while place > 0 and sources[place - 1] >= neuron:", "while False:", "bands"),
     "last-digit": ("np.sign(digits[p]) if digits[p] else sign", "sign or np.sign(digits[p])", ACROSS),
     "last-digit-that-is-not-zero": ("np.sign(digits[p]) if digits[p] else sign", "np.sign(digits[p])", ACROSS),

@@ -14,6 +14,7 @@ from test_kernel import CUBE, DOMAINS, assert_engines_agree, compiled, listed, w
 import pspace
 from pspace.geometry.stream import Stream
 from pspace.search.kernel import driver
+from pspace.search.kernel.arrays import bands_of
 from pspace.search.kernel.queries import Kernel, prepare
 
 
@@ -142,5 +143,5 @@ def test_block_sparse_layers(precise):
     for group, (start, stop) in enumerate([(6, 10), (0, 0), (0, 3), (2, 7)]):
         weights[8 * group : 8 * group + 8] *= (start <= np.arange(10)) & (np.arange(10) < stop)
     problem = compiled(pspace.Network.from_layers([first, (weights, biases), last]), pspace.box([(-0.5, 0.5)]))
-    assert prepare(problem).layers[1].bands.tolist() == [[6, 10], [0, 0], [0, 3], [2, 7]]
+    assert bands_of(prepare(problem).layers[1].weights).tolist() == [[6, 10], [0, 0], [0, 3], [2, 7]]
     assert assert_engines_agree(with_precise_forms(problem) if precise else problem).abstentions == 0

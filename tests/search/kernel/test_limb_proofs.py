@@ -104,11 +104,11 @@ def test_a_compiled_walk_of_any_depth(width, depth, side):
 
 
 def test_compiled_precision_grows_as_often_as_it_must(monkeypatch):
-    problem = Problem(random_network((2, *[16] * 30, 1), 1), pspace.box([(-0.05, 0.05)]), "compiled")
+    problem = Problem(random_network((2, *[16] * 36, 1), 1), pspace.box([(-0.05, 0.05)]), "compiled")
     expected = listed(Stream(using("reference", problem)))
 
     def too_few_at_first(reads, slack, precise):
-        return limbs.planned_bits(reads, slack, precise) if precise > 1 else ([1] * len(reads), 0)
+        return limbs.planned_bits(reads, slack, precise) if precise > 1 else ([], 0)
 
     monkeypatch.setattr("pspace.search.kernel.rounding.planned_bits", too_few_at_first)
     assert listed(Stream(problem)) == expected

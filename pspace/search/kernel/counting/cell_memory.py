@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pspace.model.patterns import position_of
+from pspace.search.kernel.arrays import aligned_zeros
 from pspace.search.kernel.counting.cells import FIRST_CREDIT, counter_of_size
 from pspace.search.kernel.counting.layout import GAPS_ROOM, HIGH_BIT, MOST_HYPERPLANES, CellCounter, Tableau
 from pspace.search.kernel.jit.cache import code_of
 from pspace.search.kernel.jit.debug import row_addresses
 from pspace.search.kernel.memory import Structure, WalkMemory
-from pspace.search.kernel.rounding import aligned_zeros
 from pspace.search.kernel.walk import LARGEST_SPECIALISED
 
 LARGEST_SIZE = 63  # a tableau has a bit for each column

@@ -9,13 +9,13 @@ import numpy as np
 from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
 from pspace.search.arrangement import Arrangement, names_in, position_of_set
+from pspace.search.kernel.arrays import aligned_zeros
 from pspace.search.kernel.counting import flats
 from pspace.search.kernel.counting.layout import Flat, FlatCounter
 from pspace.search.kernel.jit.debug import address_of, row_addresses
 from pspace.search.kernel.memory import Structure
 from pspace.search.kernel.prove.ties import PRIME_BITS
 from pspace.search.kernel.residues import residues_of, tie_primes
-from pspace.search.kernel.rounding import aligned_zeros
 
 # A larger prime gives fewer equal keys by chance, and a smaller one has tables that stay in the processor's cache.
 LEAST_PRIME_BITS, MOST_PRIME_BITS, KEYS_PER_HYPERPLANE = 13, 20, 48

@@ -61,7 +61,8 @@ def checked(context: Any, builder: Any, pointer: Any, kind: Any) -> Any:
     start, end = (
         builder.load(builder.gep(table, [_I64(0), builder.add(builder.shl(number, _I64(1)), _I64(k))])) for k in (0, 1)
     )
-    after = builder.add(address, _I64(8 * getattr(kind, "count", 1)))
+    each = 4 if getattr(kind, "element", None) == ir.FloatType() else 8
+    after = builder.add(address, _I64(each * getattr(kind, "count", 1)))
     outside = builder.or_(builder.icmp_signed("<", address, start), builder.icmp_signed(">", after, end))
     with cgutils.if_unlikely(builder, outside):
         message = f"the kernel's routine {context.fndesc.qualname} went outside the bounds of an array"

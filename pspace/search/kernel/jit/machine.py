@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar, get_type_hints
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.core.typing import templates
 from numba.extending import (
     intrinsic,
@@ -30,7 +31,9 @@ S = TypeVar("S", bound="Struct")
 
 _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _QUAD, _QUAD_BITS, _MASK = ir.VectorType(_F64, 4), ir.VectorType(_I64, 4), ir.VectorType(ir.IntType(1), 4)
-_OCTET = ir.VectorType(_F64, 8)
+# Three strips fill most of the processor's registers. Its features are part of the key of compiled code.
+STRIP = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
+_STRIP, _SINGLES = ir.VectorType(_F64, STRIP), ir.VectorType(ir.FloatType(), STRIP)
 
 
 class Quad:
@@ -46,8 +49,13 @@ class Quad:
     def __gt__(self, other: "Quad") -> "Mask": ...
 
 
-class Octet:
-    """Eight float64 lanes, for matrix products. Some processors take them at once."""
+class Strip:
+    """`STRIP` float64 lanes, for matrix products."""
+
+    def __add__(self, other: "Strip | float") -> "Strip": ...
+    def __sub__(self, other: "Strip") -> "Strip": ...
+    def __mul__(self, factor: float) -> "Strip": ...
+    def __abs__(self) -> "Strip": ...
 
 
 class Mask:
@@ -115,7 +123,7 @@ _TYPES = {
     float: types.float64,
     type(None): types.none,
     Quad: _MachineValue(Quad, _QUAD),
-    Octet: _MachineValue(Octet, _OCTET),
+    Strip: _MachineValue(Strip, _STRIP),
     Mask: _MachineValue(Mask, _MASK),
     Floats: _MachineValue(Floats, _F64.as_pointer()),
     Ints: _MachineValue(Ints, _I64.as_pointer()),
@@ -230,6 +238,11 @@ _define(operator.neg, [Quad], Quad, ir.IRBuilder.fneg)
 _define(abs, [Quad], Quad, lambda b, x: _call(b, "llvm.fabs.v4f64", _QUAD, x))
 _define(operator.lt, [Quad, Quad], Mask, lambda b, x, y: b.fcmp_ordered("<", x, y))
 _define(operator.gt, [Quad, Quad], Mask, lambda b, x, y: b.fcmp_ordered(">", x, y))
+_define(operator.add, [Strip, Strip], Strip, ir.IRBuilder.fadd)
+_define(operator.sub, [Strip, Strip], Strip, ir.IRBuilder.fsub)
+_define(operator.add, [Strip, float], Strip, lambda b, x, y: b.fadd(x, _splat(b, y, STRIP)))
+_define(operator.mul, [Strip, float], Strip, lambda b, x, y: b.fmul(x, _splat(b, y, STRIP)))
+_define(abs, [Strip], Strip, lambda b, x: _call(b, f"llvm.fabs.v{STRIP}f64", _STRIP, x))
 for _pointer, _element, _kind in ((Floats, float, _F64), (Ints, int, _I64)):
     _define(operator.add, [_pointer, int], _pointer, _step)
     _define(operator.getitem, [_pointer, int], _element, lambda b, p, i, kind=_kind: _read(b, _step(b, p, i), kind))
@@ -257,16 +270,21 @@ def multiply_add(x: Quad, y: Quad, z: Quad) -> Quad:
     """``x * y + z``, rounded once or twice as the processor allows."""
 
 
-@_primitive(lambda b, p: _read(b, p, _OCTET))
-def load_octet(pointer: Floats) -> Octet: ...
+@_primitive(lambda b, p: _read(b, p, _STRIP))
+def load_strip(pointer: Floats) -> Strip: ...
+
+
+@_primitive(lambda b, p: b.fpext(_read(b, p, _SINGLES), _STRIP))
+def load_singles(pointer: Floats) -> Strip:
+    """From float32 values, which take half the room."""
 
 
 @_primitive(_write)
-def store_octet(pointer: Floats, value: Octet) -> None: ...
+def store_strip(pointer: Floats, value: Strip) -> None: ...
 
 
-@_primitive(lambda b, z, x, y: _call(b, "llvm.fmuladd.v8f64", _OCTET, x, _splat(b, y, 8), z))
-def add_product(sums: Octet, values: Octet, factor: float) -> Octet:
+@_primitive(lambda b, z, x, y: _call(b, f"llvm.fmuladd.v{STRIP}f64", _STRIP, x, _splat(b, y, STRIP), z))
+def add_product(sums: Strip, values: Strip, factor: float) -> Strip:
     """Rounded as `multiply_add` is."""
 
 

@@ -84,11 +84,7 @@ def find_forms(w: Walk, index: int) -> None:
     """Sibling cells differ only in the neurons that the last layer queued, so the others are summed once for all."""
     layer, previous = w.layers + index, w.layers + max(index - 1, 0)
     if layer.precise:
-        count = 0
-        for neuron in range(layer.first_source, layer.first):
-            keep_loop()
-            count = list_source(w, count, neuron, True)
-        find_forms_in_limbs(w, layer, count)
+        find_forms_in_limbs(w, layer)
         return
     if layer.base_stamp != previous.stamp:
         count = 0

@@ -61,14 +61,18 @@ def all_quads(h: Holder, _: int):
 
 
 @routine
-def octets(h: Holder, _: int):
-    m.store_octet(h.floats + 16, m.add_product(m.load_octet(h.floats), m.load_octet(h.floats + 8), h.floats[3]))
+def strips(h: Holder, _: int):
+    x, y, out = m.load_strip(h.floats), m.load_singles(h.floats + m.STRIP), h.floats + 2 * m.STRIP
+    m.store_strip(out, m.add_product(x, y, h.floats[3]))
+    m.store_strip(out + m.STRIP, abs(x - y) * 2.0 + 1.0 + x)
 
 
-def test_octets_agree_with_numpy():
-    floats = np.arange(24.0).reshape(3, 8)
-    on_memory(octets)(floats=floats)
-    np.testing.assert_array_equal(floats[2], floats[0] + 3 * floats[1])
+def test_strips_agree_with_numpy():
+    floats = np.zeros((4, m.STRIP))
+    x, y = floats[0], floats[1].view(np.float32)[: m.STRIP]
+    x[:], y[:] = np.arange(m.STRIP), np.arange(m.STRIP)[::-1] + 0.5
+    on_memory(strips)(floats=floats)
+    np.testing.assert_array_equal(floats[2:], [x + 3 * y, abs(x - y) * 2 + 1 + x])
 
 
 def test_quads_agree_with_numpy():
