@@ -11,6 +11,7 @@ from gmpy2 import mpq
 from pspace.exact.rationals import Array, Vector, dyadic, rational
 
 LIMB_BITS, MOST_LIMBS = 16, 12
+FEW_INTEGERS = 1 << 12  # such as biases, which are worth making machine words for the sake of the weights beside them
 LONGEST_SUM = 1 << 21  # so many products of two limbs add up in a float64 without rounding, in any order
 
 
@@ -79,6 +80,15 @@ def stacked(vectors: Sequence[Sequence[mpq] | Array]) -> tuple[Array, int]:
 
 def times(integers: Array, factor: int) -> Array:
     return integers if factor == 1 else integers * factor
+
+
+def multiples(integers: Array, factor: int, terms: int = 1) -> Array:
+    """Like `times`, for integers of any type. They are machine words if a sum of so many `terms` surely fits in one."""
+    if integers.dtype != object or len(integers) < FEW_INTEGERS:
+        largest = max(int(integers.max(initial=1)), -int(integers.min(initial=0)))
+        if largest * factor * terms < 2**63:
+            return integers.astype(np.int64, copy=False) * factor
+    return times(integers.astype(object, copy=False), factor)
 
 
 def limbs_of(integers: Array) -> Array | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from pspace.exact.integers import LIMB_BITS
+from pspace.exact.integers import LIMB_BITS, LONGEST_SUM
 from pspace.exact.rationals import Array
 
 HALF = 1 << LIMB_BITS - 1  # no limb is larger in size
@@ -49,6 +49,19 @@ def carry(sums: Iterable[Array | int], limbs: Array) -> None:
         limb[...] = rest  # which keeps the low bits
         rest += HALF
         rest >>= LIMB_BITS
+
+
+def dense_product(first: Array, second: Array) -> Array:
+    """Of two arrays of integers, as Python integers."""
+    assert len(second) <= LONGEST_SUM
+    left, right = to_limbs(first).astype(float), to_limbs(second).astype(float)
+    sums = np.zeros((len(left) + len(right) + 2, len(first), second.shape[1]), np.int64)
+    for place, limb in enumerate(right):
+        parts = (left @ limb).astype(np.int64)
+        sums[place : place + len(left)] += parts & 2 * HALF - 1
+        sums[place + 1 : place + 1 + len(left)] += parts >> LIMB_BITS
+    carry(sums, limbs := np.empty(sums.shape, np.int16))
+    return from_limbs(limbs)
 
 
 def _offset(count: int) -> int:

@@ -13,7 +13,7 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.convolution import Convolution
-from pspace.exact.integers import LONGEST_SUM, inner_products, limbs_of, scaled_to_integers, times
+from pspace.exact.integers import LONGEST_SUM, inner_products, limbs_of, multiples, scaled_to_integers
 from pspace.exact.integers import common_denominator as common_denominator
 from pspace.exact.rationals import Array
 from pspace.support.errors import InputError
@@ -122,7 +122,7 @@ class Matrix:
         denominator = math.lcm(*(block.denominator for _, _, block in blocks))
         rows = np.concatenate([block.rows + top for top, _, block in blocks])
         columns = np.concatenate([block.columns + left for _, left, block in blocks])
-        scaled = [times(block.numerators, denominator // block.denominator) for *_, block in blocks]
+        scaled = [multiples(block.integers, denominator // block.denominator, len(blocks)) for *_, block in blocks]
         return Matrix.summing(shape, rows, columns, np.concatenate(scaled), denominator)
 
     def column_range(self, start: int, stop: int) -> "Matrix":
@@ -165,7 +165,8 @@ class Matrix:
     def cleared(self, multiple: int) -> "Matrix":
         """This matrix times a multiple of its denominator."""
         factor = multiple // self.denominator
-        return Matrix(self.shape, self.rows, self.columns, self.integers if factor == 1 else self.numerators * factor)
+        integers = self.integers if factor == 1 else multiples(self.integers, factor)
+        return Matrix(self.shape, self.rows, self.columns, integers)
 
     def __matmul__(self, other: "Matrix") -> "Matrix":
         (height, inner), width, denominator = self.shape, other.shape[1], self.denominator * other.denominator
@@ -178,7 +179,8 @@ class Matrix:
             picked[other.rows] = other.columns
             columns = picked[self.columns]
             kept = slice(None) if (columns >= 0).all() else columns >= 0
-            return Matrix.summing((height, width), self.rows[kept], columns[kept], self.numerators[kept], denominator)
+            entries = self.integers if np.diff(other.columns).min(initial=1) > 0 else self.numerators  # none are added
+            return Matrix.summing((height, width), self.rows[kept], columns[kept], entries[kept], denominator)
         is_thin = width <= THIN and inner >= _LONG and len(other.rows) >= inner
         if is_thin and self._limbs is not None and other._limbs is not None:
             return Matrix.over(inner_products(self._limbs, other._limbs.transpose(0, 2, 1).copy()), denominator)
@@ -301,8 +303,8 @@ class Matrix:
         return dense
 
     def dense_rows(self, rows: Array) -> Array:
-        """The numerators of some distinct rows."""
-        dense, places = np.zeros((len(rows), self.shape[1]), object), np.full(self.shape[0], -1)
+        """The `integers` of some distinct rows."""
+        dense, places = np.zeros((len(rows), self.shape[1]), self.integers.dtype), np.full(self.shape[0], -1)
         places[rows] = np.arange(len(rows))
         kept = places[self.rows] >= 0
         dense[places[self.rows[kept]], self.columns[kept]] = self.integers[kept]
@@ -358,12 +360,14 @@ def inverse(square: Matrix) -> Matrix:
     return _eliminate(_inverse, square)
 
 
-def dense_product(first: Array, second: Array) -> Array:
-    """Of two object arrays of integers."""
-    from flint import fmpz_mat
-
-    product = fmpz_mat(first.tolist()) * fmpz_mat(second.tolist())
-    return np.array([*map(int, product.entries())], object).reshape(len(first), -1)
+def quotient(rows: Matrix, square: Matrix) -> Matrix:
+    """``rows @ inverse(square)``, which is quick where the result has short entries."""
+    present, places = np.unique(rows.rows, return_inverse=True)
+    short = Matrix((len(present), rows.shape[1]), places, rows.columns, rows.integers)
+    solution, denominator = _in_flint(square.transposed()).solve(_in_flint(short.transposed())).numer_denom()
+    entries = np.array([*map(int, solution.entries())], object).reshape(short.shape[::-1]).T
+    found = Matrix.over(entries * square.denominator, int(denominator) * rows.denominator)
+    return replace(found, shape=rows.shape, rows=present[found.rows])
 
 
 def determinant(square: Matrix) -> mpq:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from gmpy2 import mpq, mpz
 
 from pspace.exact.forms import Form, value_at
-from pspace.exact.integers import stacked
+from pspace.exact.integers import common_denominator, stacked
 from pspace.exact.matrix import Matrix, independent_rows, inverse
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron, Side
@@ -62,7 +63,13 @@ class Hull:
     @cached_property
     def is_box(self) -> bool:
         """Whether every side has two ends. The `rows` may cut it further."""
-        return all(None not in side for side in self.sides)
+        return all(lo is not None and hi is not None for lo, hi in self.sides)
+
+    @cached_property
+    def cube(self) -> tuple[Array, Array, int]:
+        """A box's middle and half of each side's length, as integers, and their denominator."""
+        ends, denominator = common_denominator(np.fromiter(chain.from_iterable(self.sides), object))
+        return ends[1::2] + ends[::2], ends[1::2] - ends[::2], 2 * denominator
 
     def bounds(self, forms: Sequence[Form]) -> bool:
         """Whether the part of the domain where some forms are not negative, which must not be empty, is bounded."""

@@ -72,7 +72,7 @@ class Problem:
 
     @property
     def unbounded_coordinates(self) -> list[int]:
-        return [k for k, side in enumerate(self.hull.sides) if side == (None, None)]
+        return [k for k, (lo, hi) in enumerate(self.hull.sides) if lo is None and hi is None]
 
     def readers_of_unbounded(self) -> Array:
         """The weights on the `unbounded_coordinates`, of each neuron and row of the domain that reads the input."""

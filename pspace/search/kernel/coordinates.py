@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from gmpy2 import mpq
 
-from pspace.exact.matrix import Matrix, common_denominator, independent_rows, inverse
+from pspace.exact.matrix import Matrix, common_denominator, independent_rows, inverse, quotient
 from pspace.exact.rationals import Array
 from pspace.exact.simplex import Side
 from pspace.model.hull import Hull
@@ -26,7 +26,7 @@ class KernelCoordinates:
     Rows are integer forms in the circuit's sources. Those of the sources in `columns` are enough to show their rank.
     """
 
-    change: Matrix
+    values: Matrix  # of the sources, or else of the constant and the `basis`, as forms in y
     columns: list[int]
     walls: Matrix  # two rows for each coordinate
     other_rows: Array  # the domain's rows that are not coordinates. The last `far_rows` are only checked at witnesses
@@ -35,6 +35,20 @@ class KernelCoordinates:
     conic: bool = False  # whether the origin is left out, and the constant with it
     winners: tuple[int, ...] = ()  # if the openers are entries of maxima: the start of all patterns in the chart
     generators: Matrix | None = None  # if they are `reduced`: each one's slopes on the box's cube, scaled
+    basis: Matrix | None = None  # and then the linear forms that they stand for, on the `columns`
+
+    def rewritten(self, rows: Matrix) -> Matrix:
+        """``rows @ change``, which does without the long entries of a reduced `change`."""
+        if self.basis is None:
+            return rows @ self.values
+        slopes = rows @ Matrix.selection(self.columns[1:], rows.shape[1]).transposed()
+        parts = [(0, 0, rows.column_range(self.columns[0], rows.shape[1])), (0, 1, quotient(slopes, self.basis))]
+        return Matrix.assemble((rows.shape[0], self.size), parts) @ self.values
+
+    @cached_property
+    def change(self) -> Matrix:
+        sources = self.walls.shape[1]
+        return self.values if self.basis is None else self.rewritten(Matrix.selection(range(sources), sources))
 
     @property
     def size(self) -> int:
@@ -88,9 +102,7 @@ def coordinates_of(
         return None
     hull, sources = problem.hull, problem.dimension + 1
     biased = any((stage.direct.columns == problem.dimension).any() for stage in problem.circuit.hidden)
-    is_plain = (
-        hull.is_box and not hull.rows and all(lo >= -FAR and hi <= FAR for lo, hi in np.array(hull.sides).tolist())
-    )
+    is_plain = hull.is_box and not hull.rows and (abs(hull.cube[0]) + hull.cube[1]).max() <= FAR * hull.cube[2]
     if is_plain and (biased or affine or min(sources, problem.circuit.hidden[0].width) > LARGEST_CONE):
         return cube(problem)  # without the dense rows of its sides
     rows = np.concatenate(domain_rows(hull))
@@ -164,11 +176,11 @@ def _has_inner_apex(problem: Problem, rows: Array) -> bool:
 
 def cube(problem: Problem) -> KernelCoordinates:
     dimension = problem.dimension
-    lows, highs = np.array(problem.hull.sides, object).T
-    entries, denominator = common_denominator(np.concatenate([(lows + highs) / 2, [mpq(1)], (highs - lows) / 2]))
+    middle, radius, denominator = problem.hull.cube
+    entries = np.concatenate([middle, np.array([denominator], object), radius])
     axes = np.arange(dimension)
     rows, columns = np.concatenate([axes, [dimension], axes]), np.concatenate([0 * axes, [0], axes + 1])
-    change = Matrix.summing((dimension + 1, dimension + 1), rows, columns, entries, denominator)
+    change = Matrix.summing((dimension + 1, dimension + 1), rows, columns, entries, denominator).lowest_terms()
     walls = Matrix.assemble((2 * dimension + 2, dimension + 1), [(2, 0, _side_rows(problem.hull.sides))])
     return KernelCoordinates(change, list(range(dimension + 1)), walls, _other_rows(problem.hull), [])
 
@@ -176,27 +188,27 @@ def cube(problem: Problem) -> KernelCoordinates:
 def reduced(problem: Problem, whole: KernelCoordinates) -> KernelCoordinates | None:
     """For a wide box's cube: the few independent forms that read the input, each scaled to run from -1 to 1."""
     dimension, parts = problem.dimension, [stage.direct for stage in problem.circuit.hidden]
-    read = [np.unique(part.rows[part.columns < dimension]) for part in parts]
+    read = [np.flatnonzero(np.bincount(part.rows[part.columns < dimension])) for part in parts]
     if not 0 < sum(map(len, read)) + len(whole.other_rows) <= most_reduced(problem):
         return None
-    forms = np.concatenate([*map(Matrix.dense_rows, parts, read), whole.other_rows])[:, :-1]
+    forms = np.concatenate([*map(Matrix.dense_rows, parts, read), whole.other_rows], dtype=object)[:, :-1]
     basis, columns = forms, independent_rows(forms.T[: len(forms)])
     if len(columns) < len(forms):
         basis = forms[independent_rows(forms)]
         columns = independent_rows(basis.T)
     count = len(basis)
-    lows, highs = np.array(problem.hull.sides, object).T
-    (middle, radius), denominator = common_denominator(np.array([lows + highs, highs - lows]) / 2)
+    middle, radius, denominator = problem.hull.cube
     generators, square = basis * radius, basis[:, columns]
     centres, reaches = basis @ middle, abs(generators).sum(axis=1)  # of the forms, times the denominator
     walls = np.zeros((count + 1, 2, dimension + 1), object)  # only on the `columns`, since nothing reads more of them
     walls[1:, 0, columns], walls[1:, 0, -1] = square * denominator, reaches - centres
     walls[1:, 1, columns], walls[1:, 1, -1] = square * -denominator, reaches + centres
-    values = Matrix.over(np.column_stack([centres, np.diag(reaches)]), denominator)
-    inputs = Matrix.selection(columns, dimension).transposed() @ (inverse(Matrix.of(square)) @ values)
+    values = np.diag(np.array([denominator, *reaches], object))
+    values[1:, 0] = centres
     return replace(
         whole,
-        change=Matrix.assemble((dimension + 1, count + 1), [(0, 0, inputs), (dimension, 0, Matrix.selection([0], 1))]),
+        values=Matrix.over(values, denominator),
+        basis=Matrix.over(square, 1),
         columns=[dimension, *columns],
         walls=Matrix.over(walls.reshape(-1, dimension + 1), 1),
         generators=Matrix.over(generators, 1),

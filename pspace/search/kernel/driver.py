@@ -34,7 +34,7 @@ class Driver:
 
     def __init__(self, problem: Problem, rounded: RoundedProblem) -> None:
         self.given, self.rounded = problem, rounded
-        self.problem = problem = rounded.folded or problem
+        self.problem = problem = rounded.settled or problem
         self.abstentions, self.effort = 0, FIRST_EFFORT
         self._seconds = self._blurred_seconds = 0.0
         self._is_deep = len(problem.circuit.hidden) > SHALLOW

@@ -115,8 +115,8 @@ def _reduced(problem: Problem, whole: KernelCoordinates) -> RoundedProblem | Non
     """A wide box in the few directions that its neurons read, or at least those that are not stable."""
     if fewer := reduced(problem, whole):
         return round_problem(problem, fewer)
-    if (folded := without_stable_neurons(problem, most_reduced(problem))) and (fewer := reduced(folded, whole)):
-        return (rounded := round_problem(folded, fewer)) and replace(rounded, folded=folded)
+    if (settled := without_stable_neurons(problem, most_reduced(problem))) and (fewer := reduced(settled, whole)):
+        return (rounded := round_problem(settled, fewer)) and replace(rounded, settled=settled)
     return None
 
 

@@ -54,7 +54,7 @@ class RoundedProblem:
     limbs: list[FixedLayer]  # for the first layers
     is_steep: bool  # whether a form could exceed LARGEST_FORM, but for the check on those in limbs
     zonotope: FloatZonotope | None
-    folded: Problem | None = None  # what was rounded in place of the problem, without its stable neurons
+    settled: Problem | None = None  # what was rounded in place of the problem, without its stable neurons
 
     @property
     def nbytes(self) -> int:
@@ -115,7 +115,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         here, sources = slice(stage.first, stage.first + stage.width), slice(first_source, stage.first)
         if any(gain and abs(gain.bit_length() - stage.on_gain.bit_length()) > SLOPE_RANGE for gain in stage.off_gains):
             return None
-        direct = stage.direct @ coordinates.change
+        direct = coordinates.rewritten(stage.direct)
         read = _from_source(stage.reads, first_source, stage.first, gains if leaky else None)
         (forms, weights), exponents[here] = _normalised([(direct, unscaled), (read, exponents[sources])])
         gains[here], off_gains[here] = stage.on_gain, stage.off_gains
@@ -144,7 +144,7 @@ def round_problem(problem: Problem, coordinates: KernelCoordinates, *, precise: 
         )
     if (limbs := in_limbs(scaled, bits, exponents, headroom) if bits else []) is None:
         return None
-    (others,), _ = _normalised([(Matrix.of(coordinates.other_rows) @ coordinates.change, unscaled)])
+    (others,), _ = _normalised([(coordinates.rewritten(Matrix.of(coordinates.other_rows)), unscaled)])
     errors = 2 * slack * np.abs(others).sum(axis=1)
     return RoundedProblem(
         coordinates,

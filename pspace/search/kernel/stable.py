@@ -10,7 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pspace.exact.matrix import Matrix, dense_product, quotients
+from pspace.exact.limbs import dense_product
+from pspace.exact.matrix import Matrix, quotients
 from pspace.exact.rationals import Array
 from pspace.model.circuit import Stage
 from pspace.model.maxima import Maxima
@@ -38,14 +39,17 @@ def without_stable_neurons(problem: Problem, most: int) -> Problem | None:
         return None
     if signs is None:
         return None
-    folded, circuit = Problem(problem.network, problem.domain, problem.engine), copy.copy(problem.circuit)
+    settled, circuit = Problem(problem.network, problem.domain, problem.engine), copy.copy(problem.circuit)
     output = circuit.output
-    circuit.hidden = tuple(_multiplied_out(circuit.hidden[: index + 1], signs) for index in range(len(circuit.hidden)))
+    with one_thread():
+        circuit.hidden = tuple(
+            _multiplied_out(circuit.hidden[: index + 1], signs) for index in range(len(circuit.hidden))
+        )
     circuit.output = replace(
         output, direct=Matrix.assemble(output.direct.shape, []), reads=Matrix.assemble(output.reads.shape, [])
     )
-    circuit.stages, folded.circuit = (*circuit.hidden, circuit.output), circuit
-    return folded
+    circuit.stages, settled.circuit, settled.hull = (*circuit.hidden, circuit.output), circuit, problem.hull
+    return settled
 
 
 def stable_signs(problem: Problem, most: int) -> Array | None:
@@ -56,8 +60,8 @@ def stable_signs(problem: Problem, most: int) -> Array | None:
     its input by at least 0, and by at most what it does at an end of its range. For maxima, see `_contested`.
     """
     dimension, inputs, layers = problem.dimension, problem.network.inputs, problem.searched.hidden
-    lows, highs = np.array(problem.hull.sides, object).T
-    middle, radius = _floats(Matrix.of([[*(lows + highs) / 2, 1], [*(highs - lows) / 2, 0]]), 1)
+    *ends, denominator = problem.hull.cube
+    middle, radius = _floats(Matrix.over(np.column_stack([ends, np.array([denominator, 0], object)]), denominator), 1)
     outputs, errors = np.zeros((problem.neurons, 1 + dimension + most)), np.zeros(problem.neurons)
     signs, used = np.zeros(problem.neurons, np.int64), 1 + dimension
     slack = rounding_slack(problem.neurons + 2 * outputs.shape[1])
@@ -129,7 +133,7 @@ def _multiplied_out(stages: tuple[Stage, ...], signs: Array) -> Stage:
     *earlier, stage = stages
     own, sources = signs[stage.first : stage.first + stage.width], stage.direct.shape[1]
     (kept,), (stable,) = np.nonzero(own == 0), np.nonzero(own)
-    weights = _dense_rows(stage, kept)
+    weights = _dense_rows(stage, kept).astype(object)
     for source in reversed(earlier):
         nodes = sources + source.first + np.arange(source.width)
         its_signs = signs[nodes - sources]

@@ -21,7 +21,7 @@ def all_wide(monkeypatch):
 
 def method_of(problem):
     rounded = problem.derived(Engine).rounded
-    return "folded" if rounded.folded else "reduced" if rounded.zonotope else "whole"
+    return "settled" if rounded.settled else "reduced" if rounded.zonotope else "whole"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -32,7 +32,7 @@ def test_the_reference_agrees_in_each_kind_of_coordinates(all_wide, kind):
         problem = compiled(random_network(shape, seed, kind), domain)
         assert_engines_agree(problem)
         methods.add(method_of(problem))
-    assert kind != "random" or methods == {"folded", "reduced", "whole"}
+    assert kind != "random" or methods == {"settled", "reduced", "whole"}
 
 
 @pytest.mark.parametrize("kind", ["random", "ternary", "duplicated"])
@@ -61,7 +61,7 @@ def flat_background(shape, seed):
         (random_network((64, 5, 9, 1), 1, "duplicated"), UNIT, "reduced"),
         (random_network((64, 6, 6, 1), 2, "ternary"), UNIT, "reduced"),
         (flat_background((64, 6, 6, 1), 3), UNIT, "reduced"),
-        (random_network((64, 40, 20, 1), 4), pspace.box([("0.46", "0.54")]), "folded"),
+        (random_network((64, 40, 20, 1), 4), pspace.box([("0.46", "0.54")]), "settled"),
     ],
 )
 def test_the_simplex_method_agrees_on_many_regions(network, domain, method, monkeypatch):

@@ -63,7 +63,7 @@ def test_every_step_of_a_reduced_walk(wide_kernel, name, misled):
         wide_kernel.mislead(random.Random(0))
     problem = Problem(*REDUCED[name])
     for state in [wide_kernel.start(problem), *wide_kernel.states(problem)]:
-        assert (state.rounded.zonotope is not None, state.rounded.folded is not None) == (True, name == "stable")
+        assert (state.rounded.zonotope is not None, state.rounded.settled is not None) == (True, name == "stable")
         assert_error_bounds_hold(state)
         assert_residues_are_right(state)
         assert not any(state.witness) or is_near_an_image(state, state.witness, mpq(state.rounded.slack) / 2)
@@ -205,17 +205,17 @@ STABLE = [
 ]
 
 
-def test_a_stable_neuron_has_one_strict_sign_and_folding_changes_no_other():
+def test_a_stable_neuron_has_one_strict_sign_and_dropping_it_changes_no_other():
     stable = 0
     for problem in (Problem(*case) for case in STABLE):
-        if not (folded := without_stable_neurons(problem, 99)):
+        if not (settled := without_stable_neurons(problem, 99)):
             assert max(abs(end) for end in problem.hull.sides[0]) > TWO**300
             continue
         signs = stable_signs(problem, 99)
         stable += np.count_nonzero(signs)
         assert all(not sign or taken == {sign} for sign, taken in zip(signs, signs_on_regions(problem), strict=True))
         for region in (region for batch in Stream(using("reference", problem)) for region in batch):
-            forms = zip(signs, problem.neuron_forms(region.pattern), folded.neuron_forms(region.pattern), strict=True)
+            forms = zip(signs, problem.neuron_forms(region.pattern), settled.neuron_forms(region.pattern), strict=True)
             assert all(new == ([0] * problem.dimension + [sign] if sign else old) for sign, old, new in forms)
     assert stable > 100
 
