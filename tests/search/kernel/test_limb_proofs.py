@@ -104,7 +104,7 @@ def test_a_compiled_walk_of_any_depth(width, depth, side):
 
 
 def test_compiled_precision_grows_as_often_as_it_must(monkeypatch):
-    problem = Problem(random_network((2, *[16] * 36, 1), 1), pspace.box([(-0.05, 0.05)]), "compiled")
+    problem = Problem(random_network((2, *[16] * 50, 1), 1), pspace.box([(-0.02, 0.02)]), "compiled")
     expected = listed(Stream(using("reference", problem)))
 
     def too_few_at_first(reads, slack, precise):
