@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pspace.decide.approximation import LARGEST
 from pspace.decide.points import center
 from pspace.exact.rationals import Array
 from pspace.model.hull import Hull
 
+LARGEST = 10**150  # numbers are cut off here, where their squares are still floats
 SAMPLES = 1024
 CLIMBERS = 32
 TRIALS = 8  # for each climber, in each step

@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pspace.decide.approximation import LARGEST, Approximation
-from pspace.decide.climbers import CLIMBERS, Climbers, floats, size, winners
+from pspace.decide.climbers import CLIMBERS, LARGEST, Climbers, floats, size, winners
 from pspace.decide.guesses import Clause, Guess, guesses, meeting
 from pspace.decide.merge import Merged, Merger
+from pspace.exact.primes import primes_up_to
+from pspace.exact.products import modulo
 from pspace.exact.rationals import Array, Vector, rational
+from pspace.model.floats import FloatNetwork
 from pspace.model.hull import Hull
 
 STEPS = 24
@@ -21,12 +23,15 @@ class CounterexampleSearch:
     """
 
     def __init__(self, merger: Merger, merged: Merged, differing: Array, hull: Hull) -> None:
-        self._merged, self._approximation = merged, Approximation(merged)
+        self._merged, self._floats = merged, FloatNetwork(merged.network())
+        matrices = (*merged.hidden, merged.output)
+        self._prime = next(each for each in primes_up_to(1 << 20) if all(m.denominator % each for m in matrices))
+        self._residues = [modulo(matrix, self._prime) for matrix in matrices]
         self._random = np.random.default_rng(0)
         self._climbers = Climbers(hull, self._random)
         self.hints: list[Vector] = []
         self._first = self._climbers.fresh()
-        sums = self._approximation.sums(self._first)
+        sums = self._floats.sums(self._first)
         with np.errstate(all="ignore"):
             samples = sums / size(self._first)
             self._units = samples.std(axis=1) + 1 / LARGEST
@@ -39,7 +44,7 @@ class CounterexampleSearch:
         """Points that are worth an exact check, and None after each step. It never ends."""
         points = self._first
         while True:
-            yield from self._promising(points, self._approximation.sums(points) > 0)
+            yield from self._promising(points, self._floats.sums(points) > 0)
             if self._goals:
                 # Later layers differ because earlier ones do, so the earliest gets most of the effort.
                 layers = sorted({guess.layer for guess in self._goals})
@@ -57,7 +62,7 @@ class CounterexampleSearch:
         # Far out only the direction matters, and near the origin only the height; which serves is not known.
         relative = self._random.random() < 0.5
         for step in range(STEPS):
-            sums = self._approximation.sums(points)
+            sums = self._floats.sums(points)
             on = sums > 0
             excepted = meeting(guess.exceptions, on)
             if excepted.any():
@@ -84,12 +89,22 @@ class CounterexampleSearch:
         for clause, height, shortfall in zip(goal, heights, shortfalls, strict=True):
             nearest = np.array(clause.neurons)[height[:, best].argmax(axis=0)]
             factors[nearest, np.arange(CLIMBERS)] += (shortfall[best] < 0) / self._units[nearest] * (2 * clause.on - 1)
-        gradients = self._approximation.gradients(factors, sums[:, best] > 0)
-        return self._climbers.trials(points[:, best], gradients)
+        return self._climbers.trials(points[:, best], self._floats.gradients(factors, sums[:, best]))
 
     def _promising(self, points: Array, on: Array) -> Iterator[Vector | None]:
-        columns = np.flatnonzero(self._approximation.nonzero(on, self._random))
+        columns = np.flatnonzero(self._nonzero(on))
         for point in points[:, self._random.permutation(columns)[:2]].T:
             yield tuple(rational(f"{x:.3g}") for x in point)  # a short witness is easier to read, if it serves
             yield tuple(rational(f"{x:.17g}") for x in point)
         yield None
+
+    def _nonzero(self, on: Array) -> Array:
+        """The patterns under which the output is not the zero function. A few in a million are missed.
+
+        Residues see a difference in the last bit as plainly as one in the first, where floats see only rounding.
+        """
+        sources, nodes = self._merged.sources, np.ones((self._merged.output.shape[1], on.shape[1]))
+        nodes[: sources - 1] = self._random.integers(self._prime // 2, size=(sources - 1, on.shape[1]))
+        for span, times in zip(self._merged.spans, self._residues, strict=False):
+            nodes[sources + span.start : sources + span.stop] = times(nodes) * on[span.start : span.stop]
+        return np.asarray(self._residues[-1](nodes).any(axis=0))

@@ -8,21 +8,19 @@ from typing import Any
 import numpy as np
 
 from pspace.decide.answer import Answer
-from pspace.decide.approximation import Approximation
 from pspace.decide.merge import Merger
 from pspace.exact.rationals import Vector
 from pspace.geometry.region import Function
 from pspace.geometry.stream import Stream
 from pspace.model.domain import Domain, refuse_condition
 from pspace.model.network import Network
+from pspace.model.patterns import words_of
 from pspace.model.problem import Problem
+from pspace.search.modular import ModularCircuit
 from pspace.search.reference import cell_of
 from pspace.support.arguments import whole
-from pspace.support.blas import one_thread
 from pspace.support.errors import InputError
 from pspace.support.stopping import Stop, Stopped, give_up_if_asked, giving_up_when
-
-PATTERNS_AT_ONCE = 2048
 
 
 def neuron_function(
@@ -92,15 +90,13 @@ def occurs(
         raise InputError(
             f"the function needs {network.outputs} rows of {network.inputs} weights, a row for each output"
         )
-    merged, _ = Merger(hull).difference(network, sought)
-    approximation, generator = Approximation(merged), np.random.default_rng(0)
-    with one_thread(), suppress(Stopped), giving_up_when(lambda: stop.reason):
-        for batch in Stream(merged.problem(hull, engine)):
-            for start in range(0, len(batch), PATTERNS_AT_ONCE):
-                part = batch[start : start + PATTERNS_AT_ONCE]
-                for region in part[~approximation.nonzero(part.patterns.T, generator)]:
-                    if not any(region.function.biases) and not any(map(any, region.function.weights)):
-                        return Occurrence(True, "a region has the function", hull.lift_point(region.interior_point))
+    difference = Merger(hull).difference(network, sought)[0].problem(hull, engine)
+    with suppress(Stopped), giving_up_when(lambda: stop.reason):
+        for batch in Stream(difference):
+            # The zero function's fingerprint is 0, as is a very rare other's.
+            for region in batch[difference.derived(ModularCircuit).fingerprints(words_of(batch.packed)) == 0]:
+                if not any(region.function.biases) and not any(map(any, region.function.weights)):
+                    return Occurrence(True, "a region has the function", hull.lift_point(region.interior_point))
             give_up_if_asked()
         return Occurrence(False, "every region has another function")
     return Occurrence(None, f"stopped by {stop.reason}", stopped=True)

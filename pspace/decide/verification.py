@@ -19,12 +19,13 @@ import numpy as np
 from pspace.counting.tally import DEFAULT_DISK
 from pspace.decide.answer import Answer
 from pspace.decide.disjunctions import joined
-from pspace.decide.violations import STEPS, FloatNetwork, climb, in_float32
+from pspace.decide.violations import STEPS, climb, in_float32
 from pspace.definitions import Definition
 from pspace.exact.rationals import Vector, vector
 from pspace.formats.vnnlib.property import Property, read_property
 from pspace.geometry.batch import Batch
 from pspace.model.condition import Condition
+from pspace.model.floats import FloatNetwork
 from pspace.model.knockouts import as_relus
 from pspace.model.network import Network, checked_network
 from pspace.model.patterns import pack, unpack

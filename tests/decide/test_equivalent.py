@@ -33,9 +33,7 @@ def either_way(request, monkeypatch):
     """Also with no lucky points, so that the exact steps alone must find a witness."""
     if request.param == "exact":
         monkeypatch.setattr(equivalence, "FIRST_POINTS", 0)
-        monkeypatch.setattr(
-            "pspace.decide.approximation.Approximation.nonzero", lambda _, on, __: np.zeros(on.shape[1], bool)
-        )
+        monkeypatch.setattr(equivalence.CounterexampleSearch, "_nonzero", lambda _, on: np.zeros(on.shape[1], bool))
 
 
 def assert_differ(first, second, domain=None):

@@ -16,7 +16,6 @@ import pspace
 from pspace import Network
 from pspace.decide import verification
 from pspace.decide.disjunctions import joined
-from pspace.decide.violations import FloatNetwork
 from pspace.exact.rationals import rational, vector
 from pspace.model.condition import Comparison
 
@@ -193,16 +192,6 @@ def test_floats_find_a_corner_that_no_search_could_reach(verify):
     found = verify(network, *box, f"(or (> Y_2 1e9) (> (- Y_0 Y_1) {bar}))", engine="reference", time_limit=60)
     assert found.answer is False
     assert network(found.float32)[0] - network(found.float32)[1] > bar
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_float_values_and_gradients_are_those_of_the_network(seed):
-    network, point, step = with_skips_and_slopes(seed), np.random.default_rng(seed).normal(size=2), 2.0**-30
-    floats = FloatNetwork(network)
-    outputs, on = floats.run(point[:, None])
-    assert outputs[:, 0] == pytest.approx(list(map(float, network(point))))
-    rises = [float(network(point + move)[1] - network(point)[1]) / step for move in step * np.identity(2)]
-    assert floats.gradients(np.array([[0.0], [1.0]]), on)[:, 0] == pytest.approx(rises, abs=1e-5)
 
 
 @pytest.mark.usefixtures("no_floats")

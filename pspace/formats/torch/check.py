@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 from pspace.exact.rationals import Array
 from pspace.formats.torch.operators import MOVES, READ_ONLY_THE_SHAPE, SQUASHES, WRITES
 from pspace.formats.torch.tensors import NO_STORAGE, Interceptor, only_views, operator_name, storage_of, to_array
+from pspace.model.floats import FloatNetwork
 from pspace.model.network import Network
 from pspace.support.errors import InputError
 
@@ -56,11 +57,9 @@ def check_against_forward(network: Network, module: Any, like: Any) -> bool:
     """Refuse a network that is not the module's function. False if no input gave finite numbers to compare."""
     noise = np.random.default_rng(0)
     arguments = [torch.from_numpy(noise.normal(0, scale, like.shape)).to(like) for scale in _SCALES]
+    points = np.stack([to_array(argument).ravel() for argument in arguments], axis=1)
+    outputs = FloatNetwork(network).sums(points)[network.neurons :].T
     with np.errstate(all="ignore"):
-        try:
-            outputs = _outputs(network, [to_array(argument).ravel() for argument in arguments])
-        except OverflowError:
-            return False
         verdicts = [_agrees(network, module, *pair, noise) for pair in zip(arguments, outputs, strict=True)]
     if False in verdicts:
         raise InputError(
@@ -128,16 +127,3 @@ def _rounds_products() -> bool:
         return bool(torch.get_float32_matmul_precision() != "highest")
     except RuntimeError:  # it was set for single backends
         return True
-
-
-def _outputs(network: Network, points: list[Array]) -> Array:
-    """In floats, a row for each point."""
-    nodes, known = np.empty((len(points), network.inputs + network.neurons + network.outputs)), network.inputs
-    nodes[:, :known] = points
-    for layer in (*network.hidden, network.output):
-        sums = layer.weights.in_floats()(nodes[:, :known].T).T + np.array(layer.biases, float)
-        slopes = 1 if layer is network.output else np.array(layer.slopes or 0, float)
-        on = layer.maxima.winners(sums) if layer.maxima else sums > 0
-        nodes[:, known : known + layer.width] = np.where(on, sums, slopes * sums)
-        known += layer.width
-    return nodes[:, -network.outputs :]
