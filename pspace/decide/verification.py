@@ -32,11 +32,14 @@ from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
 from pspace.runs import Progress, Result
 from pspace.runs.run import Settings, run
+from pspace.search.folding.worth import is_worth_folding
 from pspace.support.blas import one_thread
 from pspace.support.stopping import Stop, Stopped, giving_up_when, handling
 
 HEAD_START = 4  # the most domains that the search in floats tries before the exact one begins
 FLOAT_SHARE = 0.1  # of the time after that
+# With so many products in a pass, a climb takes a minute, and a folded search often seconds. So that goes first.
+LARGE, LARGE_WAIT = 1 << 24, 60.0
 GRACE_SECONDS = 2.0  # after a stop, for a witness in a region that is already found
 
 Found: TypeAlias = tuple[int, int]  # a region's dimension and position
@@ -129,6 +132,8 @@ class Verifier:
         self._refutation: Verification | None = None
         self._floats, self._random = FloatNetwork(network), np.random.default_rng(0)
         self._steps = self._climbs()
+        is_large = sum(layer.weights.size for layer in network.hidden) > LARGE
+        self._floats_first = not (is_large and all(map(is_worth_folding, self.problems)))
         self._next_step = 0.0
         self._last_tried: Vector = ()
 
@@ -140,9 +145,9 @@ class Verifier:
         """`search` runs the problems, with `is_refuted` as its ``until``, and has this `take` each result."""
         with one_thread(), suppress(Stopped):
             if self.problems:
-                for _ in range(min(HEAD_START, len(self._claim.cases)) * (STEPS + 1)):
+                for _ in range(min(HEAD_START, len(self._claim.cases)) * (STEPS + 1) if self._floats_first else 0):
                     self._take_step()
-                self._next_step = time.monotonic()
+                self._next_step = time.monotonic() + (0 if self._floats_first else LARGE_WAIT)
                 if self._refutation is None:
                     search()
         if self._refutation is not None:
@@ -169,9 +174,10 @@ class Verifier:
         if self._refutation is not None or self._stop.reason:
             return 0.0
         began = time.monotonic()
-        if (point := next(self._steps)) and point != self._last_tried:
-            self._last_tried = point
-            self._check(point)
+        with suppress(Stopped), giving_up_when(lambda: self._stop.reason):
+            if (point := next(self._steps)) and point != self._last_tried:
+                self._last_tried = point
+                self._check(point)
         return time.monotonic() - began
 
     def _climbs(self) -> Iterator[Vector | None]:
@@ -192,7 +198,7 @@ class Verifier:
             inside = next(iter(batch)).interior_point
             start = problem.hull.coordinates(inside)
             deeper = climb(self._floats, problem.hull, self._conditions[len(self._results)], self._random, start)
-            if not any(map(self._check, [*filter(None, deeper), inside])):
+            if not any(map(self._check, [*filter(None, deeper if self._floats_first else ()), inside])):
                 raise AssertionError("the point of a region under the condition does not violate the property")
 
     def _check(self, point: Vector) -> bool:

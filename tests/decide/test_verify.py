@@ -10,12 +10,14 @@ from itertools import combinations, count, product
 import numpy as np
 import oracle
 import pytest
+from convolutional import convolutional, fold_small_networks, images
 from networks import random_layers, random_network, with_skips_and_slopes
 
 import pspace
 from pspace import Network
-from pspace.decide import verification
+from pspace.decide import verification, violations
 from pspace.decide.disjunctions import joined
+from pspace.exact.operators import Operator
 from pspace.exact.rationals import rational, vector
 from pspace.model.condition import Comparison
 
@@ -266,3 +268,18 @@ def test_joined_cases_are_met_by_the_same_inputs(size):
             met.add(expected := any(is_met(network, condition, x) for condition in some))
             assert any(is_met(*case, x) for case in cases) == expected
     assert met == {True, False}
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("body", ["residual", "pooled"])
+def test_convolutions_are_not_written_out(body, is_large, verify, monkeypatch):
+    fold_small_networks(monkeypatch)
+    monkeypatch.setattr(verification, "LARGE", 0 if is_large else np.inf)
+    monkeypatch.setattr(violations, "SUMS_AT_ONCE", 20_000)
+    network, (image,) = convolutional(body, "float32", 0), images(0, 1)
+    bounds = [f"(<= {x} X_{k} {x + (k < 2) / 4})" for k, x in enumerate(image)]
+    value = network(image)[0]
+    monkeypatch.setattr(Operator, "written_out", None)
+    assert verify(network, *bounds, "(> Y_0 1000)", engine="compiled").answer is True
+    found = verify(network, *bounds, f"(>= Y_0 {value})", engine="compiled")
+    assert network(found.witness)[0] >= value
