@@ -3,20 +3,13 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from pathlib import Path
 
 from pspace.exact.rationals import Array
-from pspace.support.errors import InputError, WriteError
-from pspace.support.files import whole_file
+from pspace.support.files import output_format, whole_file
 
 
 def mesh_format(path: str | os.PathLike[str]) -> str:
-    """The format of a file. Refuses one that could not be written, before any work is spent on it."""
-    if (kind := Path(path).suffix.lower()) not in _WRITERS:
-        raise InputError(f"{path}: cannot tell the mesh's format; end its name in .ply or .obj")
-    if not os.access(Path(path).parent, os.W_OK):
-        raise WriteError(f"{path}: cannot be written: its folder is missing or read-only")
-    return kind
+    return output_format(path, "mesh", [*_WRITERS])
 
 
 def write_mesh(path: str | os.PathLike[str], vertices: Array, lists: Iterable[Array], *, are_faces: bool) -> None:
@@ -47,4 +40,4 @@ def _obj(vertices: Array, lists: list[list[int]], are_faces: bool) -> Iterator[s
         yield " ".join(["f" if are_faces else "l", *(str(corner + 1) for corner in corners)])
 
 
-_WRITERS = {".ply": _ply, ".obj": _obj}
+_WRITERS = {"ply": _ply, "obj": _obj}

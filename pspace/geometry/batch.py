@@ -1,6 +1,6 @@
 """Several regions at once, as numpy arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -189,6 +189,12 @@ class Batch:
         return -self.maxima(outputs=outputs, inputs=inputs, bias=-vector([bias])[0])
 
 
+def joined(batches: Sequence[Batch]) -> Batch:
+    """One or more batches of one problem, as one."""
+    packed, dimensions = zip(*((batch.packed, batch.dimensions) for batch in batches), strict=True)
+    return Batch(batches[0].problem, np.concatenate(packed), np.concatenate(dimensions))
+
+
 class Facets:
     """`Region.facets` for a batch, one region after another. `rows` gives each facet's region."""
 
@@ -230,8 +236,8 @@ class Facets:
 
         `rows` says which of them: one number for all facets, or an array with one for each.
         """
-        rows = np.asarray(rows)
-        if rows.shape not in ((), (len(self),)) or not np.isin(rows, np.arange(len(others))).all():
+        rows, valid = np.asarray(rows), range(len(others))
+        if rows.shape not in ((), (len(self),)) or any(row not in valid for row in {*rows.ravel().tolist()}):
             raise InputError(f"rows must be one number, or one for each of {len(self)} facets, below {len(others)}")
         used, chosen = np.unique(np.broadcast_to(rows, len(self)).astype(int), return_inverse=True)
         return agreements(self._columns, self._walls, others.problem, others.packed[used], chosen)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pspace.exact.rationals import Vector
-from pspace.geometry.batch import Batch
+from pspace.geometry.batch import Batch, joined
 from pspace.geometry.columns import Meter
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
@@ -139,8 +139,7 @@ class Stream:
         for batch in batches:
             waiting.append(batch)
             if len(batch) > 1000 or time.monotonic() > deadline or self.position >= self.stop:
-                packed, dimensions = zip(*((part.packed, part.dimensions) for part in waiting), strict=True)
-                yield Batch(self.problem, np.concatenate(packed), np.concatenate(dimensions))
+                yield joined(waiting)
                 waiting, deadline = [], time.monotonic() + BATCH_SECONDS
 
     def split(self) -> tuple[int, int] | None:

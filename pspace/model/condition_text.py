@@ -180,7 +180,7 @@ class _Parser:
             outputs[place] = weight
         found = Comparison(tuple(outputs), bias, strict)
         try:
-            return found if letters == {"z"} else translated(self.network, (found,))[0]
+            return found if letters == {"z"} else translated(self.network, found)
         except DomainError as error:
             raise self._at(span, f"{error}; to compare those numbers themselves, write z0, z1, ...") from None
 

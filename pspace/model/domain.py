@@ -14,7 +14,7 @@ from pspace.exact.rationals import Array, Vector, exact_entries, rational, vecto
 from pspace.exact.simplex import Side
 from pspace.model.condition import Condition
 from pspace.model.network import Network, checked_network
-from pspace.support.errors import DomainError, InputError
+from pspace.support.errors import DomainError, reading
 
 
 @dataclass(frozen=True)
@@ -145,19 +145,15 @@ def _in_inputs(within: Domain | None) -> Domain:
 
 
 def _point(what: str, coordinates: Any, read: Callable[[Any], Any] = vector) -> Any:
-    try:
+    with reading(what, DomainError):
         return read(coordinates)
-    except InputError as error:
-        raise DomainError(f"{what}: {error}") from None
 
 
 def _side(index: int, side: Sequence[object]) -> Side:
     if isinstance(side, str) or not hasattr(side, "__len__") or len(side) != 2:
         raise DomainError(f"side {index} of the box is {side!r}; give a list of (lo, hi) pairs, such as [(-1, 1)]")
-    try:
+    with reading(f"side {index} of the box", DomainError):
         lo, hi = _end(side[0], -1), _end(side[1], 1)
-    except InputError as error:
-        raise DomainError(f"side {index} of the box: {error}") from None
     if lo is not None and hi is not None and lo > hi:
         raise DomainError(f"side {index} of the box is empty: lo = {side[0]} is above hi = {side[1]}; swap them")
     return lo, hi
@@ -165,9 +161,8 @@ def _side(index: int, side: Sequence[object]) -> Side:
 
 def _end(value: object, outward: int) -> mpq | None:
     if isinstance(value, str):
-        endless = value.strip().lower().removeprefix("+") in (
-            ("inf", "infinity") if outward > 0 else ("-inf", "-infinity")
-        )
+        sign = "" if outward > 0 else "-"
+        endless = value.strip().lower().removeprefix("+") in (f"{sign}inf", f"{sign}infinity")
     else:
         endless = value is None or (isinstance(value, float | np.floating) and value == outward * math.inf)
     return None if endless else rational(value)

@@ -22,13 +22,12 @@ class FloatNetwork:
     @np.errstate(all="ignore")
     def sums(self, points: Array) -> Array:
         """The pre-activations and the outputs. All are NaN if a weight is beyond the range of floats."""
-        sums = np.full((self._height, points.shape[1]), np.nan)
-        nodes = np.empty((self.inputs + self._height, points.shape[1]))
-        nodes[: self.inputs] = points
+        nodes, sums = np.empty((2, self.inputs + self._height, points.shape[1]))  # the allocator keeps one block best
+        nodes[: self.inputs], sums = points, sums[self.inputs :]
         for layer in self._layers:
             own = np.add(layer.times(nodes[layer.read]), layer.biases, out=sums[layer.rows])
             np.multiply(own, layer.gains(own), out=nodes[self.inputs :][layer.rows])
-        return sums
+        return sums if self._layers else np.full_like(sums, np.nan)
 
     @np.errstate(all="ignore")
     def gradients(self, factors: Array, sums: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gmpy2 import mpq
 
-from pspace.model.condition import Comparison, Condition
+from pspace.model.condition import Comparison
 from pspace.model.network import Network, Squash
 from pspace.support.errors import DomainError
 
@@ -22,18 +22,14 @@ class _Term(NamedTuple):
     group: tuple[int, ...] = ()
 
 
-def translated(network: Network, condition: Condition) -> Condition:
-    """A condition on the model's outputs, as one on the network's that the very same inputs meet.
+def translated(network: Network, comparison: Comparison) -> Comparison:
+    """A comparison of the model's outputs, as one of the network's that the very same inputs meet.
 
-    The two differ only if something was set aside. Raises `DomainError` if no linear condition is known to do.
+    The two differ only if something was set aside. Raises `DomainError` if no linear comparison is known to do.
     """
-    return tuple(_translated(network, each) for each in condition) if network.set_aside else condition
-
-
-def _translated(network: Network, comparison: Comparison) -> Comparison:
-    used = {place: weight for place, weight in enumerate(comparison.outputs) if weight}
-    if not used:
+    if not network.set_aside or not any(comparison.outputs):
         return comparison
+    used = {place: weight for place, weight in enumerate(comparison.outputs) if weight}
     orders = len(used) == 2 and not (sum(used.values()) or comparison.bias or any(comparison.inputs))
     if network.squashes and (orders or not network.gives_only_a_label):
         terms, bias = _terms(network.squashes, used, comparison.bias)

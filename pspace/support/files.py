@@ -4,13 +4,23 @@ import contextlib
 import os
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from pspace.support.errors import WriteError
+from pspace.support.errors import InputError, WriteError
 from pspace.support.stopping import handling
+
+
+def output_format(path: str | os.PathLike[str], what: str, formats: Sequence[str]) -> str:
+    """The format that a file's name ends in. Refuses a file that could not be written, before any work is spent."""
+    if (kind := Path(path).suffix.lower().removeprefix(".")) not in formats:
+        endings = f".{', .'.join(formats[:-1])} or .{formats[-1]}"
+        raise InputError(f"{path}: cannot tell the {what}'s format; end its name in {endings}")
+    if not os.access(Path(path).parent, os.W_OK):
+        raise WriteError(f"{path}: cannot be written: its folder is missing or read-only")
+    return kind
 
 
 @contextlib.contextmanager

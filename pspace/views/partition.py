@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from pspace.exact.rationals import Array
-from pspace.geometry.batch import Batch
+from pspace.geometry.batch import Batch, joined
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.stream import Stream
 from pspace.model.domain import Domain, restricted
@@ -100,27 +100,26 @@ def partition(
     ([1.0], [2.0, 3.0])
     """
     problem = Problem(network, restricted(network, domain, where), engine)
-    check_flat(problem, "a partition", "pin inputs, take a slice with pspace.through, or use pspace.batches")
+    check_bounded(problem, "a partition", "pin inputs, take a slice with pspace.through, or use pspace.batches")
     return Partition(gathered(Stream(problem)))
 
 
-def check_flat(problem: Problem, what: str, advice: str) -> None:
-    """Raises DomainError unless the domain is a bounded part of a line or plane."""
-    if (size := problem.dimension) not in (1, 2):
-        raise DomainError(
-            f"{what} needs a domain of one or two dimensions, and this one has {size}; {advice if size else 'widen it'}"
-        )
+def check_bounded(problem: Problem, what: str, advice: str, dimensions: tuple[int, int] = (1, 2)) -> None:
+    """Raises DomainError unless the domain is bounded and has one of two `dimensions`. `advice` is for too many."""
+    if (size := problem.dimension) not in dimensions:
+        wanted = " or ".join(("one", "two", "three")[each - 1] for each in dimensions)
+        advice = advice if size > max(dimensions) else "widen it"
+        raise DomainError(f"{what} needs a domain of {wanted} dimensions, and this one has {size}; {advice}")
     if not problem.derived(Coordinates).bounded:
         raise DomainError(f"{what} needs a bounded domain; give one such as --box -1:1, or pspace.box([(-1, 1)])")
 
 
 def gathered(stream: Stream) -> Batch:
-    packed, dimensions, total = [], [], 0
+    batches, total = [], 0
     for batch in stream:
-        packed.append(batch.packed)
-        dimensions.append(batch.dimensions)
+        batches.append(batch)
         if (total := total + len(batch)) > MAX_REGIONS:
             raise InputError(
                 f"a partition or picture holds at most {MAX_REGIONS:,} regions, and there are more; narrow the domain"
             )
-    return Batch(stream.problem, np.concatenate(packed), np.concatenate(dimensions))
+    return joined(batches)

@@ -91,7 +91,7 @@ class InputFloats:
     def _unbiased(self) -> int:
         """How many nodes come before the first layer that has a bias. Their constants are zero."""
         circuit = self._problem.circuit
-        biased = (each for each in (*circuit.hidden, circuit.output) if circuit.sources - 1 in each.weights.columns)
+        biased = (each for each in (*circuit.hidden, circuit.output) if circuit.sources - 1 in each.direct.columns)
         return next((stage.first for stage in biased), len(self._scales))
 
     @cached_property

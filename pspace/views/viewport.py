@@ -13,7 +13,7 @@ from pspace.geometry.domain_layer import domain_walls
 from pspace.model.domain import Domain
 from pspace.model.hull import Hull
 from pspace.model.problem import Problem
-from pspace.views.partition import check_flat
+from pspace.views.partition import check_bounded
 from pspace.views.precision import chart
 
 
@@ -29,7 +29,7 @@ class Viewport:
     """`problem` has the same regions as the one given, in coordinates that run from 0 to 1 along the `axes`."""
 
     def __init__(self, problem: Problem) -> None:
-        check_flat(problem, "a picture", "pin inputs, as in --box 0:1,0:1,0:0, or take a slice with --through")
+        check_bounded(problem, "a picture", "pin inputs, as in --box 0:1,0:1,0:0, or take a slice with --through")
         # This has the same coordinates as the problem's hull, and places them among the parameters of a slice.
         self._own = own = Hull.of(replace(problem.domain, origin=None, directions=()), len(problem.domain.sides))
         indices, change = chart(own)

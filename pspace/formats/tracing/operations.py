@@ -140,23 +140,23 @@ def dense(x: Value, kernel: Value, bias: Value | None) -> Value:
     return matmul(x, kernel) if bias is None else add(matmul(x, kernel), bias)
 
 
-def total(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
+def total(x: Value, axes: Sequence[int] | None = None, keep: bool = False) -> Value:
     """The sum along some axes, or along all."""
     rows = _gathered(x, axes, keep)
     return rows.tracer.sums(rows.ids) if isinstance(rows, Tensor) else np.asarray(exact(rows).sum(-1))
 
 
-def mean(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
+def mean(x: Value, axes: Sequence[int] | None = None, keep: bool = False) -> Value:
     sums = total(x, axes, keep)
     return divide(sums, np.array(x.size // sums.size))
 
 
-def largest(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
+def largest(x: Value, axes: Sequence[int] | None = None, keep: bool = False) -> Value:
     rows = traced(_gathered(x, axes, keep))
     return pooled(rows.tracer, rows.ids)
 
 
-def smallest(x: Value, axes: Sequence[int] | None, keep: bool = False) -> Value:
+def smallest(x: Value, axes: Sequence[int] | None = None, keep: bool = False) -> Value:
     return negative(largest(negative(x), axes, keep))
 
 

@@ -108,7 +108,7 @@ def _comparison(constraint: Constraint, network: Network) -> Comparison:
     row = tuple(form.get(number, zero) for number in range(network.inputs + network.outputs))
     inputs, outputs = row[: network.inputs], row[network.inputs :]
     comparison = Comparison(outputs, form.get(CONSTANT, zero), constraint.strict, inputs if any(inputs) else ())
-    return translated(network, (comparison,))[0]
+    return translated(network, comparison)
 
 
 def _cases(

@@ -17,6 +17,7 @@ from pspace.views.levels.mesh import Mesh
 from pspace.views.levels.scores import decision_scores, level_scores
 from pspace.views.levels.stitching import stitched
 from pspace.views.levels.tracing import traced
+from pspace.views.partition import check_bounded
 
 FARTHEST = 10**100  # so that areas are floats too
 
@@ -50,14 +51,11 @@ def level_set(
         scores = decision_scores(network, lowest_wins)
     else:
         scores = level_scores(network, 0 if level is None else level, output)
-    if not network.maxima:
-        return Mesh(problem, stitched(traced(_in_a_box(problem), scores, workers)))
-    # Corners are named by the signs of neurons. Each region of the ReLUs lies in one of the network's own.
-    relus = as_relus(network)
-    parts = stitched(traced(_in_a_box(Problem(relus, domain, engine)), scores, workers))
-    return Mesh(
-        problem, parts._replace(regions=packed_rows(by_winners(network, bit_rows(parts.regions, relus.neurons))))
-    )
+    relus = as_relus(network)  # corners are named by the signs of neurons
+    parts = stitched(traced(_in_a_box(Problem(relus, problem.domain, engine)), scores, workers))
+    if network.maxima:  # each region of the ReLUs lies in one of the network's own
+        parts = parts._replace(regions=packed_rows(by_winners(network, bit_rows(parts.regions, relus.neurons))))
+    return Mesh(problem, parts)
 
 
 def _in_a_box(problem: Problem) -> Problem:
@@ -65,13 +63,7 @@ def _in_a_box(problem: Problem) -> Problem:
     hull, coordinates = problem.hull, problem.derived(Coordinates)
     if problem.domain.where:
         raise DomainError("a level set cannot be cut down by a condition; leave that out")
-    if hull.dimension not in (2, 3):
-        advice = "pin inputs, or take a slice with --through or pspace.through" if hull.dimension > 3 else "widen it"
-        raise DomainError(
-            f"a level set needs a domain of two or three dimensions, and this one has {hull.dimension}; {advice}"
-        )
-    if not coordinates.bounded:
-        raise DomainError("a level set needs a bounded domain; give one such as --box -1:1, or pspace.box([(-1, 1)])")
+    check_bounded(problem, "a level set", "pin inputs, or take a slice with --through or pspace.through", (2, 3))
     sides = hull.sides
     if not hull.is_box:
         whole, axes = hull.polyhedron(), np.identity(hull.dimension + 1, object)[:-1] * mpq(1)

@@ -44,5 +44,5 @@ def decision_scores(network: Network, lowest_wins: bool) -> Array:
 def _restated(network: Network, weights: dict[int, int], bias: object = 0) -> Array:
     """A score with the sign of a sum of the model's outputs, even if their last function was set aside."""
     outputs = tuple(mpq(weights.get(k, 0)) for k in range(network.outputs))
-    (found,) = translated(network, (Comparison(outputs, rational(bias)),))
+    found = translated(network, Comparison(outputs, rational(bias)))
     return np.array([*found.outputs, found.bias], object)

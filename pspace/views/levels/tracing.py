@@ -20,8 +20,7 @@ from pspace.model.problem import Problem
 from pspace.search.engines import Engine, section_walk
 from pspace.search.sections import Sections
 from pspace.support.errors import InputError
-from pspace.support.fallbacks import SLOW_SECONDS
-from pspace.support.notes import warn
+from pspace.support.fallbacks import Fallbacks
 from pspace.support.stopping import giving_up_when
 from pspace.views.levels.exact import exact_sections
 from pspace.views.levels.stitching import as_text
@@ -31,6 +30,10 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 1 << 30
 EXACT_NODES = 1 << 11  # the forms that are worked out together
+UNPROVED = (
+    "floats cannot prove the faces in some regions; "
+    "if the set passes through corners of regions, a slightly different level helps"
+)
 
 
 class _Pile:
@@ -50,11 +53,12 @@ class _Pile:
                 "narrow the domain"
             )
 
-    def add_exactly(self, packed: Array) -> Iterator[None]:
+    def add_exactly(self, packed: Array) -> None:
+        self.add(exact_sections(self._problem, self._scores, packed))
+
+    def portions(self, packed: Array) -> Iterator[Array]:
         step = 1 + EXACT_NODES // (self._problem.neurons + 256)
-        for start in range(0, len(packed), step):
-            self.add(exact_sections(self._problem, self._scores, packed[start : start + step]))
-            yield
+        return (packed[start : start + step] for start in range(0, len(packed), step))
 
 
 def traced(problem: Problem, scores: Array, jobs: int) -> Sections:
@@ -75,7 +79,7 @@ def traced(problem: Problem, scores: Array, jobs: int) -> Sections:
 def _exact_steps(problem: Problem, pile: _Pile) -> Generator[None, None, None]:
     for batch in Stream(problem):
         yield
-        yield from pile.add_exactly(batch.packed)
+        yield from map(pile.add_exactly, pile.portions(batch.packed))
 
 
 def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
@@ -90,19 +94,14 @@ def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
             for part, packed in pieces:
                 pile.add(part)
                 regions.append(packed)
-    unproved, late = np.unique(np.concatenate(regions), axis=0), time.monotonic() + SLOW_SECONDS
-    if len(unproved):
+    if len(unproved := np.unique(np.concatenate(regions), axis=0)):
         names = as_text(unproved)
         for k, part in enumerate(pile.parts):
             is_redone = names[np.searchsorted(names[:-1], own := as_text(part.regions))] == own
             pile.parts[k] = part.picked(np.flatnonzero(~is_redone)) if is_redone.any() else part
-    for _ in pile.add_exactly(unproved):
-        if time.monotonic() > late:
-            warn(
-                f"floats cannot prove the faces in {len(unproved):,} regions, and exact arithmetic is far slower; "
-                "if the set passes through corners of regions, a slightly different level helps"
-            )
-            late = np.inf
+    for some in pile.portions(unproved):
+        with problem.derived(Fallbacks).timed(UNPROVED):
+            pile.add_exactly(some)
     return Sections.joined(pile.parts)
 
 
