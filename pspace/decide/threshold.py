@@ -31,7 +31,7 @@ SAMPLED_PER_DIMENSION = 16  # for a larger K, the search finds regions sooner th
 
 
 @dataclass(frozen=True)
-class Comparison(Answer):
+class CountAnswer(Answer):
     """The number of regions is proved to be at least `lower`, and at most `upper` unless that is None."""
 
     lower: int = 1
@@ -47,7 +47,7 @@ def more_than(
     where: str | None = None,
     time_limit: float | None = None,
     **settings: Any,
-) -> Comparison:
+) -> CountAnswer:
     """Whether there are more than `k` regions. It stops as soon as that is proved. `settings` are those of `count`."""
     started, stop = time.monotonic(), Stop(time_limit)
     domain = restricted(network, domain, where)
@@ -77,36 +77,36 @@ class Question:
         self.counted = registry.paper[-1] if coarsest else definition
         self._bounds_above = not coarsest or self.counted == self.definition.name
 
-    def without_search(self, network: Network, domain: Domain | None, stop: Stop) -> Comparison | None:
+    def without_search(self, network: Network, domain: Domain | None, stop: Stop) -> CountAnswer | None:
         problem = Problem(network, domain)
         if problem.required or not self.definition.paper_number:
             return None
         if self.k == 0:
-            return Comparison(True, "every network has a region")
+            return CountAnswer(True, "every network has a region")
         if self.k == 1 and len(network.hidden) == 1 and not network.maxima:
             return self._by_hyperplanes(problem, stop)
         if self.k <= min(network.neurons, SAMPLED_PER_DIMENSION * problem.dimension) and self._has_more_slopes(
             problem, stop
         ):
-            return Comparison(True, "it has so many different slopes along one segment", self.k + 1)
+            return CountAnswer(True, "it has so many different slopes along one segment", self.k + 1)
         upper = min(inspect(network, domain=domain).upper_bounds.values())
-        return Comparison(False, "its shape allows no more", 1, upper) if upper <= self.k else None
+        return CountAnswer(False, "its shape allows no more", 1, upper) if upper <= self.k else None
 
     def settled_by(self, result: Result) -> bool:
         return self.judge(result).answer is not None
 
-    def judge(self, result: Result) -> Comparison:
+    def judge(self, result: Result) -> CountAnswer:
         """What a count proves, whether it has finished or not."""
         ((lower, upper),) = (result.bounds | {name: (exact, exact) for name, exact in result.counts.items()}).values()
         if not self._bounds_above and upper != 1:
             upper = None
         if lower > self.k or (upper is not None and upper <= self.k):
-            return Comparison(lower > self.k, "by a search", lower, upper)
+            return CountAnswer(lower > self.k, "by a search", lower, upper)
         if result.complete:
-            return Comparison(None, "only bounds are known for this definition, and K is between them", lower, upper)
-        return Comparison(None, f"stopped by {result.stopped}", lower, upper, stopped=True)
+            return CountAnswer(None, "only bounds are known for this definition, and K is between them", lower, upper)
+        return CountAnswer(None, f"stopped by {result.stopped}", lower, upper, stopped=True)
 
-    def _by_hyperplanes(self, problem: Problem, stop: Stop) -> Comparison:
+    def _by_hyperplanes(self, problem: Problem, stop: Stop) -> CountAnswer:
         """Theorem 4.1. The definitions by function see only the hyperplanes whose neurons do not cancel."""
         if not self._by_function:
             layers, which = [problem.circuit.hidden[0].weights], "neuron's hyperplane"
@@ -116,10 +116,10 @@ class Question:
         for forms in layers:
             for _, off, on in parts(forms, problem.hull, or_zero=self.definition.lower_dimensional):
                 if off and on:
-                    return Comparison(True, f"a {which} divides the domain (Theorem 4.1)", 2)
+                    return CountAnswer(True, f"a {which} divides the domain (Theorem 4.1)", 2)
                 if stop.reason:
-                    return Comparison(None, f"stopped by {stop.reason}", stopped=True)
-        return Comparison(False, f"no {which} divides the domain (Theorem 4.1)", 1, 1)
+                    return CountAnswer(None, f"stopped by {stop.reason}", stopped=True)
+        return CountAnswer(False, f"no {which} divides the domain (Theorem 4.1)", 1, 1)
 
     def _has_more_slopes(self, problem: Problem, stop: Stop) -> bool:
         """Each slope along a segment through the interior is that of some proper region's function."""

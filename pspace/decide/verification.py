@@ -42,7 +42,7 @@ FLOAT_SHARE = 0.1  # of the time after that
 LARGE, LARGE_WAIT = 1 << 24, 60.0
 GRACE_SECONDS = 2.0  # after a stop, for a witness in a region that is already found
 
-Found: TypeAlias = tuple[int, int]  # a region's dimension and position
+FoundRegion: TypeAlias = tuple[int, int]  # a region's dimension and position
 
 
 @dataclass(frozen=True)
@@ -64,20 +64,20 @@ class Violation(Definition):
     name = "violation"
     lower_dimensional = True
 
-    def consume(self, batch: Batch) -> Found:
+    def consume(self, batch: Batch) -> FoundRegion:
         row = int(batch.dimensions.argmax())
         return int(batch.dimensions[row]), unpack(batch.packed[row], batch.problem.neurons)
 
-    def merge(self, first: Found, second: Found) -> Found:
+    def merge(self, first: FoundRegion, second: FoundRegion) -> FoundRegion:
         return max(first, second)
 
-    def count(self, state: Found | None) -> int:
+    def count(self, state: FoundRegion | None) -> int:
         return int(state is not None)
 
-    def lower_bound(self, state: Found) -> int:
+    def lower_bound(self, state: FoundRegion) -> int:
         return 1
 
-    def details(self, state: Found | None) -> Mapping[str, Any]:
+    def details(self, state: FoundRegion | None) -> Mapping[str, Any]:
         return {"dimension": state[0], "position": hex(state[1])} if state else {}
 
 

@@ -240,7 +240,7 @@ def test_workers_and_new_memory_change_nothing(monkeypatch):
 
 def test_ctrl_c_ends_the_workers(monkeypatch):
     # A real signal would be ignored where the tests run as a background job.
-    monkeypatch.setattr(tracing._Pile, "add", lambda *_: signal.default_int_handler(signal.SIGINT, None))
+    monkeypatch.setattr(tracing._SectionList, "add", lambda *_: signal.default_int_handler(signal.SIGINT, None))
     with pytest.raises(KeyboardInterrupt):  # the whole search would take hours
         pspace.level_set(
             random_network((3, 2000, 500, 2), 0), decision_boundary=True, domain=BOX, engine="compiled", jobs=2
@@ -333,7 +333,7 @@ def test_files_hold_every_digit(name, tmp_path):
     vertices, lines = read_back(path)
     assert vertices == [[x, y, 0] for x, y in curve.vertices.tolist()]
     assert sorted(edge for line in lines for edge in pairwise(line)) == sorted(map(tuple, curve.faces))
-    write_mesh(path, np.zeros((300, 3)), [np.arange(300), np.arange(3)], are_faces=True)
+    write_mesh(path, np.zeros((300, 3)), [np.arange(300), np.arange(3)], are_polygons=True)
     assert read_back(path)[1] == [[*range(300)], [0, 1, 2]]
     for inputs in 2, 3:
         pspace.level_set(octahedron(inputs), -1, domain=BOX).save(path)

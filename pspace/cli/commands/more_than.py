@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pspace.cli import answers
 from pspace.cli.running import add_run_options, preparing, run_counts
 from pspace.cli.subjects import Subject, add_subject_options, load_subjects
-from pspace.decide.threshold import Comparison, Question
+from pspace.decide.threshold import CountAnswer, Question
 from pspace.runs import Result
 from pspace.support.digits import any_number_of_digits
 from pspace.support.errors import InputError
@@ -32,7 +32,7 @@ def run(options: Namespace) -> int:
         subjects = load_subjects(options)
 
     @any_number_of_digits()
-    def report(subject: Subject, comparison: Comparison) -> None:
+    def report(subject: Subject, comparison: CountAnswer) -> None:
         found.append(comparison)
         lower, upper = comparison.lower, comparison.upper
         proved = f"at least {lower:,}" if upper is None else f"{lower:,}" + f" to {upper:,}" * (lower != upper)
@@ -55,5 +55,5 @@ def run(options: Namespace) -> int:
     if left:
         run_counts(left, [each.title for each in left], [question.counted], options, stop, judge, question.settled_by)
     # A stop may come just as one part is answered, and leave the later ones unasked.
-    unasked = [Comparison(None, "not begun", stopped=True)] * (len(subjects) - len(found))
+    unasked = [CountAnswer(None, "not begun", stopped=True)] * (len(subjects) - len(found))
     return answers.exit_status(found + unasked)

@@ -22,8 +22,8 @@ from pspace.support.errors import InputError, failing_as, reading, shown
 
 Config = dict[str, Any]
 # The way to a layer through nested models: at each level its name, its class, and how many of that class precede it.
-Place = tuple[str, str, int]
-Trail = tuple[Place, ...]
+LayerPlace = tuple[str, str, int]
+Trail = tuple[LayerPlace, ...]
 
 _MODELS = ("Sequential", "Functional", "Model")
 _OLD_FOLDER = "_layer_checkpoint_dependencies"  # what Keras 2.13 has for "layers"
@@ -135,7 +135,7 @@ def _input_shapes(model: Config) -> list[Any]:
 
 
 def _run_model(model: Config, inputs: list[Value], weights: Callable[[Trail], Weights], trail: Trail) -> list[Value]:
-    def run(layer: Config, place: Place, xs: list[Any], keywords: Config | None = None) -> list[Value]:
+    def run(layer: Config, place: LayerPlace, xs: list[Any], keywords: Config | None = None) -> list[Value]:
         name, kind, _ = place
         with reading(f"layer {shown(name)}, a {shown(kind)}"), failing_as("its input, weights or options do not fit"):
             here = (*trail, place)
@@ -181,7 +181,7 @@ def _run_model(model: Config, inputs: list[Value], weights: Callable[[Trail], We
             raise InputError(_DAMAGED)
 
 
-def _with_places(layers: list[Config]) -> Iterator[tuple[Config, Place]]:
+def _with_places(layers: list[Config]) -> Iterator[tuple[Config, LayerPlace]]:
     seen: Counter[str] = Counter()
     for layer in layers:
         yield layer, (layer["config"]["name"], layer["class_name"], seen[layer["class_name"]])

@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from pspace.formats.torch.check import check_against_forward
-from pspace.formats.torch.recorder import Guard, Recorder
+from pspace.formats.torch.recorder import EscapeCheck, Recorder
 from pspace.formats.torch.state import evaluating
 from pspace.formats.tracing.choices import ChoosingTracer
 from pspace.model.network import Network
@@ -49,7 +49,7 @@ def _traced(module: Any, shape: tuple[int, ...], relus_only: bool) -> Network:
         # A value that slips past the recorder is then no number, and cannot pass for a weight.
         argument = torch.full((1, *shape), np.nan, dtype=model.dtype, device=model.device)
         like, recorder = argument.clone(), Recorder(tracer, argument)
-        with Guard(recorder), recorder:
+        with EscapeCheck(recorder), recorder:
             results = tree_leaves(module(argument))
         if not results or not all(map(recorder.follows, results)):
             raise InputError("its forward must return tensors that are made from the input")

@@ -199,7 +199,7 @@ class Recorder(Interceptor):
         self._shadow_of(tensor).copy_(ids)
 
 
-class Guard(TorchFunctionMode):  # type: ignore[misc]
+class EscapeCheck(TorchFunctionMode):  # type: ignore[misc]
     """Refuses the ways to read a tensor that pass no operator, and so pass the recorder by."""
 
     def __init__(self, recorder: Recorder) -> None:

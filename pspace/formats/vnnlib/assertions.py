@@ -11,7 +11,7 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import MAX_DIGITS, rational
 from pspace.formats.limits import MAX_UNION, check_weights
-from pspace.formats.vnnlib.syntax import Command, Expression, Places, number_of
+from pspace.formats.vnnlib.syntax import Command, Expression, Numbering, number_of
 from pspace.support.errors import InputError, reading, shown
 
 CONSTANT = -1
@@ -37,7 +37,7 @@ class Assertions:
     Then a comparison that names a tensor with no place is part of the claim, and counts as true.
     """
 
-    places: Places
+    places: Numbering
     closed: bool
 
     def read(self, commands: list[Command]) -> list[Alternatives]:

@@ -15,7 +15,7 @@ from pspace.exact.rationals import Vector
 from pspace.formats.limits import check_weights
 from pspace.formats.vnnlib.assertions import CONSTANT, Alternatives, Assertions, Constraint, intersection
 from pspace.formats.vnnlib.domains import closure
-from pspace.formats.vnnlib.syntax import Declarations, Places, has_gap, places_of, read_commands, subscripts
+from pspace.formats.vnnlib.syntax import Declarations, Numbering, has_gap, places_of, read_commands, subscripts
 from pspace.model.condition import Comparison, Condition
 from pspace.model.domain import Domain
 from pspace.model.network import Network
@@ -81,7 +81,7 @@ def _check_declarations(declared: Declarations, network: Network) -> None:
                 )
 
 
-def _output_places(declared: Declarations, network: Network) -> Places:
+def _output_places(declared: Declarations, network: Network) -> Numbering:
     """Outputs are numbered after the inputs. A name such as Y_3 says which it is, whatever else is declared."""
     outputs, count = declared.outputs, sum(tensor.size for tensor in declared.outputs)
     is_flat = declared.version == 1 and all(len(subscripts(tensor)) == 1 for tensor in outputs)

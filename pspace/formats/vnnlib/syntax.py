@@ -15,7 +15,7 @@ from pspace.support.errors import InputError, reading, shown
 
 Expression: TypeAlias = "str | list[Expression]"
 Command: TypeAlias = tuple[int, list[Expression]]  # with the line on which it opens
-Places: TypeAlias = dict[str, tuple[int, list[int]] | None]  # by name: the number of the first entry, and the shape
+Numbering: TypeAlias = dict[str, tuple[int, list[int]] | None]  # by name: the number of the first entry, and the shape
 
 _TOKEN = re.compile(r';[^\n]*|[()\n]|"[^"\n]*"|[^\s();\[]+(?:[ \t]*\[[^\]()\n]{0,200}\])?|\S')
 _ENTRY = re.compile(r"([^\s\[]+)\s*(?:\[((?:\s*[0-9]{1,9}\s*,)*\s*[0-9]{0,9})\s*\])?")
@@ -23,7 +23,7 @@ _NUMBERED = re.compile(r"[XYxy]_?[0-9]{1,9}(?:_[0-9]{1,9})*")
 _SILENT_COMMANDS = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
 
 
-class Tensor(NamedTuple):
+class DeclaredTensor(NamedTuple):
     """A declaration. In version 1, each is of a single number."""
 
     name: str
@@ -39,21 +39,21 @@ class Tensor(NamedTuple):
 @dataclass(frozen=True)
 class Declarations:
     version: int
-    inputs: list[Tensor]
-    outputs: list[Tensor]
-    hidden: list[Tensor]
+    inputs: list[DeclaredTensor]
+    outputs: list[DeclaredTensor]
+    hidden: list[DeclaredTensor]
 
     @property
     def input_count(self) -> int:
         return sum(tensor.size for tensor in self.inputs)
 
-    def check_names(self, read: list[Tensor]) -> None:
+    def check_names(self, read: list[DeclaredTensor]) -> None:
         """The tensors that are `read` need names of their own."""
         uses = Counter(tensor.name for tensor in (*self.inputs, *self.outputs, *self.hidden))
         if any(uses[tensor.name] > 1 for tensor in read):
             raise InputError("two of its tensors have one name")
 
-    def input_places(self) -> Places:
+    def input_places(self) -> Numbering:
         """The other tensors have no place."""
         return {tensor.name: None for tensor in (*self.outputs, *self.hidden)} | places_of(self.inputs, 0)
 
@@ -65,15 +65,15 @@ def read_commands(path: Path) -> tuple[Declarations, list[Command]]:
     return declared, [(line, ["and", *arguments]) for line, (head, *arguments) in commands if head == "assert"]
 
 
-def places_of(tensors: list[Tensor], first: int) -> Places:
+def places_of(tensors: list[DeclaredTensor], first: int) -> Numbering:
     """Entries are numbered in row-major order, one tensor after another."""
-    places: Places = {}
+    places: Numbering = {}
     for tensor in tensors:
         places[tensor.name], first = (first, tensor.shape), first + tensor.size
     return places
 
 
-def number_of(token: str, places: Places) -> int | None:
+def number_of(token: str, places: Numbering) -> int | None:
     """The entry that a token names, or None if its tensor has no place."""
     name, indices = _entry(token)
     if name not in places:
@@ -86,12 +86,12 @@ def number_of(token: str, places: Places) -> int | None:
     return first + reduce(lambda flat, pair: flat * pair[1] + pair[0], zip(indices, shape, strict=True), 0)
 
 
-def subscripts(tensor: Tensor) -> tuple[int, ...]:
+def subscripts(tensor: DeclaredTensor) -> tuple[int, ...]:
     """The numbers in a name of version 1, such as X_0_3."""
     return tuple(map(int, tensor.name[1:].removeprefix("_").split("_")))
 
 
-def has_gap(tensors: list[Tensor]) -> bool:
+def has_gap(tensors: list[DeclaredTensor]) -> bool:
     """Whether some sorted names of version 1 fail to be the entries of one array."""
     grid = product(*(range(min(end, len(tensors)) + 1) for end in subscripts(tensors[-1])))
     return any(subscripts(tensor) != next(grid, None) for tensor in tensors)
@@ -125,13 +125,13 @@ def _commands(text: str) -> list[Command]:
 
 
 def _declared(commands: list[Command]) -> Declarations:
-    numbered: dict[str, dict[str, Tensor]] = {"X": {}, "Y": {}}
-    inputs, outputs, hidden = list[Tensor](), list[Tensor](), list[Tensor]()
+    numbered: dict[str, dict[str, DeclaredTensor]] = {"X": {}, "Y": {}}
+    inputs, outputs, hidden = list[DeclaredTensor](), list[DeclaredTensor](), list[DeclaredTensor]()
     for line, command in commands:
         with reading(f"line {line}"):
             match command:
                 case ["declare-const", str(name), str(kind)] if _NUMBERED.fullmatch(name):
-                    numbered[name[0].upper()][name] = Tensor(name, kind, [])
+                    numbered[name[0].upper()][name] = DeclaredTensor(name, kind, [])
                 case ["declare-const", *_]:
                     raise InputError("declare inputs as (declare-const X_0 Real), and outputs as Y_0, Y_1, ...")
                 case ["declare-network", str(), *members] if not inputs:
@@ -155,10 +155,10 @@ def _declared(commands: list[Command]) -> Declarations:
     return declared
 
 
-def _tensor(declaration: Expression) -> Tensor:
+def _tensor(declaration: Expression) -> DeclaredTensor:
     match declaration:
         case ["declare-input" | "declare-hidden" | "declare-output", str(name), str(kind), *more] if "[" in kind:
-            return Tensor(name, *_entry(kind), named_in_model=bool(more))
+            return DeclaredTensor(name, *_entry(kind), named_in_model=bool(more))
     raise InputError("declare each tensor with its type and shape, as in (declare-input X float32 [1, 5])")
 
 

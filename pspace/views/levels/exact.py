@@ -1,4 +1,4 @@
-"""The faces of a level set in exact arithmetic, whatever coincides on it."""
+"""The polygons of a level set in exact arithmetic, whatever coincides on it."""
 
 from collections.abc import Iterator
 from functools import cmp_to_key
@@ -17,23 +17,23 @@ from pspace.search.sections import HALF, RIM, Sections, vertex_names
 
 
 def exact_sections(problem: Problem, scores: Array, packed: Array) -> Sections:
-    """The half faces in some proper regions. A score is a row with a weight for each output, and then a constant."""
+    """The half polygons in some proper regions. A score is a row with a weight for each output, and then a constant."""
     neurons, size = problem.neurons, problem.dimension + 1
     nodes = neurons + problem.network.outputs
     sums = exact_forms(problem, packed, *np.divmod(np.arange(len(packed) * nodes), nodes)).reshape(-1, nodes, size)
     sides, one = common_denominator(domain_walls(problem.hull))[0], [0] * (size - 1) + [problem.circuit.output.scale]
-    mixes, faces, points, positive, labels = common_denominator(scores)[0], [], [], [], []
+    mixes, polygons, points, positive, labels = common_denominator(scores)[0], [], [], [], []
     for row, (forms, bits) in enumerate(zip(sums, bit_rows(packed, neurons), strict=True)):
         walls = np.concatenate([sides, np.where(bits[:, None], forms[:neurons], -forms[:neurons])])
-        region = _Region(walls, len(sides), mixes @ np.vstack([forms[neurons:], np.array(one, object)]))
-        for winner, rival, corners in region.half_faces():
+        region = _ScoredRegion(walls, len(sides), mixes @ np.vstack([forms[neurons:], np.array(one, object)]))
+        for winner, rival, corners in region.half_polygons():
             is_rim = (sides @ corners.T == 0).all(axis=1).any()
-            faces.append((row, winner, rival, RIM if is_rim else HALF, len(corners)))
+            polygons.append((row, winner, rival, RIM if is_rim else HALF, len(corners)))
             for corner in corners:
                 points.append(corner[:-1] / corner[-1])
                 positive.append(forms[:neurons] @ corner > 0)
                 labels.append(region.equations(corner))
-    table = np.array(faces, np.int64).reshape(-1, 5)
+    table = np.array(polygons, np.int64).reshape(-1, 5)
     names = vertex_names(
         packed_rows(np.array(positive, bool).reshape(len(points), neurons)),
         [*np.array(labels, int).reshape(-1, size).T],
@@ -42,7 +42,7 @@ def exact_sections(problem: Problem, scores: Array, packed: Array) -> Sections:
     return Sections(packed[table[:, 0]], table[:, 1:3], table[:, 3], table[:, 4], floats, names)
 
 
-class _Region:
+class _ScoredRegion:
     """Integer forms: the `walls`, which begin with so many `sides` of the domain, and the classes' `scores`.
 
     A point is held as integers, the last of which is their common denominator.
@@ -51,7 +51,7 @@ class _Region:
     def __init__(self, walls: Array, sides: int, scores: Array) -> None:
         self._walls, self._sides, self._scores = walls, sides, scores
 
-    def half_faces(self) -> Iterator[tuple[int, int, Array]]:
+    def half_polygons(self) -> Iterator[tuple[int, int, Array]]:
         """Each class that wins in a part with an interior, a rival, and the corners of a facet where they tie."""
         scores, dimension = self._scores, self._walls.shape[1] - 1
         walls = [*filter(any, self._walls.tolist())]

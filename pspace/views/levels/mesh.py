@@ -18,10 +18,10 @@ from pspace.views.polygons import Polygons
 
 
 class Mesh:
-    """Convex polygons in a domain of three dimensions, or segments in one of two. Either are called `faces`.
+    """Convex polygons in a domain of three dimensions, or segments in one of two. Mesh formats call either `faces`.
 
-    Face k has the `corners` from ``starts[k]`` up to ``starts[k + 1]``, which number the `vertices`. Those are floats
-    in the domain's `coordinates`. It lies in ``regions[k]``, and parts the two ``classes[k]``.
+    Polygon k has the `corners` from ``starts[k]`` up to ``starts[k + 1]``, which number the `vertices`. Those are
+    floats in the domain's `coordinates`. It lies in ``regions[k]``, and parts the two ``classes[k]``.
     """
 
     def __init__(self, problem: Problem, parts: Stitched) -> None:
@@ -38,12 +38,12 @@ class Mesh:
 
     @cached_property
     def faces(self) -> list[Array]:
-        """Each face's corners, counter-clockwise as seen from above the level. A segment has that side on its right."""
+        """Each polygon's corners, counter-clockwise from above the level. A segment has that side on its right."""
         return [self.corners[start:stop] for start, stop in pairwise(self.starts.tolist())]
 
     @cached_property
     def triangles(self) -> Array:
-        """The faces cut into fans, with a row for each triangle."""
+        """The polygons cut into fans, with a row for each triangle."""
         self._require(3, "triangles")
         firsts = self.starts[self._polygons.owners]
         middles = np.flatnonzero((np.arange(len(firsts)) != firsts) & (self._polygons.following != firsts))
@@ -103,9 +103,9 @@ class Mesh:
     def save(self, path: str | os.PathLike[str], *, triangles: bool = False) -> None:
         """Write a .ply or .obj file, whole or not at all. With `triangles`, polygons are cut into those."""
         if self.coordinates.dimension == 2:
-            write_mesh(path, np.pad(self.vertices, [(0, 0), (0, 1)]), self.polylines, are_faces=False)
+            write_mesh(path, np.pad(self.vertices, [(0, 0), (0, 1)]), self.polylines, are_polygons=False)
         else:
-            write_mesh(path, self.vertices, self.triangles if triangles else self.faces, are_faces=True)
+            write_mesh(path, self.vertices, self.triangles if triangles else self.faces, are_polygons=True)
 
     @cached_property
     def _polygons(self) -> Polygons:

@@ -1,4 +1,4 @@
-"""From loose faces to a mesh. Corners are joined by their names, and never by where they are."""
+"""From loose polygons to a mesh. Corners are joined by their names, and never by where they are."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ class Stitched(NamedTuple):
 
 
 def stitched(found: Sections) -> Stitched:
-    """The faces that part two classes, in pattern order, each with its normal towards the later class."""
+    """The polygons that part two classes, in pattern order, each with its normal towards the later class."""
     sources = first_equal_rows(found.names)
     rows, classes = _parting(found, sources)
     order = np.lexsort([classes.max(axis=1), classes.min(axis=1), as_text(found.regions[rows])])
@@ -40,11 +40,11 @@ def stitched(found: Sections) -> Stitched:
 
 
 def _parting(found: Sections, vertices: Array) -> tuple[Array, Array]:
-    """The faces to keep, each with its own class and the one beyond it. Of two halves, it is the later class's."""
+    """The polygons to keep, each with its own class and the one beyond it. Of two halves, it is the later class's."""
     halves, classes = np.flatnonzero(found.kinds == HALF), found.classes.copy()
     kept = found.kinds != HALF
     if len(halves):
-        # A convex face is fixed by its least vertex and the two next to that.
+        # A convex polygon is fixed by its least vertex and the two next to that.
         sizes, own = found.sizes[halves], vertices[items_of(found.sizes, halves)]
         starts = np.cumsum(sizes) - sizes
         least = np.minimum.reduceat(own, starts)

@@ -1,4 +1,4 @@
-"""The search for a level set's faces: the kernel proves those that it can, and exact arithmetic does the rest."""
+"""The search for a level set's polygons: the kernel proves those that it can, and exact arithmetic does the rest."""
 
 import queue
 import threading
@@ -31,13 +31,13 @@ if TYPE_CHECKING:
 MOST_BYTES = 1 << 30
 EXACT_NODES = 1 << 11  # the forms that are worked out together
 UNPROVED = (
-    "floats cannot prove the faces in some regions; "
+    "floats cannot prove the polygons in some regions; "
     "if the set passes through corners of regions, a slightly different level helps"
 )
 
 
-class _Pile:
-    """The faces so far."""
+class _SectionList:
+    """The polygons so far."""
 
     def __init__(self, problem: Problem, scores: Array) -> None:
         self._problem, self._scores, self._bytes = problem, scores, 0
@@ -47,9 +47,9 @@ class _Pile:
         self.parts.append(part)
         self._bytes += sum(column.nbytes for column in part)
         if self._bytes > MOST_BYTES:
-            faces = sum(len(each.sizes) for each in self.parts)
+            polygons = sum(len(each.sizes) for each in self.parts)
             raise InputError(
-                f"a mesh may take {MOST_BYTES >> 20:,} MiB, and the first {faces:,} faces have filled that; "
+                f"a mesh may take {MOST_BYTES >> 20:,} MiB, and the first {polygons:,} polygons have filled that; "
                 "narrow the domain"
             )
 
@@ -62,29 +62,29 @@ class _Pile:
 
 
 def traced(problem: Problem, scores: Array, jobs: int) -> Sections:
-    """All faces on which the best score changes hands. The problem's hull must be a box, which rows may cut."""
-    engine, pile = Engine(problem), _Pile(problem, scores)
-    with closing(_exact_steps(problem, pile)) as steps:
+    """All polygons on which the best score changes hands. The problem's hull must be a box, which rows may cut."""
+    engine, sections = Engine(problem), _SectionList(problem, scores)
+    with closing(_exact_steps(problem, sections)) as steps:
         while not engine.wants_kernel():  # a small set is done before the kernel would have loaded
             began = time.monotonic()
             if next(steps, True):
-                return Sections.joined(pile.parts)
+                return Sections.joined(sections.parts)
             engine.exact_seconds += time.monotonic() - began
         if found := _filtered(problem, scores, jobs):
             return found
         deque(steps, 0)
-    return Sections.joined(pile.parts)
+    return Sections.joined(sections.parts)
 
 
-def _exact_steps(problem: Problem, pile: _Pile) -> Generator[None, None, None]:
+def _exact_steps(problem: Problem, sections: _SectionList) -> Generator[None, None, None]:
     for batch in Stream(problem):
         yield
-        yield from map(pile.add_exactly, pile.portions(batch.packed))
+        yield from map(sections.add_exactly, sections.portions(batch.packed))
 
 
 def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
     """None if the kernel cannot be used."""
-    pile, regions = _Pile(problem, scores), []
+    sections, regions = _SectionList(problem, scores), []
     for winner in range(len(scores) - 1):
         gaps = np.delete(scores[winner] - scores, winner, axis=0)
         domain = replace(problem.domain, where=tuple(Comparison(tuple(gap[:-1]), gap[-1]) for gap in gaps))
@@ -92,17 +92,17 @@ def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
             return None
         with closing(_shared_out(walk, jobs)) as pieces:
             for part, packed in pieces:
-                pile.add(part)
+                sections.add(part)
                 regions.append(packed)
     if len(unproved := np.unique(np.concatenate(regions), axis=0)):
         names = as_text(unproved)
-        for k, part in enumerate(pile.parts):
+        for k, part in enumerate(sections.parts):
             is_redone = names[np.searchsorted(names[:-1], own := as_text(part.regions))] == own
-            pile.parts[k] = part.picked(np.flatnonzero(~is_redone)) if is_redone.any() else part
-    for some in pile.portions(unproved):
+            sections.parts[k] = part.picked(np.flatnonzero(~is_redone)) if is_redone.any() else part
+    for some in sections.portions(unproved):
         with problem.derived(Fallbacks).timed(UNPROVED):
-            pile.add_exactly(some)
-    return Sections.joined(pile.parts)
+            sections.add_exactly(some)
+    return Sections.joined(sections.parts)
 
 
 def _shared_out(whole: "SectionWalk", jobs: int) -> Generator[tuple[Sections, Array], None, None]:
