@@ -299,6 +299,12 @@ def test_a_mesh_past_the_limit_is_refused(engine, monkeypatch):
         pspace.level_set(octahedron(), 1, domain=BOX, engine=engine)
 
 
+def test_much_exact_work_is_explained(monkeypatch):
+    monkeypatch.setattr("pspace.support.fallbacks.SLOW_SECONDS", 0)
+    with pytest.warns(pspace.PspaceWarning, match="a slightly different level helps"):
+        pspace.level_set(octahedron(), 2, domain=pspace.box([(-2, 2)]), engine="compiled")
+
+
 def read_back(path):
     """The vertices, and the lists of them. It follows a PLY file's header."""
     if path.suffix == ".obj":
