@@ -1,11 +1,10 @@
 """The search for a level set's polygons: the kernel proves those that it can, and exact arithmetic does the rest."""
 
-import queue
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -21,7 +20,8 @@ from pspace.search.engines import Engine, section_walk
 from pspace.search.sections import Sections
 from pspace.support.errors import InputError
 from pspace.support.fallbacks import Fallbacks
-from pspace.support.stopping import giving_up_when
+from pspace.support.pace import SLICE_SECONDS
+from pspace.support.stopping import give_up_if_asked, giving_up_when
 from pspace.views.levels.exact import exact_sections
 from pspace.views.levels.stitching import as_text
 
@@ -85,15 +85,17 @@ def _exact_steps(problem: Problem, sections: _SectionList) -> Generator[None, No
 def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
     """None if the kernel cannot be used."""
     sections, regions = _SectionList(problem, scores), []
+
+    def take(part: Sections, unproved: Array) -> None:
+        sections.add(part)
+        regions.append(unproved)
+
     for winner in range(len(scores) - 1):
         gaps = np.delete(scores[winner] - scores, winner, axis=0)
         domain = replace(problem.domain, where=tuple(Comparison(tuple(gap[:-1]), gap[-1]) for gap in gaps))
         if not (walk := section_walk(Problem(problem.network, domain, problem.engine), winner)):
             return None
-        with closing(_shared_out(walk, jobs)) as pieces:
-            for part, packed in pieces:
-                sections.add(part)
-                regions.append(packed)
+        _share_out(walk, jobs, take)
     if len(unproved := np.unique(np.concatenate(regions), axis=0)):
         names = as_text(unproved)
         for k, part in enumerate(sections.parts):
@@ -105,42 +107,27 @@ def _filtered(problem: Problem, scores: Array, jobs: int) -> Sections | None:
     return Sections.joined(sections.parts)
 
 
-def _shared_out(whole: "SectionWalk", jobs: int) -> Generator[tuple[Sections, Array], None, None]:
-    """The pieces of a walk. The kernel runs outside the interpreter's lock, so the workers are threads."""
-    results: queue.Queue[tuple[Sections, Array] | BaseException | None] = queue.Queue()
-    stop, lock, unfinished = threading.Event(), threading.Lock(), 0
-
-    def start(walk: "SectionWalk") -> None:
-        nonlocal unfinished
-        unfinished += 1
-        pool.submit(work, walk)
+def _share_out(whole: "SectionWalk", jobs: int, take: Callable[[Sections, Array], None]) -> None:
+    """`take` each piece of a walk, one at a time. The kernel runs outside the interpreter's lock, so threads serve."""
+    stop, lock, running = threading.Event(), threading.Lock(), set[Future[None]]()
 
     def work(walk: "SectionWalk") -> None:
-        try:
-            with giving_up_when(stop.is_set):
-                for piece in walk.pieces():
-                    if piece:
-                        results.put(piece)
-                    with lock:
-                        if stop.is_set():
-                            break
-                        if unfinished < jobs and (rest := walk.split()):
-                            start(rest)
-            results.put(None)
-        except BaseException as error:
-            results.put(error)
-
-    pool = ThreadPoolExecutor(jobs, "pspace-level-set")
-    try:
-        start(whole)
-        while unfinished:
-            if isinstance(result := results.get(), BaseException):
-                raise result
-            if result is None:
+        with giving_up_when(stop.is_set):
+            for piece in walk.pieces():
+                give_up_if_asked()
                 with lock:
-                    unfinished -= 1
-            else:
-                yield result
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+                    if piece:
+                        take(*piece)
+                    if sum(not each.done() for each in running.copy()) < jobs and (rest := walk.split()):
+                        running.add(pool.submit(work, rest))
+
+    with ThreadPoolExecutor(jobs, "pspace-level-set") as pool:
+        try:
+            with lock:
+                running.add(pool.submit(work, whole))
+            while running:  # the wait is short, since a walk that is split off meanwhile may fail
+                for ended in wait(running.copy(), SLICE_SECONDS, FIRST_COMPLETED).done:
+                    running.remove(ended)
+                    ended.result()
+        finally:
+            stop.set()
