@@ -14,10 +14,10 @@ from pspace.search.folding import fold, worth
 
 BODIES = ["plain", "residual", "pooled", "averaged", "grouped", "linear", "concatenated", "leaky"]
 WEIGHTS = ["float32", "ternary", "thirds", "no-bias", "badly-scaled"]
-SHAPE = (1, 2, 4, 4)
+SHAPE, WIDE_SHAPE = (1, 2, 4, 4), (1, 4, 4, 4)
 
 
-def convolutional(body, weights, seed, *, operators=True):
+def convolutional(body, weights, seed, *, operators=True, shape=SHAPE):
     """With `operators`, each convolution is kept as one, however small. Otherwise each is written out."""
     generator = np.random.default_rng(seed)
 
@@ -39,7 +39,7 @@ def convolutional(body, weights, seed, *, operators=True):
         return ops.multiply(x, numbers(x.shape[1], 1, 1))
 
     with mock.patch.object(tracer, "LARGE_CONVOLUTION", 0 if operators else np.inf):
-        (x,) = (recorder := tracer.Tracer([SHAPE])).inputs
+        (x,) = (recorder := tracer.Tracer([shape])).inputs
         x = ops.rectify(convolve(x, 2), np.array(0.125 if body == "leaky" else 0))
         if body == "residual":
             x = ops.rectify(ops.add(x, scaled(convolve(ops.rectify(scaled(convolve(x, 1))), 2))))
@@ -74,9 +74,17 @@ def image_slice(seed, dimension, side, *, flat=False):
     return pspace.through(images(seed, dimension + 1, flat=flat), [(0, side)])
 
 
+def image_ball(seed, radius, *, flat=False):
+    """Around an image of the `WIDE_SHAPE`, and clipped, so that its sides have several lengths."""
+    image = np.concatenate(images(seed, 2, flat=flat)).astype(object) + Fraction(1, 255)
+    lows = [Fraction(shade) - Fraction(radius) / (1 + 2 * (place % 5 == 0)) for place, shade in enumerate(image)]
+    return pspace.box([(low, Fraction(shade) + Fraction(radius)) for low, shade in zip(lows, image, strict=True)])
+
+
 def fold_small_networks(monkeypatch, *, again=False, coarsely=False):
     """Folding `again` cuts any cell with more than a few open units. Folding `coarsely` leaves large doubts."""
     monkeypatch.setattr(worth, "LARGE_CONVOLUTIONAL", 0)
+    monkeypatch.setattr(worth, "LARGE_WIDE", 0)
     if again:
         monkeypatch.setattr(fold, "MOST_VARIABLES", 10)
         monkeypatch.setattr(fold, "CUTS", 2)

@@ -12,7 +12,7 @@ from pspace.exact.forms import opposite
 from pspace.exact.matrix import Matrix, independent_rows
 from pspace.exact.rationals import Array, Vector
 from pspace.exact.simplex import Polyhedron
-from pspace.model.circuit import Circuit
+from pspace.model.circuit import Circuit, RecentSums
 from pspace.model.condition import required_bits, with_condition
 from pspace.model.domain import Domain, restricted
 from pspace.model.hull import Hull
@@ -94,6 +94,10 @@ class Problem:
         return self.circuit.seed([*self.axes, self.dimension])
 
     @cached_property
+    def recent_sums(self) -> RecentSums:
+        return RecentSums(self.circuit, self.seed)
+
+    @cached_property
     def search_hull(self) -> Hull:
         """The domain in the axes, with its embedding in the hull."""
         columns = [*self.axes, self.dimension]
@@ -137,5 +141,5 @@ def in_turn(problems: Iterable[Problem]) -> Iterator[Problem]:
     for problem in problems:
         yield problem
         problem._derived = {}
-        for name in ("circuit", "seed", "search_hull", "root"):
+        for name in ("circuit", "seed", "recent_sums", "search_hull", "root"):
             vars(problem).pop(name, None)

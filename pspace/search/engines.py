@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from pspace.exact.rationals import Array
 from pspace.model.problem import Problem
-from pspace.search.folding.worth import MOST_DIMENSIONS, is_worth_folding
+from pspace.search.folding.worth import is_worth_folding
 from pspace.support.errors import BudgetError, InputError, KernelError
 from pspace.support.fallbacks import Fallbacks
 from pspace.support.memory import require_memory
@@ -78,8 +78,8 @@ def _may_write_out(problem: Problem) -> bool:
     if all(layer.weights.may_write_out for layer in (*problem.network.hidden, problem.network.output)):
         return True
     warn(
-        f"with convolutions of this size, the kernel needs a small bounded domain of at most {MOST_DIMENSIONS} "
-        "dimensions, such as a slice through a few images; going on in exact arithmetic, which is far slower"
+        "with convolutions of this size, the kernel needs a small bounded domain, such as a slice through a few images "
+        "or a smaller ball; going on in exact arithmetic, which is far slower"
     )
     return False
 

@@ -1,17 +1,21 @@
-"""What a few random points prove about the number of regions, where the search is too slow to reach even one."""
+"""What a few random points and the first layer prove, where the search is too slow to reach even one region."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.integers import common_denominator
+from pspace.exact.rationals import Array
+from pspace.model.circuit import Stage
 from pspace.model.problem import Problem
 from pspace.search.descents import HEAVIEST
 
 MOST_POINTS, PRODUCTS = 256, 2_000_000
 STEPS = 2**20
+MOST_APART = 900  # so that the bound is within the range of floats
 
 
 class Glimpse(NamedTuple):
@@ -38,8 +42,28 @@ def glimpse(problem: Problem, seed: int = 0) -> Glimpse:
         bits = stage.maxima.winners(sums.T).T if stage.maxima else sums > 0
         nodes = stage.fire(nodes, sums, bits)
         signs.append(bits[sums.astype(bool).all(axis=1) & (stage.maxima is None)].astype(bool))
-    changing = (found := np.concatenate(signs))[found.any(axis=1) & ~found.all(axis=1)]
-    least, likely, term = len({*map(bytes, changing.T)}), 1.0, 1.0
-    for k in range(min(len(changing), problem.dimension)):
-        likely += (term := term * (len(changing) - k) / (k + 1))
+    changes = [bits[bits.any(axis=1) & ~bits.all(axis=1)] for bits in signs]
+    cutting, apart = _first_cuts(circuit.hidden[0], sides)
+    least, likely, term = max(len({*map(bytes, np.concatenate(changes).T)}), 1 << apart), 1.0, 1.0
+    # Later layers are taken to hide as many of their changes from the points as the first does.
+    changing = sum(map(len, changes[1:])) * max(cutting, 1) // max(len(changes[0]), 1) + cutting
+    for k in range(min(changing := min(changing, problem.neurons), problem.dimension)):
+        likely += (term := term * (changing - k) / (k + 1))
     return Glimpse(least, max(least, math.ceil(min(likely, HEAVIEST))))
+
+
+def _first_cuts(stage: Stage, sides: Array) -> tuple[int, int]:
+    """How many neurons of the first layer cut a box, and the number of some of those that share no coordinate.
+
+    Lemma: k such neurons take their signs independently, so there are at least 2^k proper regions.
+    """
+    if stage.maxima or not stage.direct.may_write_out:
+        return 0, 0
+    weights = stage.direct.written_out()
+    middles = weights.numerators_times(sides[:, :1] + sides[:, 1:])
+    reaches = replace(weights, integers=abs(weights.numerators)).numerators_times(sides[:, 1:] - sides[:, :1])
+    cutting, apart, is_read = np.flatnonzero(abs(middles) < reaches), 0, np.zeros(len(sides), bool)
+    for start, stop in np.searchsorted(weights.rows, [cutting, cutting + 1]).T.tolist():
+        if not is_read[columns := weights.columns[start:stop]].any():
+            is_read[columns], is_read[-1], apart = True, False, apart + 1  # all may read the constant
+    return len(cutting), min(apart, MOST_APART)

@@ -24,6 +24,12 @@ def searching_within(budget: int | None) -> Iterator[None]:
         _budget.reset(token)
 
 
+def allowed_memory(default: int) -> int:
+    """For work that can make do with less."""
+    budget = _budget.get()
+    return default if budget is None else max(budget, UNCOUNTED)
+
+
 def require_memory(needed: int, what: str) -> None:
     """Raises BudgetError if something that is about to be made would not fit."""
     budget = _budget.get()

@@ -128,6 +128,14 @@ def test_a_glimpse_proves_no_more_regions_than_there_are(seed):
     assert glimpse(Problem(networks[0], CUBE), seed).least > 2
 
 
+def test_neurons_that_share_no_input_bound_the_regions_from_below():
+    rows = np.kron(np.identity(40, int), [1, -2])
+    weights = np.vstack([rows, rows[:20] + rows[20:], np.ones((1, 80), int)])  # the later rows share inputs
+    biases = [3] * 10 + [0] * 51  # the first only touch the box
+    network = pspace.Network.from_layers([(weights, biases), (np.ones((1, 61), int), [0])])
+    assert glimpse(Problem(network, CUBE)).least == 2**30
+
+
 def test_a_glimpse_takes_no_point_on_a_hyperplane_for_a_region(monkeypatch):
     monkeypatch.setattr("pspace.search.points.STEPS", 3)  # so that points lie on the grid of the box's thirds
     network = pspace.Network.from_layers([([[1], [-1]], [-1, 1]), ([[1, 1]], [0])])

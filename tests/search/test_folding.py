@@ -1,5 +1,6 @@
 """Folded problems against the reference engine on written-out convolutions, and against the oracle."""
 
+import re
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise, product
@@ -7,7 +8,17 @@ from itertools import pairwise, product
 import numpy as np
 import oracle
 import pytest
-from convolutional import BODIES, WEIGHTS, convolutional, fold_small_networks, image_slice, images
+from convolutional import (
+    BODIES,
+    WEIGHTS,
+    WIDE_SHAPE,
+    convolutional,
+    fold_small_networks,
+    image_ball,
+    image_slice,
+    images,
+)
+from gmpy2 import mpq
 from networks import from_oracle
 
 import pspace
@@ -23,15 +34,17 @@ from pspace.model.problem import Problem
 from pspace.search.descents import descents
 from pspace.search.engines import Engine, is_folded
 from pspace.search.folding import worth
+from pspace.support import memory
+from pspace.support.settings import check_size
 
 WAYS = [{}, {"again": True}, {"coarsely": True}, {"again": True, "coarsely": True}]
 CASES = [*product(BODIES, WEIGHTS)]
 
 
-def both(body, weights, seed, domain):
-    folded = Problem(convolutional(body, weights, seed), domain, "compiled")
+def both(body, weights, seed, domain, **shape):
+    folded = Problem(convolutional(body, weights, seed, **shape), domain, "compiled")
     assert is_folded(folded)
-    return folded, Problem(convolutional(body, weights, seed, operators=False), domain, "reference")
+    return folded, Problem(convolutional(body, weights, seed, operators=False, **shape), domain, "reference")
 
 
 def whole(problem, *span, lower_dimensional=False):
@@ -71,6 +84,83 @@ def test_the_geometry_is_that_of_the_reference(seed, monkeypatch):
     assert_same_geometry(
         *map(whole, both(*CASES[seed], seed, image_slice(seed, 2, "1/12" if flat else "1/6", flat=flat)))
     )
+
+
+def small_ball(body, weights, seed):
+    """The least of some wide balls that has a few regions."""
+    network = convolutional(body, weights, seed, shape=WIDE_SHAPE)
+    balls = (image_ball(seed, Fraction(3, 2) ** step / 800, flat=seed % 4 == 1) for step in range(20))
+    return next(ball for ball in balls if len(whole(Problem(network, ball, "compiled"))) > 5)
+
+
+@pytest.mark.parametrize("seed", [0, 6, 12, 18, 21, 27, 36])
+def test_a_wide_ball_has_the_regions_of_the_reference(seed, monkeypatch):
+    ball = small_ball(*CASES[seed], seed)
+    fold_small_networks(monkeypatch, coarsely=seed == 0)
+    folded, plain = both(*CASES[seed], seed, ball, shape=WIDE_SHAPE)
+    stop = unpack(whole(folded).packed[:12][-1], folded.neurons) + 1
+    expected = whole(plain, 0, stop, lower_dimensional=True)
+    assert listed(whole(folded, 0, stop, lower_dimensional=True)) == listed(expected)
+    assert listed(whole(folded, 0, stop)) == listed(expected.proper())
+
+
+@pytest.mark.parametrize("body", ["pooled", "leaky", "concatenated"])
+def test_a_wide_ball_has_the_geometry_that_it_has_unfolded(body, monkeypatch):
+    """The reference would take minutes for this."""
+    network, ball = convolutional(body, "float32", 2, shape=WIDE_SHAPE), small_ball(body, "float32", 2)
+    plain = whole(Problem(network, ball, "compiled"))
+    tops = plain.maxima(outputs=[1, -2])
+    part = restricted(network, ball, f"y0 - 2 * y1 >= {mpq(np.sort(tops.values)[-3:-1].mean())}")
+    high, asked = listed(whole(Problem(network, part, "compiled"))), {"domain": ball, "engine": "compiled", "jobs": 1}
+    extremes = pspace.measure(network, "max:output=0", **asked).values
+
+    fold_small_networks(monkeypatch)
+    assert is_folded(problem := Problem(network, ball, "compiled"))
+    assert problem.derived(Engine).folds.root.rounded.zonotope
+    assert (ours := whole(problem)).neighbours.tolist() == plain.neighbours.tolist()
+    for first, second in [
+        (ours.enclosures.functions, plain.enclosures.functions),
+        (ours.maxima(outputs=[1, -2]), tops),
+    ]:
+        assert ((first.lower <= second.upper) & (second.lower <= first.upper)).all()
+    assert listed(whole(Problem(network, part, "compiled"))) == high != []
+    assert pspace.measure(network, "max:output=0", **asked).values == extremes
+
+
+def test_a_box_on_which_most_neurons_change_is_not_folded(monkeypatch):
+    fold_small_networks(monkeypatch)
+    monkeypatch.setattr(worth, "MOST_VARIABLES", 20)
+    network = convolutional("plain", "float32", 0, shape=WIDE_SHAPE)
+    assert worth.is_worth_folding(Problem(network, image_ball(0, "1/100")))
+    assert not worth.is_worth_folding(Problem(network, image_ball(0, 10)))
+
+
+@pytest.mark.parametrize("coarsely", [False, True])
+def test_a_folded_search_skips_only_regions_below_the_bar(coarsely, monkeypatch):
+    fold_small_networks(monkeypatch, coarsely=coarsely)
+    folded, plain = both("plain", "float32", 6, image_slice(6, 2, 1))
+    regions, mix = whole(plain), vector([1, -2])
+    tops = regions.maxima(outputs=mix).lower
+    bar = np.sort(tops)[-len(tops) // 8]
+    (stream := Stream(folded)).skip_below([mix], [mpq(bar)])
+    found = {row for batch in stream for row in listed(batch)}
+    assert {row for row, top in zip(listed(regions), tops, strict=True) if top >= bar} <= found
+    assert coarsely or len(found) < len(regions) / 2
+
+
+def test_a_fold_keeps_within_the_memory_budget_or_is_refused(monkeypatch):
+    fold_small_networks(monkeypatch)
+    monkeypatch.setattr(memory, "UNCOUNTED", 0)
+    monkeypatch.setattr("pspace.search.kernel.rounding.require_memory", lambda *_: None)
+    monkeypatch.setattr("pspace.search.kernel.memory.require_memory", lambda *_: None)
+    network, plane = convolutional("residual", "float32", 2), image_slice(2, 2, 1)
+    expected = listed(whole(problem := Problem(network, plane, "compiled")))
+    assert problem.derived(Engine).folds.root.stand_in.is_whole
+    with memory.searching_within(1000), pytest.raises(pspace.BudgetError, match="folding this network needs") as error:
+        whole(Problem(network, plane, "compiled"))
+    with memory.searching_within(check_size(re.search(r"--memory (\S+)", str(error.value))[1], "it")):
+        assert listed(whole(problem := Problem(network, plane, "compiled"))) == expected
+    assert not problem.derived(Engine).folds.root.stand_in.is_whole
 
 
 @pytest.mark.parametrize("again", [False, True])

@@ -15,14 +15,16 @@ from pspace.exact.rationals import Array
 from pspace.model.maxima import Maxima
 from pspace.model.network import Layer
 from pspace.model.problem import Problem
+from pspace.search.folding.budget import most_columns
 from pspace.search.folding.layers import Blocks, FixedLayer, Rows, added, classes
 from pspace.search.folding.places import Places
 from pspace.search.folding.screening import Reach, Screening, screen_maxima, screen_neurons
 from pspace.search.folding.stand_in import Cube, Kept, StandIn
+from pspace.search.folding.worth import MOST_VARIABLES
 
-MOST_VARIABLES, MOST_NUMBERS = 512, 1 << 23  # in a fold, and in one of its layers
+FEW_DIMENSIONS = 6  # in more, a few cuts hardly make a cell smaller
 CUTS = 3  # for each dimension: the open units that make the smaller cells
-LEAST_BITS, MOST_BITS, BLURRED = 60, 480, 2.0**-50
+LEAST_BITS, MOST_BITS = 60, 480
 
 
 class _Precision(NamedTuple):
@@ -57,16 +59,25 @@ class Folder:
                 return found
             self._precision, self._refinements = self._prepared(2 * precision.bits), self._refinements - 1
 
+    def most_variables(self, bits: int) -> list[int]:
+        """From each layer on, within this thread's memory budget. The least leaves room to cut a cell and its part."""
+        dimension = self.problem.dimension
+        least = dimension + 1 + min(2 * CUTS * dimension, MOST_VARIABLES)
+        columns = most_columns(self.layers, self.problem.network.inputs, bits, least)
+        return [min(each - dimension - 1, MOST_VARIABLES) for each in columns]
+
     def _prepared(self, bits: int) -> _Precision:
-        bits, inputs = min(bits, MOST_BITS), (self.problem.hull.embedding @ self.cube.change).lowest_terms()
+        bits, inputs = min(bits, MOST_BITS), self.cube.inputs
+        self.most_variables(bits)  # refuses what cannot fit
         starts = [0, *(inputs.shape[0] + first for first in self.firsts)]
         layers = [FixedLayer(layer, starts, self.cube.unit, bits) for layer in self.layers]
-        return _Precision(bits, Rows.of(inputs.dense_numerators(), inputs.denominator, bits), layers)
+        return _Precision(bits, Rows.of(inputs, bits), layers)
 
 
 class _Pass:
     def __init__(self, folder: Folder, precision: _Precision, points: Enclosure, decided: int) -> None:
         self._folder, self._precision, self._decided = folder, precision, decided
+        self._most_variables = folder.most_variables(precision.bits)
         self._reach = Reach(points, np.zeros(0), np.zeros(0))
         self._fixed = np.zeros(folder.problem.neurons, np.uint8)
         self._kept: list[Kept] = []
@@ -79,7 +90,7 @@ class _Pass:
         blocks: list[Rows | None] = [self._precision.inputs]
         for stage in range(len(folder.problem.network.hidden)):
             sums, found = self._screened(stage, blocks)
-            if may_refine and _is_blurred(sums, found.units[found.units >= 0]):
+            if may_refine and _is_blurred(sums, found.units[found.units >= 0], folder.problem.dimension):
                 return None
             leaked = leak(sums) if (leak := layers[stage].slopes) else None
             twins = classes(_signatures(found.units, [sums, leaked] if leaked else [sums]))
@@ -125,11 +136,11 @@ class _Pass:
     def _early_end(self, stage: int) -> int | None:
         """Where to stop, if the units that are open so far, or likely to be, are too many."""
         folder, fresh = self._folder, self._starts[self._starts >= self._decided]
-        if len(fresh) <= (cuts := CUTS * folder.problem.dimension):
+        if len(fresh) <= (cuts := CUTS * min(folder.problem.dimension, FEW_DIMENSIONS)):
             return None
-        seen, widest = folder.firsts[stage + 1] - self._decided, max(layer.width for layer in folder.layers[stage:])
+        seen = folder.firsts[stage + 1] - self._decided
         likely = len(fresh) * (folder.firsts[-1] - self._decided) / seen * (len(fresh) > MOST_VARIABLES / 8)
-        if len(self._starts) <= min(MOST_VARIABLES, MOST_NUMBERS / widest) and likely <= 4 * MOST_VARIABLES:
+        if len(self._starts) <= self._most_variables[stage] and likely <= 4 * MOST_VARIABLES:
             return None
         maxima = folder.problem.network.maxima
         unit = int(maxima.unit_of(fresh[cuts])) if maxima else -1
@@ -185,5 +196,6 @@ def _signatures(units: Array, parts: list[Rows]) -> Array:
     return np.hstack([np.where(units < 0, -1, part.names[units]) for part in parts])
 
 
-def _is_blurred(sums: Rows, rows: Array) -> bool:
-    return bool((sums.numbers.errors[rows] > BLURRED * sums.numbers.sizes[rows]).any())
+def _is_blurred(sums: Rows, rows: Array, dimension: int) -> bool:
+    """Whether their errors are more than the kernel's own rounding."""
+    return bool((sums.numbers.errors[rows] > (dimension + 2) * 2.0**-52 * sums.numbers.sizes[rows]).any())

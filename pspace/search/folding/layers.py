@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
@@ -25,8 +26,15 @@ class Rows(NamedTuple):
     names: Array
 
     @staticmethod
-    def of(numerators: Array, denominator: int, bits: int) -> "Rows":
-        return _named(FixedPoint.of(numerators, denominator, bits), _exact_classes(numerators))
+    def of(matrix: Matrix, bits: int) -> "Rows":
+        """Each row's entries are rounded side by side and then spread, since a wide box's are nearly all zeros."""
+        at = matrix.rows, _ranks(matrix)
+        entries, columns = np.zeros((2, matrix.shape[0], at[1].max(initial=0) + 1), object)
+        entries[at], columns[at] = matrix.numerators, matrix.columns
+        numbers = FixedPoint.of(entries, matrix.denominator, bits)
+        limbs = np.zeros((len(numbers.limbs), *matrix.shape), np.int16)
+        limbs[:, matrix.rows, matrix.columns] = numbers.limbs[:, at[0], at[1]]
+        return _named(replace(numbers, limbs=limbs), _exact_classes(np.hstack([entries, columns])))
 
     def picked(self, rows: Array) -> "Rows":
         """Row -1 is zero."""
@@ -66,7 +74,7 @@ class FixedLayer:
         self._terms = self._prepared(layer.weights)
         biases = ScaledVector.of(layer.biases)
         tops, bottom = times(biases.numerators, int(unit.denominator)), biases.denominator * int(unit.numerator)
-        self._biases = [Rows.of(tops[:, None], bottom, bits)] if any(layer.biases) else []
+        self._biases = [Rows.of(Matrix.over(tops[:, None], bottom), bits)] if any(layer.biases) else []
         self.slopes: Callable[[Rows], Rows] | None = None
         if any(layer.slopes):
             slopes, places = ScaledVector.of(layer.slopes), np.arange(layer.width)
@@ -75,7 +83,7 @@ class FixedLayer:
 
     def sums(self, blocks: Blocks) -> Rows:
         terms = [term(blocks) for term in self._terms] + self._biases
-        return added(terms, self._bits) if terms else Rows.of(np.zeros((self._width, 1), int), 1, self._bits)
+        return added(terms, self._bits) if terms else Rows.of(Matrix.assemble((self._width, 1), []), self._bits)
 
     def _prepared(self, weights: Matrix) -> list[Callable[[Blocks], Rows]]:
         """Functions whose results add up to the product with some weights."""
@@ -126,7 +134,7 @@ def _product_with(matrix: Matrix, bits: int) -> Callable[[Rows], Rows]:
         taps = np.arange(width).reshape(1, -1, 1)
         return _Convolver(Convolution(matrix.dense_numerators()[None], matrix.denominator, taps), bits)
     kinds, parts = np.frexp(lengths - 1)[1], []  # rows of about one length go together
-    ranks = np.arange(matrix.size) - np.searchsorted(matrix.rows, matrix.rows)
+    ranks = _ranks(matrix)
     for kind in np.unique(kinds[matrix.rows]):
         own, entries = np.flatnonzero((kinds == kind) & (lengths > 0)), kinds[matrix.rows] == kind
         places, shape = _places(own, np.arange(len(own)), height), (len(own), lengths[own].max())
@@ -138,6 +146,11 @@ def _product_with(matrix: Matrix, bits: int) -> Callable[[Rows], Rows]:
     if len(parts) == 1 and lengths.all():
         return parts[0][0]
     return lambda rows: added([convolver(rows).picked(places) for convolver, places in parts], bits)
+
+
+def _ranks(matrix: Matrix) -> Array:
+    """Of each entry, within its row."""
+    return np.asarray(np.arange(matrix.size) - np.searchsorted(matrix.rows, matrix.rows))
 
 
 def _places(rows: Array, values: Array, height: int) -> Array:

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.enclosure import Enclosure
 from pspace.exact.fixed_point import FixedPoint
-from pspace.exact.matrix import Matrix, inverse
-from pspace.exact.rationals import Array
+from pspace.exact.integers import common_denominator
+from pspace.exact.matrix import Matrix
+from pspace.exact.rationals import Array, Vector, rational
 from pspace.model.circuit import RecentSums
 from pspace.model.domain import Domain
 from pspace.model.maxima import Maxima
@@ -24,21 +25,16 @@ from pspace.search.reference import Node, Search
 class Cube(NamedTuple):
     """A box around a bounded domain. If that is no box, its sides become rows, and the `extra_walls` touch no region.
 
-    A fold's first columns are the constant and the kernel's coordinates on the box, all times a `unit` of at most 1
-    that makes the inputs' weights dyadic. `change` turns them into the hull coordinates and the constant.
+    A fold's first columns are the constant and the distances from the box's middle, each over a power of two that is
+    no less than its radius. All are times a `unit` of at most 1 that makes the inputs' weights dyadic.
     """
 
     domain: Domain
-    change: Matrix
+    inputs: Matrix  # the network's, as forms in those columns
+    to_columns: Matrix  # from the hull coordinates and the constant
+    points: Enclosure  # one that encloses all
     unit: mpq
     extra_walls: int
-
-    @property
-    def points(self) -> Enclosure:
-        """One that encloses all."""
-        constant = np.identity(self.change.shape[1])[:1]
-        whole: Enclosure = Enclosure(constant, 1 - constant) * self.unit
-        return whole
 
     @staticmethod
     def around(problem: Problem) -> "Cube":
@@ -48,10 +44,23 @@ class Cube(NamedTuple):
             ends = [[_extreme(problem, axis, sign) for sign in (-1, 1)] for axis in range(size)]
             domain = Domain(tuple((2 * lo - hi, 2 * hi - lo) for lo, hi in ends), (*hull.side_forms(), *hull.rows))
         lows, highs = np.array(domain.sides, object).T
-        change = np.vstack([np.column_stack([(lows + highs) / 2, np.diag((highs - lows) / 2)]), [1, *[0] * size]])
-        denominator = (hull.embedding @ Matrix.of(change)).lowest_terms().denominator
-        unit = mpq(1 << denominator.bit_length() - 1, denominator)
-        return Cube(domain, Matrix.of(change / unit), unit, 0 if hull.is_box else 2 * size)
+        middles, radii = (lows + highs) / 2, (highs - lows) / 2
+        constant_first = Matrix.selection([size, *range(size)], size + 1)
+        powers = np.array([mpq(2) ** (r.numerator.bit_length() - r.denominator.bit_length() + 1) for r in radii])
+        inputs = (hull.embedding @ (_rescaling(powers, middles, mpq(1)) @ constant_first.transposed())).lowest_terms()
+        unit = mpq(1 << inputs.denominator.bit_length() - 1, inputs.denominator)
+        inputs = replace(inputs, denominator=1 << inputs.denominator.bit_length() - 1)
+        to_columns = constant_first @ _rescaling(1 / powers, -middles / powers, unit)
+        reach = Enclosure.of(np.append(0, radii / powers)[None]).upper
+        points = Enclosure(np.eye(1, size + 1), reach) * unit
+        return Cube(domain, inputs, to_columns, points, unit, 0 if hull.is_box else 2 * size)
+
+
+def _rescaling(scales: Array, shifts: Array, unit: mpq) -> Matrix:
+    """Each coordinate times its scale, plus its shift, and then the constant. All are times a `unit`."""
+    size, (numerators, denominator) = len(scales), common_denominator(np.array([*scales, 1, *shifts]) * unit)
+    rows, columns = np.r_[: size + 1, :size], np.r_[: size + 1, [size] * size]
+    return Matrix.summing((size + 1, size + 1), rows, columns, numerators, denominator)
 
 
 def _extreme(problem: Problem, axis: int, sign: int) -> mpq:
@@ -73,7 +82,8 @@ class StandIn(Problem):
     """A network of the neurons that a fold kept, on the cube. Its `circuit` has rounded weights, for the kernel alone.
 
     Under any pattern, a neuron's true form is its weights times the true forms that it reads, plus a form whose 1-norm
-    in the cube's coordinates is at most its entry of `doubts`. The outputs' entries come last.
+    in the cube's coordinates is at most its entry of `doubts`. The outputs' entries come last. Whatever the kernel
+    cannot prove is settled by `recent_sums`, which are the true network's.
     """
 
     doubts: Array
@@ -81,8 +91,8 @@ class StandIn(Problem):
     def __init__(self, problem: Problem, cube: Cube, layers: Sequence[Kept], variables: Array, places: Places) -> None:
         """For each neuron, `variables` has the column in which its node is a term, and the exponent of that term."""
         self.places, self.extra_walls, self.is_whole = places, cube.extra_walls, not places.free
-        self.true_sums = TrueSums(problem, places, [(kept.stage, kept.neurons) for kept in layers[:-1]])
-        self.to_columns, true = inverse(cube.change), (*problem.network.hidden, problem.network.output)
+        self.recent_sums = TrueSums(problem, places, [(kept.stage, kept.neurons) for kept in layers[:-1]])
+        self.to_columns, true = cube.to_columns, (*problem.network.hidden, problem.network.output)
         built, doubts = list[Layer](), list[Array]()
         for kept in layers:
             integers, doubt = _with_a_constant(kept.sums)
@@ -112,15 +122,22 @@ class StandIn(Problem):
 
     def neuron_forms(self, pattern: Sequence[int]) -> Iterator[list[int]]:
         """The true ones."""
-        found = self.true_sums.up_to(self.neurons - 1, tuple(pattern))
+        found = self.recent_sums.up_to(self.neurons - 1, tuple(pattern))
         for stage, (_, sums) in zip(self.circuit.hidden, found, strict=True):
             yield from stage.tests(sums, pattern).tolist()
+
+    def with_lower_bars(self, weights: Sequence[Vector], bars: Sequence[Any]) -> tuple[Sequence[Vector], list[Any]]:
+        """Lemma: a mix of the true outputs is below its bar wherever that of the stand-in's is below the new one."""
+        doubts = np.array([*map(mpq, self.doubts[self.neurons :])] if weights else [])
+        pairs = zip(bars, (abs(np.array(mix)) @ doubts for mix in weights), strict=True)
+        return weights, [bar if abs(bar) == math.inf else rational(bar) - doubt for bar, doubt in pairs]
 
     def output_errors(self, nodes: Array) -> Enclosure:
         """Around zero, what the outputs' doubts may add to the forms of some nodes, in the hull coordinates."""
         doubts = self.doubts[nodes] * (nodes >= self.neurons)
-        largest = Enclosure.of(abs(self.to_columns.dense()).max(axis=0))
-        return Enclosure(0 * doubts, doubts)[:, None] * largest
+        change, largest = self.to_columns, np.zeros(self.dimension + 1, object)
+        np.maximum.at(largest, change.columns, abs(change.numerators))
+        return Enclosure(0 * doubts, doubts)[:, None] * Enclosure.of(largest * mpq(1, change.denominator))
 
 
 class TrueSums(RecentSums):
@@ -137,7 +154,7 @@ class TrueSums(RecentSums):
         if count > len(found) or bits != known[: len(bits)]:
             places, small = self._places, np.zeros((1, self._firsts[-1]), np.uint8)
             small[0, : len(bits)] = bits
-            true = self._problem.derived(_recent_sums).up_to(places.kept[node], tuple(places.bits(small).tobytes()))
+            true = self._problem.recent_sums.up_to(places.kept[node], tuple(places.bits(small).tobytes()))
             found = [(true[0][0], true[stage][1][neurons]) for stage, neurons in self._layers[:count]]
             self._last = bits, found
         return found[:count]
@@ -151,13 +168,9 @@ class StandInSearch(Search):
     def children(self, node: Node) -> list[Node]:
         stages = self.problem.circuit.hidden
         if len(node.bits) == stages[node.stage].first + stages[node.stage].width:
-            _, sums = self.problem.true_sums.up_to(len(node.bits), node.bits)[-1]
+            _, sums = self.problem.recent_sums.up_to(len(node.bits), node.bits)[-1]
             node = node._replace(stage=node.stage + 1, sums=sums)
         return super().children(node)
-
-
-def _recent_sums(problem: Problem) -> RecentSums:
-    return RecentSums(problem.circuit, problem.seed)
 
 
 def _with_a_constant(sums: FixedPoint) -> tuple[Array, Array]:

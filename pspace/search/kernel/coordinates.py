@@ -100,6 +100,8 @@ def coordinates_of(
     """
     if not problem.axes or not problem.neurons:
         return None
+    if problem.doubts is not None:  # they hold in no other coordinates
+        return cube(problem)
     hull, sources = problem.hull, problem.dimension + 1
     biased = any((stage.direct.columns == problem.dimension).any() for stage in problem.circuit.hidden)
     is_plain = hull.is_box and not hull.rows and (abs(hull.cube[0]) + hull.cube[1]).max() <= FAR * hull.cube[2]

@@ -11,7 +11,6 @@ import numpy as np
 from pspace.exact.forms import hyperplane_of, opposite
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector, vector
-from pspace.model.circuit import RecentSums
 from pspace.model.patterns import pack, position_of
 from pspace.model.problem import Problem
 from pspace.search.kernel import layout, obstacles
@@ -207,7 +206,7 @@ class ExactPrefix:
     """Exact cells and forms along a pattern."""
 
     def __init__(self, problem: Problem) -> None:
-        self._problem, self.sums = problem, RecentSums(problem.circuit, problem.seed)
+        self._problem = problem
 
     def form(self, neuron: int) -> list[int]:
         """A neuron's test under the bits of the last `node`."""
@@ -216,7 +215,7 @@ class ExactPrefix:
     def node(self, bits: tuple[int, ...], walls: list[int], length: int) -> Node:
         """The first `length` of some bits, with the cell that the neurons `walls` alone cut out under them all."""
         circuit, cell = self._problem.circuit, self._problem.root
-        stages, senses = self.sums.up_to(min(length, circuit.neurons - 1), bits), circuit.senses(bits)
+        stages, senses = self._problem.recent_sums.up_to(min(length, circuit.neurons - 1), bits), circuit.senses(bits)
         tests = [stage.tests(sums, bits) for stage, (_, sums) in zip(circuit.hidden, stages, strict=False)]
         self._forms = np.concatenate(tests)
         for neuron in walls:

@@ -118,7 +118,7 @@ def _in_order(packed: Array) -> Array:
 
 
 class FoldedSearch:
-    """It serves in the place of a `CompiledSearch`, but skips no regions for its `objectives`, and lists all."""
+    """It serves in the place of a `CompiledSearch`, but lists all the regions that it does not skip."""
 
     may_count, is_long, unlisted = False, False, 0
 
@@ -162,6 +162,7 @@ class FoldedSearch:
             return
         places, decisions, abstentions = kernel.problem.places, self._kernel.decisions, self._kernel.abstentions
         self._current = kernel, (search := kernel.search(start, stop, lower_dimensional=self._lower_dimensional))
+        search.objectives = kernel.problem.with_lower_bars(*self.objectives)
         for small, dimensions, _ in kernel.regions(search):
             self._kernel.decisions = decisions + kernel.decisions
             self._kernel.abstentions = abstentions + kernel.abstentions
@@ -170,6 +171,7 @@ class FoldedSearch:
                 if len(packed := places.widened(small[rows])):
                     self.position = unpack(packed[-1], len(places.fixed)) + 1
                 yield packed, dimensions[rows]
+            search.objectives = kernel.problem.with_lower_bars(*self.objectives)
             if self.stop != known_stop:
                 search.stop = kernel.fold.within(0, known_stop := self.stop)[1]
         self._current = None

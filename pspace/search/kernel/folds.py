@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,22 +18,19 @@ from pspace.exact.rationals import Array
 from pspace.exact.vertices import DoubleDescription
 from pspace.model.patterns import bits_of, pack, unpack
 from pspace.model.problem import Problem
-from pspace.search.folding.fold import Folder
+from pspace.search.folding.budget import CACHE_SHARE, room
+from pspace.search.folding.fold import FEW_DIMENSIONS, Folder
 from pspace.search.folding.stand_in import StandIn, StandInSearch
 from pspace.search.kernel import walk
-from pspace.search.kernel.coordinates import cube, domain_rows
+from pspace.search.kernel.coordinates import cube, domain_rows, reduced
 from pspace.search.kernel.queries import CompiledSearch, Kernel
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.reference import Search
 from pspace.support.blas import one_thread
 
-if TYPE_CHECKING:
-    from pspace.search.kernel.geometry import Geometry
-
 T = TypeVar("T")
 
-FEW_DIMENSIONS = 6  # in more, a few cuts hardly make a cell smaller
-RECENT_WEIGHTS = 1 << 21  # of the stand-ins that are kept for another visit
+WEIGHT_BYTES = 32  # of a stand-in, in all its forms
 
 
 class Fold(NamedTuple):
@@ -49,7 +46,7 @@ class Fold(NamedTuple):
     def size(self) -> int:
         """Its memory, in about that of one weight."""
         neurons, fixed = self.stand_in.neurons, self.stand_in.places.fixed
-        return 1000 + neurons * (neurons + self.rounded.outputs) + len(fixed) // 8
+        return 1000 + neurons * (neurons + self.rounded.outputs + self.stand_in.dimension) + len(fixed) // 8
 
     def within(self, start: int, stop: int) -> tuple[int, int]:
         """The range of the stand-in's positions that lead to those of this cell in some range."""
@@ -68,7 +65,7 @@ class Recent(Generic[T]):
             self._items[key] = (made := make()), size(made)
             self._size += self._items[key][1]
         self._items.move_to_end(key)
-        while self._size > RECENT_WEIGHTS and len(self._items) > 1:
+        while self._size * WEIGHT_BYTES > CACHE_SHARE * room() and len(self._items) > 1:
             self._size -= self._items.popitem(last=False)[1][1]
         return self._items[key][0]
 
@@ -95,7 +92,10 @@ class Folds:
     def _made(self, start: int, decided: int, points: Enclosure) -> Fold | None:
         with suppress(OverflowError), one_thread():
             stand_in = self._folder.fold(points, decided)
-            if rounded := round_problem(stand_in, cube(stand_in)):
+            if not (stand_in.is_whole or stand_in.dimension <= FEW_DIMENSIONS):
+                return None
+            fewer = reduced(stand_in, whole) if (whole := cube(stand_in)).is_wide else None
+            if rounded := (fewer and round_problem(stand_in, fewer)) or round_problem(stand_in, whole):
                 return Fold(start, start + (1 << len(stand_in.places.fixed) - decided), points, stand_in, rounded)
         return None
 
@@ -104,20 +104,17 @@ def prepare(problem: Problem) -> Folds | None:
     """Load the walk, and fold on the whole domain. None if folding does not help."""
     walk.compiled_walk(problem.dimension + 1)
     with suppress(OverflowError):
-        root = (folds := Folds(problem)).root
-        if root and (root.stand_in.is_whole or problem.dimension <= FEW_DIMENSIONS):
+        if (folds := Folds(problem)).root:
             return folds
     return None
 
 
 class StandInKernel(Kernel):
-    """Whatever it cannot prove is settled by the true network's sums."""
-
     problem: StandIn
 
     def __init__(self, fold: Fold) -> None:
         super().__init__(fold.stand_in, fold.rounded)
-        self.fold, self.prefix.sums = fold, fold.stand_in.true_sums
+        self.fold = fold
         self._cells: dict[bool, list[tuple[int, bool]]] = {}
 
     def regions(self, search: CompiledSearch) -> Iterator[tuple[Array, Array, int]]:
@@ -166,11 +163,3 @@ class StandInKernel(Kernel):
     @cached_property
     def _unconditioned(self) -> "StandInKernel":
         return StandInKernel(self.fold._replace(rounded=replace(self.rounded, required=())))
-
-    def _geometry(self, precise: bool) -> "Geometry | None":
-        from pspace.search.kernel.geometry import Geometry
-
-        if not precise:
-            return super()._geometry(precise)
-        rounded = round_problem(self.problem, self.rounded.coordinates, precise=True)
-        return Geometry(StandInKernel(self.fold._replace(rounded=rounded))) if rounded else None

@@ -182,7 +182,7 @@ class WalkMemory:
         count, weights, lengths = pitch, self.walk["free"], self.walk["free"]
         if found:
             dimension = len(found.weights)
-            count = -(-dimension // 16) * 16
+            count = 16 * (-(-dimension // 16) | 1)  # no power of two, which would crowd the caches
             generators, (weights, lengths) = aligned_zeros(pitch, count), aligned_zeros(2, count)
             whitening, gram = aligned_zeros(2, pitch, pitch)
             generators[1:size, :dimension], weights[:dimension] = found.generators, found.weights

@@ -30,6 +30,9 @@ FOLDING = {
     "variable-ends": ("np.array([lows, highs]), -exponents", "np.array([lows, lows]), -exponents", BITS),
     "stand-in-doubts": ("sums.integers(), sums.errors.copy()", "sums.integers(), sums.errors / 64", DOUBTS),
     "stand-in-output-errors": ("self.doubts[nodes] * (nodes >= self.neurons)", "self.doubts[nodes] * 0", DOUBTS),
+    "stand-in-bars": ("rational(bar) - doubt for", "rational(bar) for", "bar_is_lowered"),
+    "cube-points": ("np.append(0, radii / powers)", "np.append(0, radii / powers / 2)", BITS),
+    "cube-powers": ("r.denominator.bit_length() + 1)", "r.denominator.bit_length() - 9)", f"{DOUBTS} or {BITS}"),
     "kernel-doubts": ("doubts += np.ldexp(problem.doubts[here],", "doubts += np.ldexp(0 * problem.doubts[here],", TOLD),
     "kernel-rounded-sources": (
         "stage.reads.rows[found[stage.reads.columns]]] = True",

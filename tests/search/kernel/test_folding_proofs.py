@@ -91,7 +91,7 @@ def test_a_hash_makes_no_rows_alike():
 
 
 def test_only_opposite_weights_cancel_rows_that_are_alike():
-    rows = Rows.of(np.array([[1], [1], [2]]), 3, 20)
+    rows = Rows.of(Matrix.over(np.array([[1], [1], [2]]), 3), 20)
     found = layers._product_with(Matrix.of([[1, -1, 0], [1, -2, 0], [1, 0, -1], [2, -1, 0]]), 20)(rows)
     assert found.names[0] == 0
     assert len({0, *found.names[1:]}) == 4
@@ -115,7 +115,7 @@ def test_the_reach_of_forms_holds_their_values(seed):
 
 def screened(numerators, errors, maxima=None):
     """On a line from -1 to 1, with a variable from 0 to 1 and another from -1 to 1."""
-    numbers, names = Rows.of(np.array(numerators), 1, 60)
+    numbers, names = Rows.of(Matrix.of(numerators), 60)
     rows = Rows(FixedPoint(numbers.limbs, numbers.exponent, np.array(errors, float), numbers.sizes + errors), names)
     reach = Reach(Enclosure(np.array([[1.0, 0]]), np.array([[0, 1.0]])), np.array([0, -1.0]), np.ones(2))
     if maxima:
@@ -172,6 +172,14 @@ def test_a_stand_in_has_the_bits_that_it_leaves_out(body, monkeypatch):
     for point in product([mpq(k, 35) for k in range(6)], repeat=2):
         bits = np.array([problem.circuit.pattern_at(point)], np.uint8)
         assert (stand_in.places.bits(bits[:, stand_in.places.kept]) == bits).all()
+
+
+def test_a_bar_is_lowered_by_the_doubts_of_its_outputs(monkeypatch):
+    _, _, stand_in = coarse("plain", monkeypatch)
+    first, second = map(mpq, stand_in.doubts[-2:])
+    _, bars = stand_in.with_lower_bars([(mpq(1), mpq(-2))] * 2, [mpq(5), -math.inf])
+    assert bars == [5 - first - 2 * second, -math.inf]
+    assert first > 0 < second
 
 
 def test_the_kernel_is_told_of_the_doubts(monkeypatch):

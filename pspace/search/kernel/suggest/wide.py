@@ -259,7 +259,8 @@ def find_curvature(w: Walk) -> None:
                 column[k] = z.generators[k * z.count + j]
             for k in range(1, w.size):
                 keep_loop()
-                add_scaled(column, column[k] * p.weights[j], p.curvature + k * w.pitch, (k + 4) & ~3)
+                if column[k] != 0.0:  # a convolution's neuron reads few inputs
+                    add_scaled(column, column[k] * p.weights[j], p.curvature + k * w.pitch, (k + 4) & ~3)
     for k in range(1, w.size):
         for other in range(k):
             keep_loop()
