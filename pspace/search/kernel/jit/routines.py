@@ -21,14 +21,17 @@ _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
 class _Unoptimised(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """One routine alone. numba would link a copy of all its callees into it, and so into each of its callers."""
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def with_callees(self) -> list[Any]:
+        """Each after one of its callers, since the linker drops a function that nothing calls yet."""
+        return [self, *dict.fromkeys(self._linking_libraries)]
 
 
 def _routine(function: F, attribute: str, unless_zero: str = "") -> F:
@@ -46,7 +49,7 @@ def _routine(function: F, attribute: str, unless_zero: str = "") -> F:
             cpu_target.typing_context, target, function, arguments, None, flags, {}, library
         )
         library.get_function(result.fndesc.mangled_name).add_function_attribute(attribute)
-        return result
+        return result._replace(type_annotation=None, metadata=None)  # which hold all of numba's own IR
 
     class Template(templates.AbstractTemplate):  # type: ignore[misc]
         key = staticmethod(function)
@@ -60,7 +63,7 @@ def _routine(function: F, attribute: str, unless_zero: str = "") -> F:
         if is_left_out(signature.args):
             return context.get_constant(types.int64, -1)
         result = compile_for(signature.args)
-        context.add_linking_libs([result.library])
+        context.add_linking_libs(result.library.with_callees())
         if DEBUG:
             return context.call_internal(builder, result.fndesc, signature, values)
         return context.call_internal_no_propagate(builder, result.fndesc, signature, values)[1]  # nothing raises
