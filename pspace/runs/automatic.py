@@ -13,11 +13,12 @@ import platformdirs
 
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.checkpointer import HOW_TO_ACCEPT, Checkpointer
-from pspace.runs.identity import Identity
+from pspace.runs.identity import HOW_TO_READ_RELUS, Identity
 from pspace.support.errors import CheckpointError, WriteError
 from pspace.support.notes import note
 
 AUTOMATIC_AFTER = 30.0
+FORMAT_WITH_MAXIMA = 3  # before it, every maximum was read as ReLUs
 
 
 class Allowance(NamedTuple):
@@ -56,6 +57,14 @@ class AutomaticCheckpointer(Checkpointer):
                 if self._resume(checkpoint):
                     note(f"resuming from {checkpoint.name}")
                 return
+        for checkpoint, header, _ in _stopped() if self._identity.has_maxima else ():
+            is_alike = (
+                header.format < FORMAT_WITH_MAXIMA and header.identity["domains"] == self._identity.data["domains"]
+            )
+            if is_alike and (difference := self._identity.difference(header.identity) or "").endswith(
+                HOW_TO_READ_RELUS
+            ):
+                note(f"not resuming from {checkpoint.name}, which is of {difference}")
 
     def spill_folder(self, number: int) -> Path:
         if self._checkpoint or self.save():  # spilled files belong to a checkpoint, or a kill would orphan them
@@ -136,13 +145,18 @@ def _automatic(prefix: str = "") -> list[Path]:
     return []
 
 
-def _remove_surplus() -> None:
-    """Delete the oldest stopped checkpoints that are past their `ALLOWANCES`. One that cannot be read stays."""
+def _stopped() -> list[_Resumable]:
+    """All that can be read."""
     found: list[_Resumable] = []
     for path in _automatic():
         with suppress(CheckpointError, WriteError):
             found += filter(None, [_Resumable.at(path)])
-    found.sort(key=lambda stopped: -stopped.header.saved_at)
+    return found
+
+
+def _remove_surplus() -> None:
+    """Delete the oldest stopped checkpoints that are past their `ALLOWANCES`. One that cannot be read stays."""
+    found = sorted(_stopped(), key=lambda stopped: -stopped.header.saved_at)
     for allowance in ALLOWANCES:
         size = 0
         for place, stopped in enumerate([each for each in found if each.seconds < allowance.seconds], 1):

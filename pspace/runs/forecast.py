@@ -21,6 +21,8 @@ from pspace.runs.local_workers import THREAD_NAME
 from pspace.runs.work import Job
 from pspace.search.arrangement import is_arrangement
 from pspace.search.descents import HEAVIEST, descents, flat_descents, likely_factors, unconditioned
+from pspace.support.errors import PspaceError
+from pspace.support.memory import searching_within
 
 FIRST_SAMPLE_AFTER = 2.0
 SHORTEST_SAMPLING, LONGEST_SAMPLING = 0.08, 1.0
@@ -72,7 +74,7 @@ class Forecast:
     """Samples the search tree in the background, more as the run grows longer. A short run pays nothing."""
 
     def __init__(self, job: Job) -> None:
-        self._problem, self._began = job.problem, time.monotonic()
+        self._problem, self._memory, self._began = job.problem, job.memory, time.monotonic()
         self._factors, self._first_pass = job.factors, True
         self._sampler: threading.Thread | None = None
         self._sampled = 0.0  # seconds
@@ -158,13 +160,19 @@ class Forecast:
 
     def _take_sample(self, seconds: float) -> None:
         """Its descents are weighed so that their mean is about the sum of all the factors' regions."""
-        seed, first_pass, samples = time.monotonic_ns() % 2**32, self._first_pass, []
+        seed, first_pass, samples, began = time.monotonic_ns() % 2**32, self._first_pass, [], time.thread_time()
         chosen = Random(seed).sample(self._trees, min(len(self._trees), MOST_FACTORS))
         for problem, start, _ in chosen:
             descend = flat_descents if self._factors and first_pass and is_arrangement(problem) else descents
-            packed, weights = descend(problem, seconds / len(chosen), seed)
+            try:
+                with searching_within(self._memory):
+                    packed, weights = descend(problem, seconds / len(chosen), seed)
+            except PspaceError:  # a limit, which the search itself reports
+                return
             positions = [start + (unpack(row, problem.neurons) << len(self._problem.required)) for row in packed]
             samples.append((positions, weights))
+        if self._descents:  # one descent of a large network takes far longer than asked. The first also loads it
+            self._sampled += max(time.thread_time() - began - seconds, 0)
         scale = sum(len(weights) for _, weights in samples) * len(self._trees) / len(chosen)
         found = [
             (position, weight * (scale / len(weights)))

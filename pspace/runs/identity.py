@@ -50,14 +50,17 @@ class Identity:
     def name(self) -> str:
         return f"{self.family}-{_digest(self.data)[:24]}"
 
+    @property
+    def has_maxima(self) -> bool:
+        return any(problem.network.maxima for problem in self._problems)
+
     def difference(self, stored: dict[str, Any]) -> str | None:
         """What a checkpoint's identity is of, if not of this run."""
         ours, theirs = self.data["definitions"], stored["definitions"]
         if len(stored["networks"]) != len(self._problems):
             return f"another list of networks and domains ({len(stored['networks'])}, not {len(self._problems)})"
         if not all(map(self._is_network, range(len(self._problems)), stored["networks"])):
-            has_maxima = any(problem.network.maxima for problem in self._problems)
-            return "another network" + HOW_TO_READ_RELUS * has_maxima
+            return "another network" + HOW_TO_READ_RELUS * self.has_maxima
         if stored["domains"] != self.data["domains"]:
             return "another domain or condition"
         if ours.keys() != theirs.keys():

@@ -24,6 +24,7 @@ from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, WorkerPool
 from pspace.support.errors import InputError
 from pspace.support.fallbacks import Fallbacks
+from pspace.support.memory import searching_within
 from pspace.support.settings import check_jobs, check_seconds
 from pspace.support.stopping import Stop, handling
 
@@ -124,7 +125,7 @@ def run(
         check_problem(definitions, problem)
     checkpointer, finished = _checkpointer(Identity(problems, definitions), titles, settings), False
     try:
-        with closing(_pool(settings)) as pool:
+        with closing(_pool(settings)) as pool, searching_within(given):
             context = Context(pool, checkpointer, stop, memory, disk, settings.until, settings.progress)
             checkpointer.open()
             first, fallbacks = True, Fallbacks()

@@ -101,10 +101,10 @@ class Folds:
 
 
 def prepare(problem: Problem) -> Folds | None:
-    """Load the walk, and fold on the whole domain. None if folding does not help."""
-    walk.compiled_walk(problem.dimension + 1)
+    """Fold on the whole domain, and load the walk. None if folding does not help."""
     with suppress(OverflowError):
         if (folds := Folds(problem)).root:
+            walk.compiled_walk(folds.root.rounded.coordinates.compiled_size)
             return folds
     return None
 
