@@ -13,7 +13,7 @@ import platformdirs
 
 from pspace.runs.checkpoint import Checkpoint, Header
 from pspace.runs.checkpointer import HOW_TO_ACCEPT, Checkpointer
-from pspace.runs.identity import HOW_TO_READ_RELUS, Identity
+from pspace.runs.identity import Identity
 from pspace.support.errors import CheckpointError, WriteError
 from pspace.support.notes import note
 
@@ -58,13 +58,8 @@ class AutomaticCheckpointer(Checkpointer):
                     note(f"resuming from {checkpoint.name}")
                 return
         for checkpoint, header, _ in _stopped() if self._identity.has_maxima else ():
-            is_alike = (
-                header.format < FORMAT_WITH_MAXIMA and header.identity["domains"] == self._identity.data["domains"]
-            )
-            if is_alike and (difference := self._identity.difference(header.identity) or "").endswith(
-                HOW_TO_READ_RELUS
-            ):
-                note(f"not resuming from {checkpoint.name}, which is of {difference}")
+            if header.format < FORMAT_WITH_MAXIMA and header.identity["domains"] == self._identity.data["domains"]:
+                note(f"not resuming from {checkpoint.name}, which is of {self._identity.difference(header.identity)}")
 
     def spill_folder(self, number: int) -> Path:
         if self._checkpoint or self.save():  # spilled files belong to a checkpoint, or a kill would orphan them

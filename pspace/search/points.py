@@ -1,7 +1,6 @@
 """What a few random points and the first layer prove, where the search is too slow to reach even one region."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +60,7 @@ def _first_cuts(stage: Stage, sides: Array) -> tuple[int, int]:
         return 0, 0
     weights = stage.direct.written_out()
     middles = weights.numerators_times(sides[:, :1] + sides[:, 1:])
-    reaches = replace(weights, integers=abs(weights.numerators)).numerators_times(sides[:, 1:] - sides[:, :1])
+    reaches = weights.magnitudes_times(sides[:, 1:] - sides[:, :1])
     cutting, apart, is_read = np.flatnonzero(abs(middles) < reaches), 0, np.zeros(len(sides), bool)
     for start, stop in np.searchsorted(weights.rows, [cutting, cutting + 1]).T.tolist():
         if not is_read[columns := weights.columns[start:stop]].any():

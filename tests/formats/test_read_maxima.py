@@ -9,6 +9,7 @@ from test_read_onnx import assert_agrees, model, node
 import pspace
 from pspace.cli.main import main
 from pspace.model.knockouts import as_relus
+from pspace.runs.checkpoint import Checkpoint
 from pspace.runs.identity import _network_digest
 
 WEIGHTS = np.random.RandomState(0).randint(-8, 9, (3, 36)) / 8
@@ -94,6 +95,22 @@ def test_a_checkpoint_of_relus_resumes_with_the_option_that_its_refusal_names(tm
     assert json.loads(capsys.readouterr().out)["counts"] == relus
     assert main(command[:-2]) == 0
     assert json.loads(capsys.readouterr().out)["counts"]["proper"] < relus["proper"]
+
+
+def test_an_automatic_checkpoint_from_before_maxima_were_units_is_pointed_out(tmp_path, state_folder, caplog):
+    path, box = saved("maxout", tmp_path), pspace.box([(-1, 1)])
+    state_folder.mkdir(exist_ok=True)
+    pspace.count(pspace.load(path, maxima="relu"), domain=box, checkpoint=state_folder / "old.checkpoint")
+    caplog.set_level("INFO")
+    pspace.count(pspace.load(path), domain=box)
+    assert "--maxima relu" not in caplog.text
+    header, _ = (checkpoint := Checkpoint(state_folder / "old.checkpoint")).read()
+    checkpoint.write(header._replace(format=1), {})
+    pspace.count(pspace.load(path), domain=pspace.box([(0, 1)]))
+    assert "--maxima relu" not in caplog.text
+    pspace.count(pspace.load(path), domain=box)
+    assert "old.checkpoint" in caplog.text
+    assert "--maxima relu" in caplog.text
 
 
 def test_another_reading_is_refused(tmp_path):

@@ -117,7 +117,8 @@ def test_a_wide_ball_has_the_geometry_that_it_has_unfolded(body, monkeypatch):
     fold_small_networks(monkeypatch)
     assert is_folded(problem := Problem(network, ball, "compiled"))
     assert problem.derived(Engine).folds.root.rounded.zonotope
-    assert (ours := whole(problem)).neighbours.tolist() == plain.neighbours.tolist()
+    ours = whole(problem)
+    assert ours.neighbours.tolist() == plain.neighbours.tolist()
     for first, second in [
         (ours.enclosures.functions, plain.enclosures.functions),
         (ours.maxima(outputs=[1, -2]), tops),

@@ -36,8 +36,8 @@ def _changing_share(problem: Problem) -> float:
     layer, choices = problem.network.hidden[0], np.random.default_rng(0).integers(2, size=(problem.dimension, CORNERS))
     with suppress(OverflowError), np.errstate(all="ignore"):
         corners = np.take_along_axis(np.array(problem.hull.sides, float), choices, axis=1)
-        inputs = problem.hull.embedding.floats_times(np.vstack([corners, np.ones(CORNERS)]))
-        sums = layer.weights.floats_times(inputs) + np.array(layer.biases, float)[:, None]
+        inputs = problem.hull.embedding.in_floats()(np.vstack([corners, np.ones(CORNERS)]))
+        sums = layer.weights.in_floats()(inputs) + np.array(layer.biases, float)[:, None]
         bits = layer.maxima.winners(sums.T).T if layer.maxima else sums > 0
         return float((bits != bits[:, :1]).any(axis=1).mean())
     return 1.0
