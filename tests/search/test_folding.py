@@ -115,7 +115,8 @@ def test_a_wide_ball_has_the_geometry_that_it_has_unfolded(body, monkeypatch):
     extremes = pspace.measure(network, "max:output=0", **asked).values
 
     fold_small_networks(monkeypatch)
-    assert is_folded(problem := Problem(network, ball, "compiled"))
+    problem = Problem(network, ball, "compiled")
+    assert is_folded(problem)
     assert problem.derived(Engine).folds.root.rounded.zonotope
     ours = whole(problem)
     assert ours.neighbours.tolist() == plain.neighbours.tolist()

@@ -9,8 +9,8 @@ from pspace.model.problem import Problem
 
 MOST_DIMENSIONS = 32  # of a domain that is no box
 MOST_VARIABLES = 512  # in a fold
-# In the weights that the kernel would hold, zeros included, and on a box of more dimensions also in its forms.
-LARGE_CONVOLUTIONAL, LARGE_SPARSE, LARGE_WIDE = 1 << 20, 1 << 24, 1 << 22
+LARGE_CONVOLUTIONAL, LARGE_SPARSE = 1 << 20, 1 << 24  # in the weights that the kernel would hold, zeros included
+LARGE_WIDE = 1 << 22
 CORNERS = 8
 
 
@@ -22,13 +22,18 @@ def is_worth_folding(problem: Problem) -> bool:
     layers = [layer.weights for layer in problem.network.hidden]
     if not (problem.dimension and layers):
         return False
-    dense = sum(weights.shape[0] * (weights.shape[1] - weights.first_column) for weights in layers)
     if problem.dimension > MOST_DIMENSIONS:
-        is_large = dense + problem.neurons * problem.dimension > LARGE_WIDE
-        return is_large and problem.hull.is_box and _changing_share(problem) * problem.neurons <= MOST_VARIABLES
+        is_large = problem.hull.is_box and has_large_forms(problem)
+        return is_large and _changing_share(problem) * problem.neurons <= MOST_VARIABLES
+    dense = sum(weights.shape[0] * (weights.shape[1] - weights.first_column) for weights in layers)
     is_convolutional = any(isinstance(weights, Operator) for weights in layers) and dense > LARGE_CONVOLUTIONAL
     is_sparse = dense > max(LARGE_SPARSE, 8 * sum(weights.size for weights in layers))
     return (is_convolutional or is_sparse) and len(problem.axes) == problem.dimension and problem.hull.bounds([])
+
+
+def has_large_forms(problem: Problem) -> bool:
+    """Whether the neurons' forms and weights are too many to hold as dense matrices."""
+    return problem.neurons * (problem.dimension + max(layer.width for layer in problem.searched.hidden)) > LARGE_WIDE
 
 
 def _changing_share(problem: Problem) -> float:

@@ -16,11 +16,11 @@ from pspace.exact.rationals import Array
 from pspace.model.circuit import Stage
 from pspace.model.maxima import Maxima
 from pspace.model.problem import Problem
+from pspace.search.folding.worth import has_large_forms
 from pspace.search.kernel.prove.layers import INFLATION, LEAST_ERROR
 from pspace.search.kernel.rounding import rounding_slack
 from pspace.support.blas import one_thread
 
-MOST_ENTRIES = 2**22  # in the dense forms and weights
 LARGEST, LARGEST_ENTRY = 2.0**300, 2.0**50
 
 
@@ -29,8 +29,7 @@ def without_stable_neurons(problem: Problem, most: int) -> Problem | None:
 
     The other neurons have the same integer sums as before, and at `most` so many are not zero. The outputs are zero.
     """
-    widest = max(stage.width for stage in problem.circuit.hidden)
-    if problem.neurons * (problem.dimension + widest) > MOST_ENTRIES:
+    if has_large_forms(problem):
         return None
     try:
         with one_thread(), np.errstate(all="ignore"):

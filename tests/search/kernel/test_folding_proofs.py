@@ -175,7 +175,7 @@ def test_a_stand_in_has_the_bits_that_it_leaves_out(body, monkeypatch):
 
 
 def test_a_bar_is_lowered_by_the_doubts_of_its_outputs(monkeypatch):
-    _, _, stand_in = coarse("plain", monkeypatch)
+    _, _, stand_in = coarse("residual", monkeypatch, 1)
     first, second = map(mpq, stand_in.doubts[-2:])
     _, bars = stand_in.with_lower_bars([(mpq(1), mpq(-2))] * 2, [mpq(5), -math.inf])
     assert bars == [5 - first - 2 * second, -math.inf]
