@@ -1,5 +1,6 @@
 """The mutations of the proofs of folding, laid out as in mutation_table.py."""
 
+COLUMNS = "first_columns"
 FIXED, REACH, SCREENING = "test_fixed_point", "reach_of_forms", "screening_closes"
 DOUBTS, BITS, TOLD = "within_its_doubts", "bits_that_it_leaves_out", "told_of_the_doubts"
 
@@ -31,8 +32,8 @@ FOLDING = {
     "stand-in-doubts": ("sums.integers(), sums.errors.copy()", "sums.integers(), sums.errors / 64", DOUBTS),
     "stand-in-output-errors": ("self.doubts[nodes] * (nodes >= self.neurons)", "self.doubts[nodes] * 0", DOUBTS),
     "stand-in-bars": ("rational(bar) - doubt for", "rational(bar) for", "bar_is_lowered"),
-    "cube-points": ("np.append(0, radii / powers)", "np.append(0, radii / powers / 2)", BITS),
-    "cube-powers": ("r.denominator.bit_length() + 1)", "r.denominator.bit_length() - 9)", f"{DOUBTS} or {BITS}"),
+    "cube-points": ("np.append(0, radii / powers)", "np.append(0, radii / powers * 0.99)", COLUMNS),
+    "cube-powers": ("r.denominator.bit_length() + 1)", "r.denominator.bit_length() - 1)", COLUMNS),
     "kernel-doubts": ("doubts += np.ldexp(problem.doubts[here],", "doubts += np.ldexp(0 * problem.doubts[here],", TOLD),
     "kernel-rounded-sources": (
         "stage.reads.rows[found[stage.reads.columns]]] = True",

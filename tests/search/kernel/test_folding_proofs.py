@@ -8,6 +8,7 @@ import pytest
 from convolutional import BODIES, convolutional, fold_small_networks, image_slice
 from gmpy2 import mpq
 
+import pspace
 from pspace.exact import fixed_point
 from pspace.exact.convolution import Convolution
 from pspace.exact.enclosure import Enclosure
@@ -172,6 +173,16 @@ def test_a_stand_in_has_the_bits_that_it_leaves_out(body, monkeypatch):
     for point in product([mpq(k, 35) for k in range(6)], repeat=2):
         bits = np.array([problem.circuit.pattern_at(point)], np.uint8)
         assert (stand_in.places.bits(bits[:, stand_in.places.kept]) == bits).all()
+
+
+def test_the_first_columns_give_the_inputs_and_lie_within_the_points_of_the_cube():
+    box = pspace.box([("1/3", "1/2"), (-5, "7/255"), (0, 4)])
+    problem = Problem(pspace.Network.from_layers([(np.identity(3), [0] * 3), ([[1, 1, 1]], [0])]), box)
+    around = Folder(problem).cube
+    for corner in product(*box.sides):
+        columns = around.to_columns.dense() @ np.array([*corner, 1])
+        assert (around.inputs.dense() @ columns).tolist() == list(corner)
+        assert ((around.points.lower <= columns) & (columns <= around.points.upper) & (abs(columns) <= 1)).all()
 
 
 def test_a_bar_is_lowered_by_the_doubts_of_its_outputs(monkeypatch):
