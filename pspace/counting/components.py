@@ -68,8 +68,8 @@ def _sides(records: Array, keys: Keys, first: int, pending: Array | None, starts
     """A row for each facet: a hash, the member's number, its class, the mask, and the member's bits outside that."""
     rows, masks = keys.facets(records, np.arange(len(records)) if pending is None else np.flatnonzero(pending))
     owners = records.take(rows, axis=0)
-    columns = [owners[:, 0], *masks.T, *(owners[:, 1:] & ~masks).T]
-    sides = np.column_stack([mixed(columns), (first + rows).astype(WORD), *columns])
+    named = np.column_stack([owners[:, 0], masks, owners[:, 1:] & ~masks])
+    sides = np.column_stack([mixed(named.T), (first + rows).astype(WORD), named])
     return dealt(within(sides, starts[0], high), starts)
 
 

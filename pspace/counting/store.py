@@ -179,8 +179,11 @@ def within(rows: Array, low: int, high: int) -> Array:
     return rows.compress((rows[:, 0] >= low) & (rows[:, 0] < high), axis=0)
 
 
-def mixed(columns: list[Array]) -> Array:
+def mixed(columns: list[Array] | Array) -> Array:
     """A hash of each row of some columns of words."""
+    if len(columns) > 32:  # as for a large network, whose few rows would not repay a step for each column
+        words, factors = np.transpose(columns), np.random.default_rng(0).integers(END, size=len(columns), dtype=WORD)
+        columns = [(words ^ words >> np.uint64(32)) @ (2 * factors + 1)]
     state = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         state ^= column

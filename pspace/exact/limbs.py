@@ -4,6 +4,7 @@ Products of limbs add up in float64 without rounding, so a matrix product can ca
 """
 
 from collections.abc import Iterable
+from itertools import repeat
 
 import numpy as np
 
@@ -19,22 +20,26 @@ def limbs_for(bits: int) -> int:
 
 
 def to_limbs(integers: Array) -> Array:
+    if integers.dtype == object and 4 * np.count_nonzero(present := integers.astype(bool)) < 3 * integers.size:
+        limbs = to_limbs(integers[present])
+        found = np.zeros((len(limbs), *integers.shape), np.int16)
+        found[:, present] = limbs
+        return found
     count = limbs_for(max(int(integers.max(initial=0)), -int(integers.min(initial=0))).bit_length())
     if count <= 4:
         digits = (integers.ravel().astype("<i8").view("<u8") + np.uint64(_offset(4))).view("<u2").reshape(-1, 4)
     else:
-        offset = _offset(count)
-        spelled = b"".join([(each + offset).to_bytes(2 * count, "little") for each in integers.ravel().tolist()])
-        digits = np.frombuffer(spelled, "<u2").reshape(-1, count)
+        spelled = b"".join(map(int.to_bytes, (integers.ravel() + _offset(count)).tolist(), repeat(2 * count)))
+        digits = np.frombuffer(spelled, ">u2").reshape(-1, count)[:, ::-1]
     return np.array(digits[:, :count].T ^ np.uint16(HALF), np.int16, order="C").reshape(count, *integers.shape)
 
 
 def from_limbs(limbs: Array) -> Array:
     """Python integers, in an object array."""
     found, present = np.zeros(limbs.shape[1:], object), limbs.any(axis=0)
-    digits = (limbs[:, present].T.view(np.uint16) ^ np.uint16(HALF)).astype("<u2", order="C")
-    offset, rows = _offset(len(limbs)), digits.view(f"V{2 * len(limbs)}").ravel().tolist()
-    found[present] = np.array([int.from_bytes(row, "little") - offset for row in rows], object)
+    digits = (limbs[::-1, present].T.view(np.uint16) ^ np.uint16(HALF)).astype(">u2", order="C")
+    rows = digits.view(f"V{2 * len(limbs)}").ravel().tolist()
+    found[present] = np.fromiter(map(int.from_bytes, rows), object, len(rows)) - _offset(len(limbs))
     return found
 
 

@@ -218,6 +218,10 @@ class Matrix:
     def numerators_times(self, dense: Array) -> Array:
         """``denominator * self @ dense``, for a two-dimensional object array. Its zero rows cost nothing."""
         product = np.zeros((self.shape[0], dense.shape[1]), object)
+        if _FEW_PRODUCTS < self.size <= self.shape[0] and np.diff(self.rows).all():  # as beside a convolution
+            read = dense[self.columns]
+            product[self.rows] = read if self.only_picks else self.numerators[:, None] * read
+            return product
         needed = np.flatnonzero(np.count_nonzero(dense, axis=1)[self.columns])
         for run in _runs_of_rows(self.rows[needed], dense.shape[1]) if len(needed) else ():
             used = needed[run]

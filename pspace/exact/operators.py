@@ -169,11 +169,11 @@ class Operator(Matrix):
     def numerators_times(self, dense: Array) -> Array:
         integers, divisor = common_denominator(dense)
         common = _common_denominator(self.rest, self.terms)
-        total = times(self.rest.numerators_times(integers), common // self.rest.denominator)
+        parts = [times(self.rest.numerators_times(integers), common // self.rest.denominator)] if self.rest.size else []
         for term in self.terms:
             convolved = term.convolution.numerators_times(term.right.numerators_times(integers))
-            total += times(term.left.numerators_times(convolved), common // term.denominator)
-        total = _over(total, common, self.denominator)
+            parts.append(times(term.left.numerators_times(convolved), common // term.denominator))
+        total = _over(reduce(np.add, parts), common, self.denominator)
         return total if divisor == 1 else total * mpq(1, divisor)
 
     def _absolute(self) -> Matrix:
@@ -224,7 +224,8 @@ def _enough_denominator(term: Term) -> int:
 def _over(numerators: Array, denominator: int, other: int) -> Array:
     """The numerators of the same numbers over another denominator, which must make them whole."""
     shared = math.gcd(denominator, other)
-    numerators = numerators if shared == denominator else numerators // (denominator // shared)
+    if (divisor := denominator // shared) > 1:
+        numerators = numerators >> divisor.bit_length() - 1 if divisor.bit_count() == 1 else numerators // divisor
     return times(numerators, other // shared)
 
 

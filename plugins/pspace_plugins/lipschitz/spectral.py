@@ -12,7 +12,7 @@ import pspace
 
 ULP = 2.0**-52  # twice the relative error of one rounding
 TINY = 2.0**-480  # its square is more than a sum of squares can lose to underflow
-FEW = 8  # so few contenders are left to the exact comparison
+FEW = 8  # so few contenders are enclosed tightly at once. An exact comparison may take a pass through a large network
 
 
 def enclosed_spectral_norms(matrices: pspace.Enclosure) -> pspace.Enclosure:
@@ -27,8 +27,8 @@ def enclosed_spectral_norms(matrices: pspace.Enclosure) -> pspace.Enclosure:
             lower[best] = _bounds(floats[best], 10)[0]
         for squarings in (2, 10, 40):
             rows = rows[(upper + errors)[rows] >= (lower - errors)[rows].max(initial=0)]
-            if len(rows) <= FEW:
-                break
+            if len(rows) <= FEW * (squarings < 40):
+                continue
             tighter = _bounds(floats[rows], squarings)
             lower[rows], upper[rows] = np.maximum(lower[rows], tighter[0]), tighter[1]
         middle = (lower + upper) / 2
