@@ -57,6 +57,10 @@ class Matrix:
         return len(self.rows)
 
     @property
+    def height(self) -> int:
+        return self.shape[0]
+
+    @property
     def first_column(self) -> int:
         """All columns before it are zero."""
         return int(self.columns.min(initial=self.shape[1]))

@@ -1,8 +1,13 @@
-"""A matrix's products with columns of floats that are exact modulo a prime. An operator is not written out."""
+"""A matrix's products with columns of floats: exact modulo a prime, or enclosed. An operator is not written out."""
+
+from collections.abc import Callable
+from operator import add
 
 import numpy as np
 
-from pspace.exact.matrix import Factor, Matrix, Product
+from pspace.exact.enclosure import ULP, Enclosure
+from pspace.exact.fixed_point import FLOOR
+from pspace.exact.matrix import Factor, Matrix, Product, quotients
 from pspace.exact.rationals import Array
 
 WHOLE = 1 << 53  # floats hold every integer up to this
@@ -45,3 +50,30 @@ def _factor_modulo(factor: Factor, prime: int) -> Product:
         return reduced(times(high, size // base + 1) * base + product(values - high * base), prime)
 
     return lambda values: times(values, prime // 2 + 3)
+
+
+def enclosing(matrix: Matrix) -> Callable[[Enclosure], Enclosure]:
+    """From columns to their product with a matrix. A sum whose terms are all exactly zero has no error."""
+    return matrix.factorwise(_factor_enclosing, add)
+
+
+def _factor_enclosing(factor: Factor) -> Callable[[Enclosure], Enclosure]:
+    """Lemma: the slack covers three roundings of each weight, those of a sum in any order, and those of the bound.
+
+    Both factors of each term of the bound are raised to `FLOOR`, which covers any underflow.
+    """
+    try:
+        weights = quotients(factor.integers, factor.denominator)
+    except OverflowError:
+        return lambda given: Enclosure.unknown(factor.height, given.shape[1])
+    product, slack = factor.weighted(weights), (factor.longest_sum + 8) * ULP
+    bound = factor.weighted((abs(weights) + FLOOR) * factor.integers.astype(bool))
+
+    @np.errstate(all="ignore")
+    def times(given: Enclosure) -> Enclosure:
+        values = np.ascontiguousarray(given.values)
+        sizes = abs(values) + given.errors
+        errors = given.errors + sizes * slack + FLOOR * (sizes != 0)
+        return Enclosure(product(values), bound(np.ascontiguousarray(errors)))
+
+    return times

@@ -17,6 +17,9 @@ from pspace.support.errors import InputError
 
 WIDTH = 1e-4  # bounds that are further apart than this share of a distance are made tight by exact arithmetic
 EXACT_FORMS = 16  # worked out together
+LIKELIEST = 4  # neurons of a layer that are measured first, so that most others need not be
+MOST_BLURRED = 1000  # neurons of a convolutional network of which floats tell little, and which each take an exact pass
+MOST_DIRECTIONS = 32  # along which one exact pass serves them all instead
 
 
 def patterns_at(network: Network, points: Any) -> Array:
@@ -43,8 +46,9 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
     [2.0, 0.0]
     """
     passes, steepness = Passes(checked_network(network)), Steepness(network.inputs, norm, along)
-    # The first layer's gradients are the same everywhere, unless they depend on winners.
-    first = np.arange(network.hidden[0].width if network.hidden and not network.hidden[0].maxima else 0)
+    # The first layer's gradients are the same everywhere, unless they depend on winners. A convolution has too many.
+    is_fixed = network.hidden and not (network.hidden[0].maxima or network.has_operators)
+    first = np.arange(network.hidden[0].width if is_fixed else 0)
     with one_thread():
         fixed = _slopes(passes, steepness, np.zeros((1, network.neurons), np.uint8), 0 * first, first)
         found = [_distances(passes, steepness, fixed, *chunk) for chunk in _chunks(network, points)]
@@ -54,6 +58,9 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
 def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array, points: Enclosure) -> Array:
     """Lower and upper bounds, in two rows. A region ends at the nearest of its neurons' hyperplanes."""
     patterns, values = passes.forward(given, points)
+    is_sharp = values.errors <= WIDTH * abs(values.values).max(axis=1, keepdims=True, initial=0)
+    if passes.network.has_operators and (~is_sharp).sum(axis=1).max() > MOST_BLURRED:
+        return np.column_stack([_along(passes, steepness, *each) for each in zip(given, patterns, strict=True)])
     heights = _ends(abs(values))
     bounds = np.full(heights.shape, math.inf)
     # Upper bounds on how fast each node can change. They spare most neurons a gradient.
@@ -66,14 +73,17 @@ def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array,
             fastest = slopes[1]
         else:
             fastest = slopes[1]
-            fastest[:] = (Enclosure.of(speeds[:, block.columns]) @ abs(block.weights())).upper
+            fastest[:] = block.speeds(speeds)
             if block.maxima:  # the slopes are those of tests, and the speeds those of entries
                 fastest = fastest.copy()
                 both = Enclosure.of(fastest) + np.take_along_axis(fastest, block.leaders(patterns), 1)
                 slopes[1] = np.where(patterns[:, own], 0, both.upper)
-            nearest = bounds[1].min(axis=1, keepdims=True)
-            rows, places = np.nonzero(_quotients(heights[..., own], slopes)[0] < nearest)
-            slopes[:, rows, places] = _slopes(passes, steepness, patterns, rows, own.start + places)
+            least, rank = _quotients(heights[..., own], slopes)[0], min(LIKELIEST, own.stop - own.start) - 1
+            is_likely = least <= np.partition(least, rank)[:, rank, None]
+            for chosen in (is_likely, ~is_likely):
+                rows, places = np.nonzero(chosen & (least < bounds[1].min(axis=1, keepdims=True)))
+                slopes[:, rows, places] = _slopes(passes, steepness, patterns, rows, own.start + places)
+                bounds[..., own] = _quotients(heights[..., own], slopes)
         bounds[..., own] = _quotients(heights[..., own], slopes)
         speeds[:, block.nodes] = (abs(block.gains(patterns)) * fastest).upper
 
@@ -83,12 +93,29 @@ def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array,
         for some in np.split(neurons, range(EXACT_FORMS, len(neurons), EXACT_FORMS)):
             forms = passes.exact_forms(patterns[row], some)
             bounds[:, row, some] = steepness.exact_distances(forms @ point, forms[:, :-1])
+            if not bounds[1, row, some].all():  # it is on a wall, as on many at once in a flat background
+                break
     return np.asarray(bounds.min(axis=2, initial=math.inf))
+
+
+def _along(passes: Passes, steepness: Steepness, point: Array, pattern: Array) -> Array:
+    """One point's bounds, from one exact pass with a column for each direction."""
+    if steepness.dimension > MOST_DIRECTIONS:
+        raise InputError(
+            "the network is so deep that floats cannot bound its distances in all directions; "
+            f"give along= a slice of at most {MOST_DIRECTIONS} dimensions"
+        )
+    tests = passes.tests_along(pattern, np.array(vector(point), object), steepness.directions())
+    step = 1 + NUMBERS // (1 + steepness.numbers)
+    parts = (tests[start : start + step] for start in range(0, len(tests), step))
+    found = [_quotients(_ends(abs(part[:, -1])), _ends(steepness.of_slopes(part[:, :-1]))) for part in parts]
+    return np.asarray(np.hstack(found).min(axis=1))
 
 
 def _slopes(passes: Passes, steepness: Steepness, patterns: Array, rows: Array, neurons: Array) -> Array:
     """Bounds on how fast some neurons can change under ``patterns[rows]``."""
-    step = 1 + NUMBERS // (passes.network.inputs + passes.network.neurons + steepness.numbers)
+    reach = next((block.neurons.stop for block in passes.blocks if (neurons < block.neurons.stop).all()), 0)
+    step = 1 + NUMBERS // (passes.network.inputs + reach + steepness.numbers)
     parts = (slice(start, start + step) for start in range(0, len(rows), step))
     found = [_ends(steepness.of(passes.gradients(patterns[rows[part]], neurons[part]))) for part in parts]
     return np.concatenate([np.zeros((2, 0)), *found], axis=1)

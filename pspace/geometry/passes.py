@@ -1,13 +1,15 @@
 """Forward and backward passes for many points at once, in enclosures on BLAS, and for one point exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
+from gmpy2 import mpq
 
-from pspace.exact.enclosure import TINY, ULP, Enclosure
+from pspace.exact.enclosure import Enclosure
+from pspace.exact.integers import common_denominator
 from pspace.exact.matrix import Matrix
+from pspace.exact.products import enclosing
 from pspace.exact.rationals import Array, vector
 from pspace.model.circuit import Circuit
 from pspace.model.network import Layer, Network
@@ -16,29 +18,32 @@ NUMBERS = 1 << 18  # about the most in one working array
 
 
 class Block:
-    """Some `rows` of a layer, which has `first` neurons before it. They read only the nodes in `columns`."""
+    """A layer of a network with some `inputs`. It reads only the nodes in `columns`. Each point has a row."""
 
-    def __init__(self, layer: Layer, rows: slice, first: int) -> None:
-        matrix = layer.weights
-        entries = slice(*np.searchsorted(matrix.rows, [rows.start, rows.stop]))
-        self.neurons = slice(first + rows.start, first + rows.stop)
-        self.nodes = slice(matrix.shape[1] + rows.start, matrix.shape[1] + rows.stop)
-        self.columns, places = np.unique(matrix.columns[entries], return_inverse=True)
-        self._places = places, matrix.rows[entries] - rows.start
-        self.maxima = layer.maxima and layer.maxima.within(rows)
-        try:
-            values = (matrix.numerators[entries] / matrix.denominator).astype(float)
-            self._entries = Enclosure(values, abs(values) * ULP + TINY)
-        except OverflowError:
-            self._entries = Enclosure(np.zeros(len(places)), np.full(len(places), np.inf))
-        self.biases = Enclosure.of(np.array(layer.biases[rows], object))
-        self._slopes = Enclosure.of(np.array(layer.slopes[rows] or 0, object))
+    def __init__(self, layer: Layer, inputs: int) -> None:
+        start, stop = layer.weights.first_column, layer.weights.shape[1]
+        self.columns, self.nodes = slice(start, stop), slice(stop, stop + layer.width)
+        self.neurons, self.maxima = slice(stop - inputs, stop - inputs + layer.width), layer.maxima
+        self._weights = layer.weights.column_range(start, stop)
+        self._forward = enclosing(self._weights)
+        self._biases = Enclosure.of(np.array(layer.biases, object))
+        self._slopes = Enclosure.of(np.array(layer.slopes or 0, object))
 
-    def weights(self) -> Enclosure:
-        """With a row for each of the `columns`. They are not kept dense, as a convolution's would fill the memory."""
-        dense = Enclosure(*np.zeros((2, len(self.columns), len(self.biases))))
-        dense[self._places] = self._entries
-        return dense
+    def sums(self, nodes: Enclosure) -> Enclosure:
+        return _turned(self._forward(_turned(nodes[:, self.columns]))) + self._biases
+
+    def speeds(self, speeds: Array) -> Array:
+        """Upper bounds on how fast its sums change, from those on the nodes."""
+        read = speeds[:, self.columns].T
+        return _turned(self._forward(Enclosure(np.zeros(read.shape), read))).upper
+
+    def shares(self, own: Enclosure) -> Enclosure:
+        """A mix of its sums as one of the `columns`."""
+        return _turned(self._backward(_turned(own)))
+
+    @cached_property
+    def _backward(self) -> Callable[[Enclosure], Enclosure]:
+        return enclosing(self._weights.transposed())
 
     def leaders(self, patterns: Array) -> Array:
         """For a block of maxima: each entry's winner, numbered within the block."""
@@ -56,7 +61,7 @@ class Passes:
 
     def __init__(self, network: Network) -> None:
         self.network = network
-        self.blocks = [block for layer in network.hidden for block in _blocks(layer, network.inputs)]
+        self.blocks = [Block(layer, network.inputs) for layer in network.hidden]
 
     def forward(self, given: Array, points: Enclosure) -> tuple[Array, Enclosure]:
         """The exact patterns of the `given` points, and their neurons' tests, up to their signs."""
@@ -70,18 +75,17 @@ class Passes:
 
     def gradients(self, patterns: Array, neurons: Array) -> Enclosure:
         """Row k is the gradient of the test of ``neurons[k]`` under ``patterns[k]``, up to its sign."""
-        shares = Enclosure(*np.zeros((2, len(neurons), self.network.inputs + self.network.neurons)))
+        blocks = [block for block in self.blocks if block.neurons.start <= neurons.max()]
+        shares = Enclosure(*np.zeros((2, len(neurons), blocks[-1].nodes.stop)))
         written = np.zeros(shares.shape[1], bool)
-        for block in reversed(self.blocks):
+        for block in reversed(blocks):
             own = neurons[:, None] == np.arange(block.neurons.start, block.neurons.stop)
             if own.any() or written[block.nodes].any():
                 found = shares[:, block.nodes] * block.gains(patterns)
                 found.values[own], found.errors[own] = 1, 0
                 if block.maxima:
                     found.values[own.any(axis=1), block.leaders(patterns)[own]] -= 1
-                weights = block.weights()
-                found = found @ Enclosure(weights.values.T, weights.errors.T)
-                columns = np.s_[:, block.columns]
+                found, columns = block.shares(found), np.s_[:, block.columns]
                 shares[columns] = found + shares[columns] if written[block.columns].any() else found
                 written[block.columns] = True
         return shares[:, : self.network.inputs]
@@ -91,6 +95,8 @@ class Passes:
         circuit = self._circuit
         shares = np.zeros((circuit.sources + circuit.neurons, len(neurons)), object)
         for stage, transposed in zip(circuit.hidden[::-1], self._transposed[::-1], strict=True):
+            if stage.first > neurons.max():
+                continue
             own = np.arange(stage.first, stage.first + stage.width)
             found = stage.fire(shares[:0], shares[circuit.sources + own], pattern[own])
             found[own[:, None] == neurons] = 1
@@ -100,12 +106,18 @@ class Passes:
             shares[: circuit.sources + stage.first] += transposed.numerators_times(found)
         return shares[: circuit.sources].T
 
+    def tests_along(self, pattern: Array, point: Array, directions: Array) -> Enclosure:
+        """For each neuron's test, up to its sign: its slope along some exact columns, and then its value at a point."""
+        seed, denominator = common_denominator(np.block([[directions, point[:, None]], [0 * directions[:1], 1]]))
+        stages = zip(self._circuit.hidden, self._circuit.tests(seed, tuple(pattern.tobytes())), strict=True)
+        return Enclosure.concatenate([Enclosure.of(tests * mpq(1, each.scale * denominator)) for each, tests in stages])
+
     def _values(self, points: Enclosure, patterns: Array, *, guess: bool) -> Enclosure:
         """The tests under some patterns, which are filled in on the way if they are to be guessed."""
         values = Enclosure(*np.zeros((2, *patterns.shape)))
         nodes = Enclosure(np.hstack([points.values, values.values]), np.hstack([points.errors, values.errors]))
         for block in self.blocks:
-            found = nodes[:, block.columns] @ block.weights() + block.biases
+            found = block.sums(nodes)
             if guess:
                 patterns[:, block.neurons] = block.maxima.winners(found.values) if block.maxima else found.values > 0
             nodes[:, block.nodes] = found * block.gains(patterns)
@@ -125,10 +137,5 @@ class Passes:
         return [stage.weights.transposed() for stage in self._circuit.hidden]
 
 
-def _blocks(layer: Layer, inputs: int) -> Iterator[Block]:
-    step = 1 + NUMBERS // (1 + np.count_nonzero(np.bincount(layer.weights.columns)))
-    starts = np.arange(0, layer.width, step)
-    if layer.maxima:  # a block has whole units
-        starts = np.unique(layer.maxima.starts[layer.maxima.unit_of(starts)])
-    for start, stop in pairwise([*starts.tolist(), layer.width]):
-        yield Block(layer, slice(start, stop), layer.weights.shape[1] - inputs)
+def _turned(rows: Enclosure) -> Enclosure:
+    return Enclosure(rows.values.T, rows.errors.T)

@@ -25,13 +25,13 @@ class Intervals(NamedTuple):
         return Intervals(np.where(endless, 0, sides), endless)
 
     def through(self, forms: Matrix) -> "Intervals":
-        """The ranges of forms in these values. They are attained if the values are independent, as in a box."""
+        """The ranges of forms in these values. They are attained in a box, unless the forms are an `Operator`."""
         ends, denominator = common_denominator(self.ends)
-        picks = forms.columns[:, None], (forms.numerators < 0)[:, None] ^ np.arange(2)
-        sums, endless = np.zeros((forms.shape[0], 2), object), np.zeros((forms.shape[0], 2), bool)
-        np.add.at(sums, forms.rows, forms.numerators[:, None] * ends[picks])
-        np.logical_or.at(endless, forms.rows, self.endless[picks])
-        return Intervals(sums * mpq(1, denominator * forms.denominator), endless)
+        lows, highs = np.sort(np.where(self.endless, ends[:, ::-1], ends)).T[..., None]
+        middles, radii = forms.numerators_times(lows + highs), forms.magnitudes_times(highs - lows)
+        sums, denominator = np.hstack([middles - radii, middles + radii]) // 2, denominator * forms.denominator
+        endless = forms.signs_times(self.endless) if self.endless.any() else np.zeros(sums.shape, bool)
+        return Intervals(sums * mpq(1, denominator) if denominator > 1 else sums, endless)
 
     def with_neurons(self, sums: "Intervals", on_gain: int = 1, off_gains: Array | int = 0) -> "Intervals":
         """These values, followed by what neurons pass on from their `sums`. The gains are a `Stage`'s, or a ReLU's."""

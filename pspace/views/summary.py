@@ -8,13 +8,17 @@ from itertools import accumulate
 import numpy as np
 
 from pspace.exact.forms import hyperplane_of
+from pspace.exact.integers import common_denominator
 from pspace.exact.matrix import Matrix
+from pspace.exact.operators import Operator
 from pspace.exact.rationals import Array
 from pspace.model.domain import Domain
 from pspace.model.intervals import Intervals
 from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.search.descents import unconditioned
+
+MOST_WRITTEN_OUT = 1 << 20  # weights of one layer's convolutions
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def inspect(network: Network, *, domain: Domain | None = None) -> Summary:
     silent = dead & (slopes == 0)
     duplicates = _duplicates(problem, silent, dead | always_on)
     starts = [0, *accumulate(network.shape[:-1])]
-    skips = [bool((layer.weights.columns < start).any()) for layer, start in zip(layers, starts, strict=False)]
+    skips = [layer.weights.first_column < start for layer, start in zip(layers, starts, strict=False)]
     leaky = int(np.count_nonzero(slopes))
 
     widths, dimension = network.shape[1:-1], problem.dimension
@@ -68,7 +72,7 @@ def inspect(network: Network, *, domain: Domain | None = None) -> Summary:
     return Summary(
         shape=network.shape,
         neurons=network.neurons,
-        weights=sum(len(layer.weights.rows) for layer in layers),
+        weights=sum(_entries(layer.weights) for layer in layers),
         leaky=leaky,
         skip_connections=any(skips),
         dimension=problem.dimension,
@@ -85,9 +89,21 @@ def _numbers(marks: Array) -> tuple[int, ...]:
     return tuple(np.flatnonzero(marks).tolist())
 
 
+def _plain_if_small(weights: Matrix) -> Matrix:
+    return weights.written_out() if weights.may_write_out and weights.size <= MOST_WRITTEN_OUT else weights
+
+
+def _entries(weights: Matrix) -> int:
+    """In a large operator, an entry that is a sum of several products counts once for each."""
+    if not isinstance(weights := _plain_if_small(weights), Operator):
+        return weights.size
+    return int(weights.in_floats(lambda integers, _: integers.astype(bool) * 1.0)(np.ones((weights.shape[1], 1))).sum())
+
+
 def _stable(problem: Problem) -> tuple[Array, Array]:
     """The neurons that exact interval arithmetic proves always off, and always on."""
     nodes = Intervals.of_sources(problem.hull)
+    nodes = nodes._replace(ends=common_denominator(nodes.ends)[0])  # which changes no sign, and keeps all in integers
     dead, always_on = np.zeros((2, problem.neurons), bool)
     for stage in problem.circuit.hidden:
         sums, own = nodes.through(stage.weights), slice(stage.first, stage.first + stage.width)
@@ -112,8 +128,9 @@ def _used(problem: Problem, silent: Array) -> Array:
     used = np.zeros(circuit.sources + problem.neurons + circuit.output.width, bool)
     used[circuit.sources + problem.neurons :] = True
     for stage in (circuit.output, *reversed(circuit.hidden)):
-        rows, columns, _ = _live_weights(stage.weights, circuit.sources, silent)
-        used[columns[used[circuit.sources + stage.first + rows]]] = True
+        own = slice(circuit.sources + stage.first, circuit.sources + stage.first + stage.width)
+        is_read = stage.reads.transposed().reached(used[own, None])[:, 0]
+        used[circuit.sources : own.start] |= is_read & ~silent[: stage.first]
     return used[circuit.sources : circuit.sources + problem.neurons]
 
 
@@ -121,7 +138,9 @@ def _duplicates(problem: Problem, silent: Array, stable: Array) -> tuple[tuple[i
     """Groups of neurons, not known to be stable, whose weights and bias are multiples of each other's."""
     groups: dict[tuple[bytes, tuple[int, ...]], list[int]] = {}
     for stage in (stage for stage in problem.circuit.hidden if not stage.maxima):
-        rows, columns, numerators = _live_weights(stage.weights, problem.circuit.sources, silent)
+        if isinstance(weights := _plain_if_small(stage.weights), Operator):
+            continue
+        rows, columns, numerators = _live_weights(weights, problem.circuit.sources, silent)
         starts = np.searchsorted(rows, np.arange(stage.width + 1))
         for row in np.flatnonzero(~stable[stage.first : stage.first + stage.width]).tolist():
             own = slice(starts[row], starts[row + 1])
