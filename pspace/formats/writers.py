@@ -21,8 +21,8 @@ from pspace.version import __version__
 def save(network: Network, path: str | os.PathLike[str]) -> None:
     """Write a network, with the same neurons and exactly the same weights, as ``.json`` or ``.onnx``.
 
-    JSON holds any rationals, in a chain of ReLU layers. ONNX also holds skip connections, slopes and maxima, but only
-    floats.
+    JSON holds any rationals, in a chain of ReLU layers. ONNX also holds skip connections, slopes, maxima and convolutions,
+    but only floats.
     """
     if not isinstance(network, Network):
         raise NetworkError(f"expected a Network, not {type(network).__name__}; the network comes before the path")
@@ -45,21 +45,31 @@ def _blocks(network: Network) -> list[dict[int, Matrix]]:
     starts = np.cumsum([0, *network.shape[:-1]])
     found = []
     for index, layer in enumerate((*network.hidden, network.output)):
-        sources = np.unique(np.searchsorted(starts, layer.weights.columns, "right") - 1).tolist() or [index]
-        found.append({k: layer.weights.column_range(int(starts[k]), int(starts[k + 1])) for k in sources})
-        for k in sources:
+        first = int(np.searchsorted(starts, layer.weights.first_column, "right")) - 1
+        parts = {k: layer.weights.column_range(int(starts[k]), int(starts[k + 1])) for k in range(first, index + 1)}
+        nothing = Matrix.assemble((layer.width, network.shape[index]), [])
+        found.append({k: part for k, part in parts.items() if part.size} or {index: nothing})
+        for k in found[-1]:
             if k and (maxima := network.hidden[k - 1].maxima):  # it reads each unit's nodes alike
                 found[-1][k] @= Matrix.selection(maxima.starts, network.shape[k]).transposed()
-    check_weights(sum(block.shape[0] * (block.shape[1] + 1) for blocks in found for block in blocks.values()))
     return found
 
 
+def _check_dense(blocks: list[dict[int, Matrix]]) -> None:
+    check_weights(sum(block.shape[0] * (block.shape[1] + 1) for own in blocks for block in own.values()))
+
+
 def _as_json(network: Network) -> bytes:
-    layers = []
-    for index, (layer, blocks) in enumerate(zip((*network.hidden, network.output), _blocks(network), strict=True)):
+    layers, parts = [], list(zip((*network.hidden, network.output), found := _blocks(network), strict=True))
+    for index, (layer, blocks) in enumerate(parts):
         if any(layer.slopes) or layer.maxima or list(blocks) != [index]:
             feature = "leaky neurons" if any(layer.slopes) else "maxima" if layer.maxima else "a skip connection"
             raise NetworkError(f"layer {index} has {feature}, and JSON holds only a plain ReLU chain; write .onnx")
+    try:
+        _check_dense(found)
+    except InputError as error:
+        raise NetworkError(f"{error}{'; write .onnx, which keeps convolutions' * network.has_operators}") from None
+    for index, (layer, blocks) in enumerate(parts):
         weights = blocks[index]
         texts = {top: _json_number(mpq(top, weights.denominator)) for top in {0, *weights.numerators}}
         rows = ",\n".join(f"    [{', '.join(map(texts.__getitem__, row))}]" for row in weights.dense_numerators())
@@ -75,65 +85,9 @@ def _json_number(value: mpq) -> str:
 
 
 def _as_onnx(network: Network) -> bytes:
-    from onnx import helper, numpy_helper
+    from pspace.formats.onnx.writer import as_onnx
 
-    nodes, shapes = [], []
-    constants: dict[str, Matrix] = {}
-    values = ["input", *(f"hidden{index}" for index in range(len(network.hidden)))]
-    for index, (layer, blocks) in enumerate(zip((*network.hidden, network.output), _blocks(network), strict=True)):
-        read = [values[k] for k in blocks]
-        if len(read) > 1:
-            nodes.append(helper.make_node("Concat", read, [f"read{index}"], axis=1))
-            read = [f"read{index}"]
-        lefts = np.cumsum([0, *(block.shape[1] for block in blocks.values())]).tolist()
-        placed = [(0, left, block) for left, block in zip(lefts, blocks.values(), strict=False)]
-        constants[f"weights{index}"] = Matrix.assemble((layer.width, lefts[-1]), placed)
-        constants[f"biases{index}"] = Matrix.of([layer.biases])
-        sums = "output" if layer is network.output else f"sums{index}"
-        nodes.append(helper.make_node("Gemm", [*read, f"weights{index}", f"biases{index}"], [sums], transB=1))
-        if any(layer.slopes):
-            constants[f"slopes{index}"] = Matrix.of([layer.slopes])
-            nodes.append(helper.make_node("PRelu", [sums, f"slopes{index}"], [values[index + 1]]))
-        elif layer.maxima:
-            shapes.append(numpy_helper.from_array(_by_units(index, layer.maxima), f"shape{index}"))
-            nodes.append(helper.make_node("Reshape", [sums, f"shape{index}"], [f"units{index}"]))
-            nodes.append(helper.make_node("ReduceMax", [f"units{index}"], [values[index + 1]], axes=[2], keepdims=0))
-        elif layer is not network.output:
-            nodes.append(helper.make_node("Relu", [sums], [values[index + 1]]))
-    arrays = {name: _exact_floats(name, matrix) for name, matrix in constants.items()}
-    with np.errstate(over="ignore"):
-        kind = np.dtype("f4" if all((array.astype("f4") == array).all() for array in arrays.values()) else "f8")
-    ends = [
-        [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(kind), ["batch", width])]
-        for name, width in (("input", network.inputs), ("output", network.outputs))
-    ]
-    tensors = [
-        numpy_helper.from_array((array if name.startswith("weights") else array[0]).astype(kind), name)
-        for name, array in arrays.items()
-    ]
-    model = helper.make_model_gen_version(
-        helper.make_graph(nodes, "network", ends[0], ends[1], tensors + shapes),
-        opset_imports=[helper.make_opsetid("", 16)],
-        producer_name="pspace",
-        producer_version=__version__,
-    )
-    return bytes(model.SerializeToString())
-
-
-def _by_units(index: int, maxima: Maxima) -> Array:
-    """The shape in which a batch of a layer's entries has a row for each unit."""
-    if (maxima.sizes != maxima.sizes[0]).any():
-        raise NetworkError(
-            f"layer {index} has maxima of several sizes, as a padded pool does, which cannot be written; "
-            'load the network with maxima="relu"'
-        )
-    return np.array([-1, len(maxima.sizes), maxima.sizes[0]], np.int64)
-
-
-def _exact_floats(name: str, matrix: Matrix) -> Array:
-    with contextlib.suppress(OverflowError):
-        floats = matrix.floats()
-        stored = Matrix.of(floats[None, matrix.rows, matrix.columns])
-        if (stored.dense_numerators() * matrix.denominator == matrix.numerators * stored.denominator).all():
-            return floats
-    raise NetworkError(f"{name} has a number that no float holds exactly, so ONNX would round it; write .json")
+    blocks = _blocks(network)
+    if not network.has_operators:
+        _check_dense(blocks)
+    return as_onnx(network, blocks)

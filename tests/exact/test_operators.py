@@ -12,7 +12,9 @@ from pspace.exact import convolution, operators
 from pspace.exact.limbs import from_limbs, to_limbs
 from pspace.exact.matrix import Matrix
 from pspace.exact.operators import Operator
-from pspace.exact.products import modulo
+from pspace.exact.products import enclosing, modulo
+from pspace.exact.enclosure import Enclosure
+from gmpy2 import mpq
 from pspace.formats import limits
 from pspace.model.problem import Problem
 
@@ -122,3 +124,16 @@ def test_the_limits_on_convolutions(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CONVOLVED", 700)
     with pytest.raises(pspace.InputError, match="take 720 or more multiplications, which is past the limit of 700"):
         convolutional("plain", "float32", 0)
+
+
+@pytest.mark.parametrize("scale", ["1/3", "1e-160", "1e-330", "1e310"])
+def test_a_product_is_enclosed(scale):
+    generator = np.random.default_rng(0)
+    weights = generator.integers(-999, 999, (30, 40)).astype(object) * mpq(scale)
+    for matrix in (Matrix.of(weights), Matrix.of(weights * (generator.random(weights.shape) < 0.05))):
+        values = generator.normal(size=(40, 4)) * [1, 1, 1e-200, 1e200]
+        errors = abs(values) * [0, 2**-20, 0, 0]
+        found = enclosing(matrix)(Enclosure(values, errors))
+        true = matrix.dense() @ sum(np.vectorize(mpq, otypes=[object])(each) for each in (values, errors))
+        assert ((found.lower <= true) & (true <= found.upper)).all()
+        assert scale != "1/3" or (found.errors[:, 0] < 1e-8).all()

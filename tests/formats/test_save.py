@@ -12,6 +12,12 @@ from networks import KINDS, SMALL_CASES, random_network, small_case
 from questions import tangled_network
 
 import pspace
+import onnx
+
+from onnx.reference import ReferenceEvaluator
+from convolutional import convolutional, images
+from pspace.exact import operators
+from pspace.formats.tracing import tracer
 from pspace import Network, build
 from pspace.support.files import whole_file
 
@@ -129,3 +135,29 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         stream.write(b"through")
     reader.join()
     assert (received, pipe.is_fifo()) == ([b"through"], True)
+
+
+@pytest.mark.parametrize("body", ["plain", "residual", "pooled", "grouped", "linear", "concatenated", "leaky"])
+def test_convolutions_are_saved_as_convolutions(body, tmp_path, monkeypatch):
+    monkeypatch.setattr(operators, "MOST_WRITTEN_OUT", 0)
+    monkeypatch.setattr(tracer, "LARGE_CONVOLUTION", 0)
+    network, points = convolutional(body, "ternary" if body in ("residual", "linear") else "float32", 1), images(0, 3)
+    pspace.save(network, path := tmp_path / "net.onnx")
+    assert (loaded := pspace.load(path)).has_operators
+    assert [loaded(point) for point in points] == [network(point) for point in points]
+    assert (pspace.patterns_at(loaded, points) == pspace.patterns_at(network, points)).all()
+    onnx.checker.check_model(path, full_check=True)
+    (found,) = ReferenceEvaluator(str(path)).run(None, {"input": points.astype(np.float32)})
+    np.testing.assert_allclose(found, np.array([network(point) for point in points], float), rtol=1e-3, atol=1e-4)
+
+
+def test_convolutions_that_cannot_be_saved_are_refused_unwritten(tmp_path, monkeypatch):
+    network = convolutional("plain", "thirds", 1)
+    pspace.save(network, tmp_path / "net.json")
+    assert pspace.load(tmp_path / "net.json")(images(0, 1)[0]) == network(images(0, 1)[0])
+    monkeypatch.setattr(operators.Operator, "written_out", None)
+    with pytest.raises(pspace.NetworkError, match=r"no float holds exactly.*keep the model's own file"):
+        pspace.save(network, tmp_path / "net.onnx")
+    monkeypatch.setattr("pspace.formats.limits.MAX_WEIGHTS", 1000)
+    with pytest.raises(pspace.NetworkError, match=r"limit of 1,000; write \.onnx"):
+        pspace.save(network, tmp_path / "net.json")

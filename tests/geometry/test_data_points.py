@@ -9,6 +9,8 @@ import pytest
 from networks import KINDS, random_layers, random_network
 
 import pspace
+from convolutional import BODIES, WEIGHTS, convolutional, images
+from pspace.exact.operators import Operator
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import vector
 from pspace.geometry import passes
@@ -181,3 +183,28 @@ def test_a_point_outside_the_ranges_of_a_file_is_refused():
     clamped = replace(ABSOLUTE, input_ranges=InputRanges(pspace.box([(-1, 1)]).sides))
     with pytest.raises(pspace.DomainError, match="point 1 leaves the range"):
         pspace.patterns_at(clamped, [1, 1.5])
+
+
+@pytest.mark.parametrize("seed", range(len(BODIES)))
+def test_convolutions_are_not_written_out(seed, monkeypatch):
+    network, plain = (convolutional(BODIES[seed], WEIGHTS[seed % 5], seed, operators=kept) for kept in (True, False))
+    points = np.vstack([images(seed, 2) + np.random.default_rng(seed).random(32) / 9, images(seed, 2, flat=True)])
+    monkeypatch.setattr("pspace.exact.operators.MOST_WRITTEN_OUT", 0)
+    expected = [list(pspace.region_at(plain, point).pattern) for point in points]
+    assert pspace.patterns_at(network, points).tolist() == expected
+    if not network.maxima:
+        assert_right(plain, points[1:3])
+
+    def assert_alike(**options):
+        ours, theirs = (pspace.boundary_distances(each, points, **options) for each in (network, plain))
+        assert ((ours.lower <= theirs.upper) & (theirs.lower <= ours.upper)).all()
+        np.testing.assert_allclose(ours.values, theirs.values, rtol=2e-4)
+
+    assert_alike()
+    monkeypatch.setattr("pspace.geometry.data_points.MOST_BLURRED", -1)
+    for norm in NORMS:
+        assert_alike(norm=norm, along=pspace.through(images(9, 3)))
+    assert_alike(along=pspace.box([(0, int(k % 3 == 0)) for k in range(32)]))
+    monkeypatch.setattr("pspace.geometry.data_points.MOST_DIRECTIONS", 31)
+    with pytest.raises(pspace.InputError, match="give along= a slice of at most 31"):
+        pspace.boundary_distances(network, points)

@@ -9,6 +9,9 @@ import pytest
 from networks import KINDS, SMALL_CASES, random_network
 
 import pspace
+from dataclasses import replace
+from convolutional import BODIES, WEIGHTS, convolutional, image_slice
+from pspace.exact import operators
 from pspace.cli.main import main
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import vector
@@ -98,3 +101,19 @@ def test_bounds_with_thousands_of_digits(tmp_path, capsys):
     assert main(["inspect", path, "--json"]) == 0
     bounds = json.loads(capsys.readouterr().out)["upper_bounds"]
     assert (len(bounds["patterns"]), bounds["serra"]) == (4516, "15001")
+
+
+@pytest.mark.parametrize(("body", "weights"), [*product(BODIES, ["float32", "ternary"])])
+def test_convolutions_are_not_written_out(body, weights, monkeypatch):
+    network, plain = (convolutional(body, weights, 2, operators=kept) for kept in (True, False))
+    for domain in (image_slice(2, 2, "1/9"), pspace.box([("1/3", "inf")])):
+        expected = pspace.inspect(plain, domain=domain)
+        with monkeypatch.context() as patch:
+            patch.setattr(operators, "MOST_WRITTEN_OUT", 0)
+            found = pspace.inspect(network, domain=domain)
+        assert (found.upper_bounds, found.skip_connections) == (expected.upper_bounds, expected.skip_connections)
+        for name in ("dead", "always_on", "unused", "duplicates"):
+            assert set(getattr(found, name)) <= set(getattr(expected, name)) | set(expected.dead * (name == "unused"))
+        if body not in ("averaged", "grouped", "linear"):  # no entry is a sum of several products
+            assert replace(found, duplicates=()) == replace(expected, duplicates=())
+            assert pspace.inspect(network, domain=domain) == expected
