@@ -1,6 +1,5 @@
 """Networks as files."""
 
-import contextlib
 import os
 from pathlib import Path
 
@@ -8,21 +7,19 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.matrix import Matrix
-from pspace.exact.rationals import MAX_DIGITS, SHORT_DIGITS, Array, spelled
+from pspace.exact.rationals import MAX_DIGITS, SHORT_DIGITS, spelled
 from pspace.formats.limits import check_bytes, check_weights
-from pspace.model.maxima import Maxima
 from pspace.model.network import Network
 from pspace.support.errors import InputError, NetworkError, reading
 from pspace.support.files import whole_file
 from pspace.support.notes import warn
-from pspace.version import __version__
 
 
 def save(network: Network, path: str | os.PathLike[str]) -> None:
     """Write a network, with the same neurons and exactly the same weights, as ``.json`` or ``.onnx``.
 
-    JSON holds any rationals, in a chain of ReLU layers. ONNX also holds skip connections, slopes, maxima and convolutions,
-    but only floats.
+    JSON holds any rationals, in a chain of ReLU layers. ONNX also holds skip connections, slopes, maxima and
+    convolutions, but only floats.
     """
     if not isinstance(network, Network):
         raise NetworkError(f"expected a Network, not {type(network).__name__}; the network comes before the path")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +19,9 @@ from pspace.support.errors import InputError
 WIDTH = 1e-4  # bounds that are further apart than this share of a distance are made tight by exact arithmetic
 EXACT_FORMS = 16  # worked out together
 LIKELIEST = 4  # neurons of a layer that are measured first, so that most others need not be
-MOST_BLURRED = 1000  # neurons of a convolutional network of which floats tell little, and which each take an exact pass
-MOST_DIRECTIONS = 32  # along which one exact pass serves them all instead
+# In a convolutional network, if one layer needs more gradients than this for each point, one exact pass is quicker.
+MOST_GRADIENTS, MOST_DIRECTIONS = 256, 32
+MOST_PRODUCTS = 2e10  # that those gradients may take where there are too many directions for that
 
 
 def patterns_at(network: Network, points: Any) -> Array:
@@ -58,9 +60,7 @@ def boundary_distances(network: Network, points: Any, *, norm: Any = 2, along: D
 def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array, points: Enclosure) -> Array:
     """Lower and upper bounds, in two rows. A region ends at the nearest of its neurons' hyperplanes."""
     patterns, values = passes.forward(given, points)
-    is_sharp = values.errors <= WIDTH * abs(values.values).max(axis=1, keepdims=True, initial=0)
-    if passes.network.has_operators and (~is_sharp).sum(axis=1).max() > MOST_BLURRED:
-        return np.column_stack([_along(passes, steepness, *each) for each in zip(given, patterns, strict=True)])
+    most = MOST_GRADIENTS if steepness.dimension <= MOST_DIRECTIONS else MOST_PRODUCTS / max(passes.size, 1)
     heights = _ends(abs(values))
     bounds = np.full(heights.shape, math.inf)
     # Upper bounds on how fast each node can change. They spare most neurons a gradient.
@@ -82,6 +82,8 @@ def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array,
             is_likely = least <= np.partition(least, rank)[:, rank, None]
             for chosen in (is_likely, ~is_likely):
                 rows, places = np.nonzero(chosen & (least < bounds[1].min(axis=1, keepdims=True)))
+                if len(rows) > most * len(given) and passes.network.has_operators:
+                    return np.transpose([*map(partial(_along, passes, steepness), given, patterns)])
                 slopes[:, rows, places] = _slopes(passes, steepness, patterns, rows, own.start + places)
                 bounds[..., own] = _quotients(heights[..., own], slopes)
         bounds[..., own] = _quotients(heights[..., own], slopes)
@@ -102,7 +104,7 @@ def _along(passes: Passes, steepness: Steepness, point: Array, pattern: Array) -
     """One point's bounds, from one exact pass with a column for each direction."""
     if steepness.dimension > MOST_DIRECTIONS:
         raise InputError(
-            "the network is so deep that floats cannot bound its distances in all directions; "
+            f"distances in all directions would take over {MOST_PRODUCTS:,.0f} multiplications for each point; "
             f"give along= a slice of at most {MOST_DIRECTIONS} dimensions"
         )
     tests = passes.tests_along(pattern, np.array(vector(point), object), steepness.directions())

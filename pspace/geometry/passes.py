@@ -60,7 +60,7 @@ class Passes:
     """Nodes are the inputs and then the neurons, as in a `Layer`."""
 
     def __init__(self, network: Network) -> None:
-        self.network = network
+        self.network, self.size = network, sum(layer.weights.size for layer in network.hidden)
         self.blocks = [Block(layer, network.inputs) for layer in network.hidden]
 
     def forward(self, given: Array, points: Enclosure) -> tuple[Array, Enclosure]:

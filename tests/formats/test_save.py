@@ -6,19 +6,18 @@ import sys
 import threading
 
 import numpy as np
+import onnx
 import pytest
+from convolutional import convolutional, images
 from gmpy2 import mpq
 from networks import KINDS, SMALL_CASES, random_network, small_case
+from onnx.reference import ReferenceEvaluator
 from questions import tangled_network
 
 import pspace
-import onnx
-
-from onnx.reference import ReferenceEvaluator
-from convolutional import convolutional, images
+from pspace import Network, build
 from pspace.exact import operators
 from pspace.formats.tracing import tracer
-from pspace import Network, build
 from pspace.support.files import whole_file
 
 

@@ -6,11 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from convolutional import BODIES, WEIGHTS, convolutional, images
 from networks import KINDS, random_layers, random_network
 
 import pspace
-from convolutional import BODIES, WEIGHTS, convolutional, images
-from pspace.exact.operators import Operator
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import vector
 from pspace.geometry import passes
@@ -201,10 +200,11 @@ def test_convolutions_are_not_written_out(seed, monkeypatch):
         np.testing.assert_allclose(ours.values, theirs.values, rtol=2e-4)
 
     assert_alike()
-    monkeypatch.setattr("pspace.geometry.data_points.MOST_BLURRED", -1)
+    monkeypatch.setattr("pspace.geometry.data_points.MOST_GRADIENTS", -1)
     for norm in NORMS:
         assert_alike(norm=norm, along=pspace.through(images(9, 3)))
     assert_alike(along=pspace.box([(0, int(k % 3 == 0)) for k in range(32)]))
     monkeypatch.setattr("pspace.geometry.data_points.MOST_DIRECTIONS", 31)
+    monkeypatch.setattr("pspace.geometry.data_points.MOST_PRODUCTS", 10)
     with pytest.raises(pspace.InputError, match="give along= a slice of at most 31"):
         pspace.boundary_distances(network, points)

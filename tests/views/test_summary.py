@@ -2,17 +2,17 @@
 
 import json
 import math
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
+from convolutional import BODIES, convolutional, image_slice
 from networks import KINDS, SMALL_CASES, random_network
 
 import pspace
-from dataclasses import replace
-from convolutional import BODIES, WEIGHTS, convolutional, image_slice
-from pspace.exact import operators
 from pspace.cli.main import main
+from pspace.exact import operators
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import vector
 from pspace.model.network import Layer

@@ -97,7 +97,8 @@ class _Graph:
         check_weights(height * (width if (is_dense := 2 * length > width) else length))
         if is_dense:
             return self.node("Gemm", read, self.numbers(name, matrix), transB=1)
-        ranks, taps = np.arange(matrix.size) - np.searchsorted(matrix.rows, matrix.rows), np.zeros((height, length), int)
+        ranks = np.arange(matrix.size) - np.searchsorted(matrix.rows, matrix.rows)
+        taps = np.zeros((height, length), np.int64)
         taps[matrix.rows, ranks] = matrix.columns
         weights = self.numbers(name, Matrix(taps.shape, matrix.rows, ranks, matrix.integers, matrix.denominator))
         terms = self.node("Mul", self.node("Gather", read, self.integers(f"{name}.taps", taps), axis=1), weights)

@@ -2,6 +2,7 @@
 
 COLUMNS = "first_columns"
 FIXED, REACH, SCREENING = "test_fixed_point", "reach_of_forms", "screening_closes"
+ENCLOSED = "a_product_is_enclosed"
 DOUBTS, BITS, TOLD = "within_its_doubts", "bits_that_it_leaves_out", "told_of_the_doubts"
 
 FOLDING = {
@@ -15,6 +16,12 @@ FOLDING = {
     "fixed-rounded-bounds": ("(rounded * INFLATION + FLOOR) * present", "(rounded + FLOOR) * present", FIXED),
     "fixed-underflow": ("(rounded * INFLATION + FLOOR) * present", "rounded * INFLATION * present", FIXED),
     "fixed-overflow": ("if not rounded.max(initial=0) < CEILING:", "if False:", FIXED),
+    "residues-in-digits": ("if size <= room:", "if size <= 4 * room:", "sums_of_residues"),
+    "residues-of-long-sums": (" * factor.longest_sum\n", "\n", "sums_of_residues"),
+    "product-inherited": ("given.errors + sizes * slack", "sizes * slack", ENCLOSED),
+    "product-rounding": ("given.errors + sizes * slack", "given.errors", ENCLOSED),
+    "product-underflow": (" + FLOOR * (sizes != 0)", "", ENCLOSED),
+    "product-small-weights": ("(abs(weights) + FLOOR)", "abs(weights)", ENCLOSED),
     "names-are-no-hash": ("found[unequal] = unequal", "pass", "no_rows_alike"),
     "names-cancel-if-opposite": ("keepdims=True) == 0", "keepdims=True) < 9", "only_opposite"),
     "names-cancel-if-alike": (" & (patches[:, :1] == patches[:, -1:])", "", "only_opposite"),
