@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 NUMBERS = 1 << 22  # of all nodes, in the columns that are worked out together
 SMALL_PRIME = 1 << 21  # thousands of products of such residues add up in a float
-COLUMNS_OF_A_PASS = 10  # of an exact fold, which take about as long as the forms of one region in integers
+LEAD = 3  # columns of an exact fold take about as long as one of a region's forms in integers
 
 
 def keeps_operators(problem: Problem) -> bool:
@@ -74,8 +74,9 @@ class FoldedCircuits:
         Lemma: a weight on a node that is not always zero is within the norm bound of the sum that has it.
         """
         with self._lock:
-            self._asked[stand_in] = self._asked.get(stand_in, 0) + regions
-            if stand_in not in self._exact and self._asked[stand_in] * COLUMNS_OF_A_PASS > stand_in.neurons:
+            sources = self._problem.circuit.sources
+            self._asked[stand_in] = self._asked.get(stand_in, 0) + regions * sources
+            if stand_in not in self._exact and self._asked[stand_in] * LEAD > sources + stand_in.neurons:
                 bound = self._problem.circuit.norm_bounds.max()
                 self._exact[stand_in] = self._made(stand_in, primes_past(2 * bound, SMALL_PRIME))
             return self._exact.get(stand_in)
