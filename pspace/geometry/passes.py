@@ -91,20 +91,11 @@ class Passes:
         return shares[:, : self.network.inputs]
 
     def exact_forms(self, pattern: Array, neurons: Array) -> Array:
-        """Multiples of some neurons' tests, in integers. Going backwards, each costs only one pass."""
-        circuit = self._circuit
-        shares = np.zeros((circuit.sources + circuit.neurons, len(neurons)), object)
-        for stage, transposed in zip(circuit.hidden[::-1], self._transposed[::-1], strict=True):
-            if stage.first > neurons.max():
-                continue
-            own = np.arange(stage.first, stage.first + stage.width)
-            found = stage.fire(shares[:0], shares[circuit.sources + own], pattern[own])
-            found[own[:, None] == neurons] = 1
-            if stage.maxima:
-                places, columns = np.nonzero(own[:, None] == neurons)
-                found[stage.maxima.leaders(pattern[own])[places], columns] -= 1
-            shares[: circuit.sources + stage.first] += transposed.numerators_times(found)
-        return shares[: circuit.sources].T
+        """Multiples of some neurons' tests, in integers."""
+        maxima, forms = self.network.maxima, self._circuit.sums_backwards(pattern, neurons)
+        if maxima and len(entries := np.flatnonzero(maxima.unit_of(neurons) >= 0)):
+            forms[entries] -= self._circuit.sums_backwards(pattern, maxima.leaders(pattern)[neurons[entries]])
+        return forms
 
     def tests_along(self, pattern: Array, point: Array, directions: Array) -> Enclosure:
         """For each neuron's test, up to its sign: its slope along some exact columns, and then its value at a point."""
@@ -131,10 +122,6 @@ class Passes:
     def _circuit(self) -> Circuit:
         inputs = self.network.inputs
         return Circuit(self.network, Matrix.selection(range(inputs), inputs + 1))
-
-    @cached_property
-    def _transposed(self) -> list[Matrix]:
-        return [stage.weights.transposed() for stage in self._circuit.hidden]
 
 
 def _turned(rows: Enclosure) -> Enclosure:

@@ -41,6 +41,10 @@ class Stage:
         sources = self.direct.shape[1]
         return Matrix.assemble((self.width, sources + self.first), [(0, 0, self.direct), (0, sources, self.reads)])
 
+    @cached_property
+    def transposed(self) -> Matrix:
+        return self.weights.transposed()
+
     def fire(self, nodes: Array, sums: Array, bits: Sequence[int] | Array) -> Array:
         """`nodes` followed by this stage's, whose neurons are on where `bits` says: for all columns, or for each."""
         on = np.asarray(bits).reshape(self.width, -1)
@@ -138,6 +142,17 @@ class Circuit:
             yield sums
             nodes = stage.fire(nodes, sums, pattern[stage.first : stage.first + stage.width])
         yield self.output.weights.numerators_times(nodes)
+
+    def sums_backwards(self, pattern: Array, nodes: Array) -> Array:
+        """The forms of the sums of some neurons or outputs. Each takes one column, however many sources there are."""
+        shares = np.zeros((self.sources + self.neurons, len(nodes)), object)
+        for stage in (stage for stage in reversed(self.stages) if stage.first <= nodes.max()):
+            own, found = np.arange(stage.first, stage.first + stage.width), np.zeros((stage.width, len(nodes)), object)
+            if stage is not self.output:
+                found = stage.fire(shares[:0], shares[self.sources + own], pattern[own])
+            found[own[:, None] == nodes] = 1
+            shares[: self.sources + stage.first] += stage.transposed.numerators_times(found)
+        return shares[: self.sources].T
 
     def tests(self, seed: Array, pattern: Sequence[int]) -> Iterator[Array]:
         """Each hidden stage's `Stage.tests` under a pattern."""

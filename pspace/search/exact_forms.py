@@ -92,11 +92,14 @@ class _InIntegers:
 
     def forms(self, packed: Array, rows: Array, nodes: Array, columns: tuple[int, ...]) -> Array:
         circuit, found = self._circuit, np.empty((len(rows), len(columns)), object)
-        if columns not in self._recent:
-            self._recent[columns] = RecentSums(circuit, circuit.seed(columns))
         for row, run in groupby(range(len(rows)), rows.tolist().__getitem__):
-            asked, bits = list(run), tuple(bit_rows(packed[row], circuit.neurons).tobytes())
+            asked, bits = list(run), bit_rows(packed[row], circuit.neurons)
             own = slice(asked[0], asked[-1] + 1)
-            stages = self._recent[columns].up_to(max(nodes[own].tolist()), bits)
+            if self.has_operators and 2 * len(asked) < len(columns):  # as for a function of a whole image
+                found[own] = circuit.sums_backwards(bits, nodes[own])[:, columns]
+                continue
+            if columns not in self._recent:
+                self._recent[columns] = RecentSums(circuit, circuit.seed(columns))
+            stages = self._recent[columns].up_to(max(nodes[own].tolist()), tuple(bits.tobytes()))
             found[own] = np.concatenate([sums for _, sums in stages])[nodes[own]]
         return found

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from pspace.exact.rationals import Vector, vector
+from pspace.exact.rationals import Array, Vector, vector
 from pspace.geometry.region import Region
 from pspace.model.domain import Domain
 from pspace.model.network import Network
@@ -33,9 +33,22 @@ def locate(problem: Problem, point: Vector) -> Region:
     if not problem.admits(pattern):
         raise DomainError("the point does not meet the condition")
     tests = problem.circuit.tests(np.array([*coordinates, 1], object)[:, None], pattern)
-    zeros = [value == 0 for stage in tests for value in stage[:, 0]]
-    if not any(zeros) or not any(map(any, compress(problem.neuron_forms(pattern), zeros))):
+    zeros = np.array([value == 0 for stage in tests for value in stage[:, 0]], bool)
+    if problem.network.has_operators:  # whose forms are slow
+        zeros &= _may_move(problem, np.array(pattern, bool))
+    if not zeros.any() or not any(map(any, compress(problem.neuron_forms(pattern), zeros))):
         return Region(problem, pattern, problem.dimension)  # no neuron changes near the point
     cell = cell_of(problem, pattern)
     assert cell is not None
     return Region(problem, pattern, cell.dimension + problem.spare_dimensions)
+
+
+def _may_move(problem: Problem, pattern: Array) -> Array:
+    """False for a winner, and where a test has no path to a coordinate, as between a pool's entries that are off."""
+    circuit, found = problem.circuit, [pattern[:0]]
+    nodes = np.arange(circuit.sources) < problem.dimension
+    for stage in circuit.hidden:
+        moves, bits = stage.weights.reached(nodes[:, None])[:, 0], pattern[stage.first : stage.first + stage.width]
+        nodes = np.append(nodes, moves & (bits | stage.off_gains.astype(bool)))
+        found.append((moves | moves[stage.maxima.leaders(bits)]) & ~bits if stage.maxima else moves)
+    return np.concatenate(found)

@@ -90,8 +90,8 @@ class InputFloats:
     @cached_property
     def _unbiased(self) -> int:
         """How many nodes come before the first layer that has a bias. Their constants are zero."""
-        circuit = self._problem.circuit
-        biased = (each for each in (*circuit.hidden, circuit.output) if circuit.sources - 1 in each.direct.columns)
+        circuit, constant = self._problem.circuit, self._problem.dimension
+        biased = (each for each in circuit.stages if each.direct.column_range(constant, constant + 1).size)
         return next((stage.first for stage in biased), len(self._scales))
 
     @cached_property

@@ -38,7 +38,8 @@ class Records:
     def lines(self, batch: Batch) -> Iterator[bytes]:
         """The lines of a batch, in pieces of bounded size."""
         network = self.problem.network
-        rows = {"interior_point": 1, "function": network.outputs, "inequalities": 2 * len(self.problem.axes) + 1}
+        facets = 2 * len(self.problem.axes) + 1 if "inequalities" in self.fields else 0  # axes may take long to find
+        rows = {"interior_point": 1, "function": network.outputs, "inequalities": facets}
         numbers = network.neurons // 8 + 8
         if forms := sum(rows.get(field, 0) for field in self.fields):
             numbers = (numbers + (network.inputs + 1) * forms) * (1 if self.floats else EXACT_COST)

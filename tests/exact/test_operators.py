@@ -114,3 +114,13 @@ def test_the_limits_on_convolutions(monkeypatch):
     monkeypatch.setattr(limits, "MAX_CONVOLVED", 700)
     with pytest.raises(pspace.InputError, match="take 720 or more multiplications, which is past the limit of 700"):
         convolutional("plain", "float32", 0)
+
+
+@pytest.mark.parametrize(("body", "weights"), [*product(["pooled", "residual", "leaky"], ["float32", "ternary"])])
+def test_the_region_of_an_image_in_the_whole_space(body, weights, monkeypatch):
+    network, plain = convolutional(body, weights, 1), convolutional(body, weights, 1, operators=False)
+    monkeypatch.setattr(operators, "MOST_WRITTEN_OUT", 0)
+    cases = [(np.random.default_rng(0).random(32), None), (images(1, 1, flat=True)[0], image_slice(1, 2, 1, flat=True))]
+    for point, domain in cases:
+        ours, theirs = (pspace.region_at(each, point, domain=domain) for each in (network, plain))
+        assert (ours.pattern, ours.dimension, ours.function) == (theirs.pattern, theirs.dimension, theirs.function)

@@ -11,6 +11,7 @@ from pspace.cli.commands.regions import add_record_options
 from pspace.cli.viewing import problems
 from pspace.geometry.batch import Batch
 from pspace.geometry.region import Region
+from pspace.model.problem import Problem
 from pspace.support.errors import DomainError
 from pspace.views.point import locate
 from pspace.views.records import FIELDS, Records
@@ -26,6 +27,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     parts = problems(options)
     network = next(iter(parts.values())).network
+    if network.has_operators and not {"interior_point", "inequalities"} & set(options.fields):
+        # The other fields take a few passes, and the kernel might write the convolutions out.
+        parts = {part: Problem(network, problem.domain, "reference") for part, problem in parts.items()}
     points = inputs.read_points(options.at, network.inputs)
     found: list[tuple[int | None, Region]] = []
     for number, point in enumerate(points):
