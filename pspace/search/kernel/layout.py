@@ -218,6 +218,9 @@ class Projection(Struct):
     lengths: Floats  # their inverses
     length: float  # and the sum of those
     gram: Floats  # the metric where nothing is clipped. Unless the coordinates are reduced, a metric is diagonal
+    free_weights: Floats  # the `weights`, with zeros where the preimage was clipped when last looked at
+    free_gram: Floats  # the metric with those
+    changes: int  # that have been added to it
     curvature: Floats  # the metric at the anchor
     metric: Floats  # one of those
     scale: float  # times this

@@ -189,7 +189,7 @@ class WalkMemory:
             whitening[1:size, 1:size], gram[1:size, 1:size] = found.whitening, found.gram
             lengths[:dimension] = 1 / found.weights
             zonotope.set(is_reduced=1, generators=generators, whitening=whitening, blur=found.blur)
-            projection.set(gram=gram)
+            projection.set(gram=gram, free_gram=aligned_zeros(pitch, pitch), free_weights=aligned_zeros(count))
         zonotope.set(count=count, slopes=aligned_zeros(count), preimage=aligned_zeros(count))
         zonotope.set(anchor=aligned_zeros(pitch), offset=aligned_zeros(pitch))
         walls, actives = self.row_capacity + 8, (min(self.row_capacity, size) + 7) & ~3

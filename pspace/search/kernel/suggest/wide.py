@@ -28,6 +28,7 @@ from pspace.search.kernel.layout import Projection, Walk
 DEPENDENT = 1e-12  # a normal is taken to depend on others if they leave less than this of its square
 SMALLEST_RATIO = 1e-9
 ROUGH_STEPS = 4
+MOST_CHANGES = 64  # for each generator, after which a sum of them is made afresh, without its rounding errors
 FIRST_DAMPING, LEAST_DAMPING = 0.05, 1e-11
 
 
@@ -248,23 +249,25 @@ def shorten_step(w: Walk, is_feasible: bool) -> None:
 
 @routine
 def find_curvature(w: Walk) -> None:
-    """Make the metric that of the generators that are not clipped."""
+    """Make the metric that of the generators that are not clipped. Few have changed since the last time."""
     z, p, column = w.zonotope, w.projection, w.projection.entering
-    clear_floats(p.curvature, w.size * w.pitch)
-    add_scaled(p.gram, p.damping, p.curvature, w.size * w.pitch)
+    if p.changes > MOST_CHANGES * z.count:
+        clear_floats(p.free_gram, w.size * w.pitch)
+        clear_floats(p.free_weights, z.count)
+        p.changes = 0
     for j in range(z.count):
-        if abs(z.preimage[j]) < 1.0:
+        weight = p.weights[j] if abs(z.preimage[j]) < 1.0 else 0.0
+        if weight != p.free_weights[j]:
+            change, p.free_weights[j], p.changes = weight - p.free_weights[j], weight, p.changes + 1
             for k in range(w.pitch):
                 keep_loop()
                 column[k] = z.generators[k * z.count + j]
             for k in range(1, w.size):
                 keep_loop()
                 if column[k] != 0.0:  # a convolution's neuron reads few inputs
-                    add_scaled(column, column[k] * p.weights[j], p.curvature + k * w.pitch, (k + 4) & ~3)
-    for k in range(1, w.size):
-        for other in range(k):
-            keep_loop()
-            p.curvature[other * w.pitch + k] = p.curvature[k * w.pitch + other]
+                    add_scaled(column, column[k] * change, p.free_gram + k * w.pitch, w.pitch)
+    copy_floats(p.free_gram, p.curvature, w.size * w.pitch)
+    add_scaled(p.gram, p.damping, p.curvature, w.size * w.pitch)
 
 
 @routine
