@@ -227,6 +227,8 @@ class Projection(Struct):
     origin: Floats
     steps: int  # of Newton's method
     best: float  # the value that it has reached
+    hardness: int  # grows while it takes many steps from the middle of the box
+    warm_starts: int  # the questions to come for which it does not go back there
     factor: float  # by which the last step stretched its multipliers
     unclipped: float  # the part of the `length` that is
     damping: float  # what the rest counts for in the metric

@@ -18,7 +18,7 @@ from pspace.search.kernel.suggest.wide import (
     take_step,
 )
 
-ITERATIONS = 400
+ITERATIONS, WARM_ITERATIONS, MOST_WARM_STARTS = 400, 8, 255
 # By how much a witness should clear the walls. The first leaves room to round it to float32.
 FIRST_MARGIN, LEAST_MARGIN = 2.0**-17, 2.0**-40
 
@@ -54,15 +54,36 @@ def margin_share(w: Walk, sums: Floats, need: float) -> float:
 def explore(w: Walk, cell: Cell, wall: int, point: Floats) -> int:
     """FOUND with a point inside the cell and a wall, or EMPTY if the wall is negative on the cell, or else UNKNOWN.
 
+    Near the box's rim, one question after another takes the same long way from the middle. So after hard ones, Newton's
+    method goes on from where it was, and for twice as many each time that a fresh start proves hard again.
+    """
+    p = w.projection
+    list_walls(w, cell, wall)
+    if p.warm_starts > 0:
+        p.warm_starts, p.best = p.warm_starts - 1, math.inf
+        outcome = iterate(w, cell, wall, point, WARM_ITERATIONS)
+        if outcome != UNKNOWN:
+            return outcome
+    start_newton(w)
+    clear_floats(w.zonotope.anchor, w.pitch)
+    w.zonotope.share = 0.0
+    outcome = iterate(w, cell, wall, point, ITERATIONS)
+    is_hard = p.steps > ROUGH_STEPS and outcome == FOUND
+    p.hardness = min(2 * p.hardness + 1, MOST_WARM_STARTS) if is_hard else p.hardness >> 1
+    p.warm_starts = p.hardness >> 1 if is_hard else 0
+    return outcome
+
+
+@routine
+def iterate(w: Walk, cell: Cell, wall: int, point: Floats, iterations: int) -> int:
+    """Like `explore`, from the present anchor.
+
     Newton's method works in a share of the box, between what the walls are known to need and all of it. What is left
     over takes up the error of a step, so the method need not converge.
     """
     z, p, sums = w.zonotope, w.projection, w.registers
-    list_walls(w, cell, wall)
-    start_newton(w)
-    clear_floats(z.anchor, w.pitch)
-    z.share, margin, projects = 0.0, FIRST_MARGIN, True
-    for _ in range(ITERATIONS):
+    margin, projects = FIRST_MARGIN, True
+    for _ in range(iterations):
         is_feasible = not projects or project(w, margin, point)
         if projects and is_feasible and is_inside(w, cell, point, wall):
             return FOUND
