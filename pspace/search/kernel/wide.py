@@ -18,7 +18,7 @@ from pspace.search.kernel.suggest.wide import (
     take_step,
 )
 
-ITERATIONS, WARM_ITERATIONS, MOST_WARM_STARTS = 400, 8, 255
+ITERATIONS, WARM_ITERATIONS, MOST_WARM_STARTS = 400, 12, 255
 # By how much a witness should clear the walls. The first leaves room to round it to float32.
 FIRST_MARGIN, LEAST_MARGIN = 2.0**-17, 2.0**-40
 
