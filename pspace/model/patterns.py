@@ -9,7 +9,7 @@ import numpy as np
 
 from pspace.exact.rationals import Array
 
-_DIGITS = bytes.maketrans(b"\0\1", b"01")
+_DIGITS, _BITS = bytes.maketrans(b"\0\1", b"01"), bytes.maketrans(b"01", b"\0\1")
 _FIRST_BIT = np.array([8 - byte.bit_length() for byte in range(256)])
 
 
@@ -31,7 +31,7 @@ def unpack(row: Array, neurons: int) -> int:
 
 
 def bits_of(position: int, neurons: int) -> tuple[int, ...]:
-    return tuple(map(int, f"{position | 1 << neurons:b}"[1:]))
+    return tuple(f"{position | 1 << neurons:b}"[1:].encode().translate(_BITS))
 
 
 def position_of(bits: Iterable[int]) -> int:

@@ -27,7 +27,7 @@ from pspace.support.stopping import give_up_if_asked
 if TYPE_CHECKING:
     from pspace.search.folding.stand_in import StandIn
 
-NUMBERS = 1 << 22  # of all nodes, in the columns that are worked out together
+COLUMNS = 24  # that are worked out together
 SMALL_PRIME = 1 << 21  # thousands of products of such residues add up in a float
 LEAD = 3  # columns of an exact fold take about as long as one of a region's forms in integers
 
@@ -118,9 +118,9 @@ def _weights_modulo(circuit: Circuit, places: Places, prime: int) -> Array:
     # Each column is 1 on its own nodes, and 0 on those of the others.
     ones = np.hstack([[np.arange(sources)] * 2, sources + np.hstack([[kept, np.arange(len(kept))], places.copies])])
     found = np.zeros((len(kept) + circuit.output.width, sources + len(kept)))
-    for start in range(0, found.shape[1], step := 1 + NUMBERS // circuit.neurons):
-        columns = found[:, start : start + step]
-        own = ones[:, (ones[1] >= start) & (ones[1] < start + step)]
+    for start in range(0, found.shape[1], COLUMNS):
+        columns = found[:, start : start + COLUMNS]
+        own = ones[:, (ones[1] >= start) & (ones[1] < start + COLUMNS)]
         nodes = np.zeros((sources + circuit.neurons, columns.shape[1]))
         nodes[own[0], own[1] - start] = 1
         for stage, product, gain in zip(circuit.hidden, products, gains, strict=False):

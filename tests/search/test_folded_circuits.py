@@ -30,7 +30,7 @@ def never_write_out(monkeypatch, *problems):
 @pytest.mark.parametrize("seed", range(len(CASES)))
 def test_residues_and_forms_are_those_of_the_reference(seed, monkeypatch):
     fold_small_networks(monkeypatch, again=seed % 3 == 1)
-    monkeypatch.setattr(folded_circuits, "NUMBERS", 300)
+    monkeypatch.setattr(folded_circuits, "COLUMNS", 4)
     monkeypatch.setattr(folded_circuits, "LEAD", 1000)
     flat, networks = seed % 2 == 0, [convolutional(*CASES[seed], seed, operators=kept) for kept in (True, False)]
     domain = image_slice(seed, 2, "1/8" if flat else "1/5", flat=flat)
