@@ -4,7 +4,6 @@ Products of limbs add up in float64 without rounding, so a matrix product can ca
 """
 
 from collections.abc import Iterable
-from itertools import repeat
 
 import numpy as np
 
@@ -29,7 +28,8 @@ def to_limbs(integers: Array) -> Array:
     if count <= 4:
         digits = (integers.ravel().astype("<i8").view("<u8") + np.uint64(_offset(4))).view("<u2").reshape(-1, 4)
     else:
-        spelled = b"".join(map(int.to_bytes, (integers.ravel() + _offset(count)).tolist(), repeat(2 * count)))
+        offset, size = _offset(count), 2 * count
+        spelled = b"".join([(each + offset).to_bytes(size) for each in integers.ravel().tolist()])
         digits = np.frombuffer(spelled, ">u2").reshape(-1, count)[:, ::-1]
     return np.array(digits[:, :count].T ^ np.uint16(HALF), np.int16, order="C").reshape(count, *integers.shape)
 

@@ -19,15 +19,17 @@ from pspace.exact.rationals import Array
 from pspace.model.circuit import Circuit, Stage
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered, is_folded
+from pspace.search.folding.budget import parameters
 from pspace.search.folding.places import Places
 from pspace.search.modular import ModularCircuit
 from pspace.support.blas import one_thread
+from pspace.support.memory import require_memory
 from pspace.support.stopping import give_up_if_asked
 
 if TYPE_CHECKING:
     from pspace.search.folding.stand_in import StandIn
 
-COLUMNS = 24  # that are worked out together
+COLUMNS, NEURON_BYTES = 24, 1100  # that are worked out together, and the memory that was measured with so many
 SMALL_PRIME = 1 << 21  # thousands of products of such residues add up in a float
 LEAD = 3  # columns of an exact fold take about as long as one of a region's forms in integers
 
@@ -82,6 +84,9 @@ class FoldedCircuits:
             return self._exact.get(stand_in)
 
     def _made(self, stand_in: "StandIn", primes: Sequence[int]) -> ModularCircuit:
+        layers = (*self._problem.network.hidden, self._problem.network.output)
+        needed = sum(NEURON_BYTES * layer.width + 8 * parameters(layer.weights) for layer in layers)
+        require_memory(needed, "comparing this network's functions")
         with one_thread():
             return ModularCircuit(self._problem, FoldedCircuit(self._problem.circuit, stand_in.places, primes))
 

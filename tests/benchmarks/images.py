@@ -72,3 +72,6 @@ def measure(name, model, images, side):
     one_pass, _ = best_of(10, lambda: model(images))
     detail = f"{regions:,} regions in {seconds:.2g} s"
     report(f"{name}: forward passes for each region", seconds / regions / one_pass, at_most=1, detail=detail)
+    plane = pspace.through(images, [(0, side)])
+    seconds, _ = best_of(1, lambda: pspace.count(network, "closed-connected", domain=plane, **settings))
+    report(f"{name}: the same for closed-connected", seconds / regions / one_pass, at_most=1)

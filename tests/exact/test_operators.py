@@ -27,6 +27,9 @@ def test_limbs_hold_integers_of_any_size(bits):
     limbs = to_limbs(integers)
     assert (sum(limb.astype(object) << 16 * place for place, limb in enumerate(limbs)) == integers).all()
     assert (from_limbs(limbs) == integers).all()
+    assert (from_limbs(to_limbs(integers * [0, 1])) == integers * [0, 1]).all()
+    if bits < 63:
+        assert (from_limbs(to_limbs(words := integers.astype(np.int64) | 1 << 62)) == words).all()
 
 
 @pytest.mark.parametrize(("body", "weights"), [*product(BODIES, WEIGHTS)])

@@ -1,6 +1,6 @@
 """The functions of a folded problem's regions, against the reference engine on written-out convolutions."""
 
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import pytest
@@ -72,3 +72,21 @@ def test_definitions_that_compare_functions(body, weights, flat, engine, monkeyp
     monkeypatch.setattr("pspace.search.exact_forms.MOST_TABLED", 0)
     found = pspace.count(convolutional(body, weights, 3), ["proper", *COMPARING], engine=engine, **settings)
     assert (found.counts, found.bounds) == (expected.counts, expected.bounds)
+
+
+@pytest.mark.parametrize("seed", range(0, len(CASES), 2))
+def test_the_inequalities_of_a_region(seed, monkeypatch):
+    fold_small_networks(monkeypatch, again=seed % 3 == 0)
+    domain, found = image_slice(seed, 2, "1/6", flat=seed % 4 == 0), []
+    for kept, engine in ((True, "compiled"), (False, "reference")):
+        regions = pspace.regions(convolutional(*CASES[seed], seed, operators=kept), domain=domain, engine=engine)
+        found.append([region.inequalities for region in islice(regions, 8)])
+    assert found[0] == found[1]
+
+
+def test_a_fold_in_residues_keeps_to_the_memory_budget(monkeypatch):
+    fold_small_networks(monkeypatch)
+    monkeypatch.setattr(folded_circuits, "NEURON_BYTES", 1 << 24)
+    settings = {"domain": image_slice(0, 2, "1/6"), "engine": "compiled", "jobs": 1, "checkpoint": False}
+    with pytest.raises(pspace.BudgetError, match="comparing this network's functions needs about"):
+        pspace.count(convolutional("plain", "float32", 0), "affine", memory="100M", **settings)

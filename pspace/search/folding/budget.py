@@ -29,13 +29,13 @@ def most_columns(layers: Sequence[Layer], inputs: int, bits: int, least: int) ->
     oldest = np.append(0, ends)[np.searchsorted(ends, held, "right")]
     each = limb_bytes * np.maximum(ends - oldest, 0) + (FLOAT_BYTES + WORKING_COPIES * limb_bytes) * widths[1:]
     each = np.maximum.accumulate(each[::-1])[::-1]
-    fixed = sum(PARAMETER_BYTES * _parameters(layer.weights) + NEURON_BYTES * layer.width for layer in layers)
+    fixed = sum(PARAMETER_BYTES * parameters(layer.weights) + NEURON_BYTES * layer.width for layer in layers)
     require_memory(int((fixed + least * each[0]) / (1 - 2 * CACHE_SHARE)), "folding this network")
     left = allowed_memory(DEFAULT_ROOM + fixed) * (1 - 2 * CACHE_SHARE) - fixed
     return [max(int(left / size), least) for size in each]
 
 
-def _parameters(weights: Matrix) -> int:
+def parameters(weights: Matrix) -> int:
     if not isinstance(weights, Operator):
         return weights.size
-    return weights.rest.size + sum(term.convolution.filters.size + _parameters(term.right) for term in weights.terms)
+    return weights.rest.size + sum(term.convolution.filters.size + parameters(term.right) for term in weights.terms)

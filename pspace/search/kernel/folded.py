@@ -206,8 +206,12 @@ class FoldedGeometry:
         return found
 
     def grazed(self, packed: Array) -> Array:
-        """A stand-in leaves out neurons that may be."""
-        return np.ones(len(packed), bool)
+        """What a stand-in leaves out is zero nowhere or everywhere, or is a later copy, unless it is a shadow."""
+        found = np.ones(len(packed), bool)
+        for rows, kernel, geometry, small in self._groups(packed):
+            if (kernel.problem.places.numbers[kernel.problem.places.shadows[1]] < 0).all():
+                found[rows] = geometry.grazed(small)
+        return found
 
     def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
         found = Enclosure.unknown(len(packed))
