@@ -158,7 +158,7 @@ class Engine:
 
             return FoldedKernel(self._problem, self.folds)
         assert self.rounded
-        if self.rounded.coordinates.winners:
+        if self.rounded.coordinates.prefix:
             from pspace.search.kernel.charts import ChartedKernel
 
             return ChartedKernel(self._problem, self.rounded)

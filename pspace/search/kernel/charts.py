@@ -1,7 +1,7 @@
-"""The kernel on an unbounded domain where the first layer is of maxima.
+"""The kernel on an unbounded domain where no one chart serves for all regions.
 
-A chart's coordinates must be walls of every region in it, and the walls of a maximum depend on its winner. So the
-reference search decides the first few units, until their tests span the inputs, and each of its cells gets a chart.
+A chart's coordinates must be walls of every region in it. The walls of a maximum depend on its winner, and those of a
+later layer on the earlier bits. So the reference search decides a prefix, and each of its cells gets a chart.
 """
 
 import random
@@ -21,7 +21,7 @@ from pspace.search.kernel.geometry import Geometry
 from pspace.search.kernel.queries import CompiledSearch, Kernel
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.polytopes import Polytopes
-from pspace.search.reference import Search
+from pspace.search.reference import Node, Search
 
 RECENT_CHARTS = 32
 
@@ -30,12 +30,13 @@ class ChartedKernel:
     """It serves in the place of a `Kernel`. `first` is the problem in one of its charts."""
 
     def __init__(self, problem: Problem, first: RoundedProblem) -> None:
-        self.problem, self.length = problem, len(first.coordinates.winners)  # the bits that choose a chart
+        self.problem, self.length = problem, len(first.coordinates.prefix)  # the bits that choose a chart
+        self.depth = depth = first.coordinates.depth
         self.decisions = self.abstentions = 0
 
         @lru_cache(RECENT_CHARTS)
-        def kernel_of(winners: tuple[int, ...]) -> Kernel | None:
-            coordinates = coordinates_of(problem, affine=True, winners=winners)
+        def kernel_of(prefix: tuple[int, ...]) -> Kernel | None:
+            coordinates = coordinates_of(problem, affine=True, prefix=prefix, depth=depth)
             rounded = coordinates and round_problem(problem, coordinates)
             return Kernel(problem, rounded) if rounded else None
 
@@ -97,11 +98,15 @@ class ChartedSearch:
             if len(node.bits) < kernel.length:
                 stack += reversed(self._outer.children(node))
                 yield pack([], problem.neurons), np.zeros(0, np.int32)
-            elif chart := kernel.kernel_of(node.bits[: kernel.length]):
+            elif self._may_be_charted(node) and (chart := kernel.kernel_of(node.bits[: kernel.length])):
                 yield from self._in_chart(chart, end)
             else:
                 yield Search(problem, self.position, end, lower_dimensional=self._lower_dimensional, root=node)
         self.position = self.stop
+
+    def _may_be_charted(self, node: Node) -> bool:
+        """From a face of a ReLU, a walk would go on to its other side, where a later layer's chart does not hold."""
+        return not self._kernel.depth or node.cell.dimension == len(self._kernel.problem.axes)
 
     def _in_chart(self, chart: Kernel, end: int) -> Iterator[tuple[Array, Array] | Search]:
         kernel, decisions, abstentions = self._kernel, self._kernel.decisions, self._kernel.abstentions

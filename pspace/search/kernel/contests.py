@@ -42,14 +42,14 @@ def crown(w: Walk, cell: Cell, leader: int, step: int) -> None:
 
 @routine
 def open_unit(w: Walk, cell: Cell) -> None:
-    """While a chart has coordinates to open, it is one of the `charts`, which allow only one winner."""
+    """While a chart has coordinates to open there is no survey. Only a unit of two then has a choice of winner."""
     cell.unit, cell.unit_end, given = cell.next, end_of_unit(w, cell.next, cell.end), -1
     for place in range(cell.unit, cell.unit_end):
         keep_loop()
         w.standings[w.queue[place] - w.first_neuron] = CONTENDING
         given = w.queue[place] - w.first_neuron if w.allowed[w.queue[place]] == ON else given
     if cell.opened < w.size:
-        crown(w, cell, given, CUTTING)
+        crown(w, cell, given, CUTTING if given >= 0 else CHOOSING)
     else:
         crown(w, cell, favourite(w, w.queue + cell.unit, cell.unit_end - cell.unit, cell.witness), SURVEYING)
 

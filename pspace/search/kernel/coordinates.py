@@ -9,6 +9,7 @@ from gmpy2 import mpq
 from pspace.exact.matrix import Matrix, common_denominator, independent_rows, inverse, quotient
 from pspace.exact.rationals import Array
 from pspace.exact.simplex import Side
+from pspace.model.circuit import Stage
 from pspace.model.hull import Hull
 from pspace.model.problem import Problem
 from pspace.search.kernel.access import WIDE
@@ -16,6 +17,7 @@ from pspace.search.kernel.access import WIDE
 LEAST_WIDE = WIDE
 MOST_REDUCED = 62  # coordinates. The exact change to more would take long
 FAR = 10**6  # times the distance from the origin at which neurons typically bend
+FEWEST_CHARTED = 8  # neurons after a prefix. With fewer, a chart for each takes longer than the exact search
 LARGEST_CONE = 256  # the coordinates of a chart that is worth its exact inverse, on a box
 
 
@@ -33,7 +35,9 @@ class KernelCoordinates:
     openers: list[int | None]  # in a chart: the neuron that each coordinate is, or None for a row of the domain
     far_rows: int = 0
     conic: bool = False  # whether the origin is left out, and the constant with it
-    winners: tuple[int, ...] = ()  # if the openers are entries of maxima: the start of all patterns in the chart
+    prefix: tuple[int, ...] = ()  # the start of all patterns in the chart, if the openers depend on that. See `charts`
+    depth: int = 0  # the layers before the last that may have openers
+    shows_nodes: bool = True  # or else some directions that change no test are left out, although they change a node
     generators: Matrix | None = None  # if they are `reduced`: each one's slopes on the box's cube, scaled
     basis: Matrix | None = None  # and then the linear forms that they stand for, on the `columns`
 
@@ -92,11 +96,11 @@ def _other_rows(hull: Hull) -> Array:
 
 
 def coordinates_of(
-    problem: Problem, *, affine: bool = False, winners: tuple[int, ...] = ()
+    problem: Problem, *, affine: bool = False, prefix: tuple[int, ...] = (), depth: int = 0
 ) -> KernelCoordinates | None:
     """None where the kernel has no coordinates to offer. If they must be `affine`, they are not conic.
 
-    Where the first layer is of maxima, a chart may serve only for some `winners` of those. See `charts`.
+    A chart may serve only for a `prefix`, which has the bits of `depth` layers and any winners of the next.
     """
     if not problem.axes or not problem.neurons:
         return None
@@ -116,18 +120,23 @@ def coordinates_of(
     far = rows[:, -1] > FAR * _bend_distance(problem) * abs(rows[:, :-1]).max(axis=1)
     if not hull.is_box or far.any():  # a cube would squeeze all that happens into a speck
         constant = Matrix.selection([sources - 1], sources).dense_numerators()
-        if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], conic=False, winners=winners):
+        if chart := _chart(problem, np.concatenate([constant, rows[~far]]), rows[far], prefix=prefix, depth=depth):
             return chart
     return cube(problem) if hull.is_box else None
 
 
 def first_coordinates(problem: Problem) -> KernelCoordinates | None:
     """Those of the whole problem, or else of one of its `charts`."""
-    if problem.axes and problem.neurons and (maxima := problem.circuit.hidden[0].maxima):
-        found = coordinates_of(problem, affine=True, winners=tuple(np.isin(maxima.entries, maxima.starts).tobytes()))
-        if found and found.winners:
-            return found
-    return coordinates_of(problem)
+    if not problem.axes or not problem.neurons:
+        return None
+    bits, stages = np.ones(problem.neurons, np.uint8), problem.circuit.hidden
+    if maxima := problem.circuit.maxima:
+        bits[maxima.entries] = np.isin(maxima.entries, maxima.starts)
+    prefix = tuple(bits.tobytes())
+    if found := coordinates_of(problem, prefix=prefix):
+        return found
+    depths = [depth for depth, stage in enumerate(stages) if 0 < stage.first <= problem.neurons - FEWEST_CHARTED]
+    return next(filter(None, (coordinates_of(problem, affine=True, prefix=prefix, depth=k) for k in depths)), None)
 
 
 def _side_rows(sides: tuple[Side, ...]) -> Matrix:
@@ -222,27 +231,60 @@ def most_reduced(problem: Problem) -> int:
 
 
 def _chart(
-    problem: Problem, rows: Array, far_rows: Array, *, conic: bool, winners: tuple[int, ...] = ()
+    problem: Problem, rows: Array, far_rows: Array, *, conic: bool = False, prefix: tuple[int, ...] = (), depth: int = 0
 ) -> KernelCoordinates | None:
-    """The coordinates are the first independent forms among some rows of the domain and the first layer's neurons."""
-    sources = problem.dimension + 1
-    axes = [*problem.axes, problem.dimension]
-    first, read = problem.circuit.hidden[0], _input_rows(problem)
-    forms = np.concatenate(
-        [rows, first.tests(read[: first.width], winners), read[0 if first.maxima else first.width :]]
-    )
+    """The coordinates are the first independent forms among some rows of the domain and the first neurons' tests."""
+    sources, axes, last = problem.dimension + 1, [*problem.axes, problem.dimension], problem.circuit.hidden[depth]
+    has_pairs = last.maxima is not None and not conic and bool((last.maxima.sizes == 2).all())
+    if has_pairs:  # whichever entry wins, they have one test
+        prefix = (*prefix[: last.first], *(1, 0) * (last.width // 2))
+    tests, needed, passed_on = _tests_and_rest(problem, prefix, depth)
+    forms, count = np.concatenate([rows, tests, needed, passed_on]), len(rows) + len(tests)
     chosen = independent_rows(forms[:, axes])
-    if not chosen or chosen[-1] >= len(rows) + first.width:
+    shows_nodes = bool(chosen) and chosen[-1] < count and (depth == 0 or len(chosen) == len(axes))
+    if last is problem.circuit.hidden[-1] and not conic:  # no neuron reads its winners
+        chosen = [k for k in chosen if k < count + len(needed)]
+    if not chosen or chosen[-1] >= count:
         return None  # a later layer reads a direction of its own, or a maximum passes one on
+    openers = [None if k < len(rows) else k - len(rows) for k in chosen]
+    length, place = last.first, (openers[-1] or 0) - last.first
+    if last.maxima and not has_pairs and openers[-1] is not None and place >= 0:
+        length += int(last.maxima.stops[last.maxima.unit_of(place)])
+    if length > problem.neurons - FEWEST_CHARTED and not (depth == 0 and (shows_nodes or has_pairs)):
+        return None
     basis = forms[chosen]
     columns = [axes[k] for k in independent_rows(basis[:, axes].T)]
     norms = np.diag(_norms(basis))
     change = Matrix.selection(columns, sources).transposed() @ inverse(Matrix.of(basis[:, columns])) @ Matrix.of(norms)
     others = np.concatenate([np.delete(rows, [k for k in chosen if k < len(rows)], axis=0), far_rows])
     walls = Matrix.over(np.repeat(basis, 2, axis=0), 1)
-    openers = [None if k < len(rows) else k - len(rows) for k in chosen]
-    if first.maxima and openers[-1] is not None:
-        winners = winners[: first.maxima.stops[first.maxima.unit_of(openers[-1])]]
-    else:
-        winners = ()
-    return KernelCoordinates(change, columns, walls, others, openers, len(far_rows), conic, winners)
+    return KernelCoordinates(
+        change, columns, walls, others, openers, len(far_rows), conic, prefix[:length], depth, shows_nodes
+    )
+
+
+def _tests_and_rest(problem: Problem, prefix: tuple[int, ...], depth: int) -> tuple[Array, Array, Array]:
+    """The tests of the layers up to `depth`, as far as a prefix names the winners.
+
+    All other tests are made of those, of the second array, and of the winners of that layer, which are in the third.
+    """
+    nodes = passed_on = np.zeros((0, problem.circuit.sources), object)
+    tests, needed = [], [nodes]
+    for index, stage in enumerate(problem.circuit.hidden):
+        sums = _known_sums(stage, nodes)
+        if index > depth:
+            needed.append(sums[sums.astype(bool).any(axis=1)])
+            continue
+        tests.append(stage.tests(sums, prefix))
+        if index < depth:
+            nodes = stage.fire(nodes, sums, prefix[stage.first : stage.first + stage.width])
+        elif maxima := stage.maxima:
+            needed.append(sums - sums[maxima.spread(maxima.starts)])
+            passed_on = sums[maxima.starts]
+    return np.concatenate(tests), np.concatenate(needed), passed_on
+
+
+def _known_sums(stage: Stage, nodes: Array) -> Array:
+    """Without the terms on any but the first few nodes."""
+    sums = stage.direct.dense_numerators()
+    return sums + stage.reads.column_range(0, len(nodes)).numerators_times(nodes) if len(nodes) else sums

@@ -18,6 +18,7 @@ from pspace.search.kernel.budget import FIRST_CAPACITY
 from pspace.search.kernel.memory import MOST_OBJECTIVES, WalkMemory, kernel_words
 from pspace.search.kernel.residues import IntegerForms, first_twins, subtrahends
 from pspace.search.kernel.rounding import FloatLayer, RoundedProblem, round_problem, round_readout
+from pspace.search.kernel.units import equal_neurons, equality_fields
 from pspace.search.reference import Node, halves
 from pspace.support.fallbacks import Fallbacks
 
@@ -39,6 +40,8 @@ class Driver:
         self._is_deep = len(problem.circuit.hidden) > SHALLOW
         self.prefix, self._bars = ExactPrefix(problem), list[Any]()
         self._subtrahends = np.zeros((0, 0, 0), object)
+        self._equals: Array | None = None  # they are sought at the first tie
+        self._met_a_zero = False  # whether the last question was about a form that is exactly zero
         self._allocate(FIRST_CAPACITY, FIRST_CAPACITY)
 
     def _allocate(self, cell_capacity: int, row_capacity: int) -> None:
@@ -49,7 +52,14 @@ class Driver:
         self.walk = self.memory.walk
         lines = 2 * self.memory.first_neuron + self.problem.neurons + self.rounded.outputs
         self.memory.residues.set(bits=np.zeros(lines), twins=first_twins(self.problem, lines))
+        self._describe_equals()
         self._unproved_ties = 0
+
+    def _describe_equals(self) -> None:
+        equals = np.arange(self.problem.neurons) if self._equals is None else self._equals
+        self.walk.set(**equality_fields(self.problem.circuit, equals))
+        twins = self.memory.residues["twins"][2 * self.memory.first_neuron :]
+        twins[: len(equals)] = twins[equals]
 
     @property
     def decisions(self) -> int:
@@ -146,6 +156,8 @@ class Driver:
         return layout.BATCH_FULL if status == layout.UNDECIDED else status
 
     def _reason(self) -> str:
+        if self._met_a_zero:
+            return obstacles.ZERO_FORMS
         if self.memory.relative_error() > LOOSEST:
             return obstacles.BLURRED_FORMS
         return obstacles.WIDE_TIES if self.rounded.coordinates.is_wide else obstacles.NEAR_TIES
@@ -160,7 +172,8 @@ class Driver:
         twins = (wall for neuron, wall in walls.items() if hyperplane_of(self.prefix.form(neuron)) == plane)
         self.walk.set(answer=verdict, answer_tie=next(twins, layout.NO_FACET) if any(form) else layout.EVERYWHERE)
         self.abstentions += 1
-        if (self._is_deep or not self.rounded.precise) and self.memory.relative_error() > BLURRED:
+        self._met_a_zero = not any(form)  # which no precision would prove
+        if any(form) and (self._is_deep or not self.rounded.precise) and self.memory.relative_error() > BLURRED:
             self._blurred_seconds += time.monotonic() - began
         return verdict
 
@@ -177,18 +190,24 @@ class Driver:
         return self.prefix.node(bits, sorted(walls), length)
 
     def provide_residues(self, ties: int = 1) -> bool:
-        """Build tables for more primes once ties have cost the exact simplex about what that takes."""
+        """Find the equal neurons, or build tables for more primes once ties have cost about what that takes."""
         residues = self.memory.residues
         wanted = residues["wanted_groups"]
         residues.set(wanted_groups=0)
         if not wanted:
             return False
+        if self._equals is None and self.problem.doubts is None:  # rounded weights may be equal by chance
+            self._equals = self.problem.derived(_equal_neurons)
+            self._describe_equals()
+            if (self._equals < np.arange(len(self._equals))).any():
+                return True
         self._unproved_ties += ties
         weights = sum(len(stage.weights.rows) for stage in self.problem.circuit.hidden)
         if self._unproved_ties * 20_000 < weights or wanted > self._integer_forms.most_groups:
             return False
         groups = min(wanted + residues["groups"] // 2, self._integer_forms.most_groups)
         residues.set(**self._integer_forms.tables(groups), subtrahends=subtrahends(self._subtrahends, groups))
+        self._describe_equals()
         return True
 
     def subtract(self, integers: Array, floats: Array) -> None:
@@ -200,6 +219,10 @@ class Driver:
     @cached_property
     def _integer_forms(self) -> IntegerForms:
         return IntegerForms(self.problem, self.rounded.coordinates)
+
+
+def _equal_neurons(problem: Problem) -> Array:
+    return equal_neurons(problem.circuit)
 
 
 class ExactPrefix:

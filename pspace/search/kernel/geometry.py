@@ -10,6 +10,7 @@ import numpy as np
 from pspace.exact.enclosure import ULP, Enclosure
 from pspace.exact.matrix import Matrix
 from pspace.exact.rationals import Array, Vector
+from pspace.model.patterns import bits_at
 from pspace.search.kernel.conversion import Conversion, true_scales
 from pspace.search.kernel.layout import FOUND, UNKNOWN
 from pspace.search.kernel.polytopes import Survey, Surveyor
@@ -95,9 +96,8 @@ class Geometry:
             corners, bases = corners[order], bases[order]
         volumes = Enclosure(found.volumes[:, 0], (found.volumes[:, 1] - found.volumes[:, 0]) * (1 + ULP)) * unit
         incidences = bases.astype("<i8").view(np.uint8).reshape(-1, 8)
-        result = Polytopes(
-            found.ray_counts == 0, volumes, found.facet_counts, found.facet_numbers, counts, corners, incidences
-        )
+        walls = self._with_losers(packed, found.facet_counts, found.facet_numbers)
+        result = Polytopes(found.ray_counts == 0, volumes, found.facet_counts, walls, counts, corners, incidences)
         own = volumes[(counts > 0) & result.bounded]
         is_loose = not self._rounded.precise and own.errors.sum() > LOOSE_VOLUME * own.values.sum()
         self._looseness += len(packed) if is_loose else -len(packed)
@@ -123,6 +123,13 @@ class Geometry:
             found = np.nan_to_num(self._column(packed, "agreements", prepare), nan=UNKNOWN)
             if not (self.is_current and kernel.provide_residues(int(np.count_nonzero(found == UNKNOWN)))):
                 return found == FOUND, found != UNKNOWN
+
+    def _with_losers(self, packed: Array, counts: Array, walls: Array) -> Array:
+        """A chart numbers the test of a unit of two as its second entry, but a wall has the number of the loser."""
+        if maxima := not self._coordinates.is_box and self._circuit.maxima:
+            (entries,), rows = np.nonzero(maxima.unit_of(walls) >= 0), np.repeat(np.arange(len(packed)), counts)
+            walls[entries] -= bits_at(packed, rows[entries], walls[entries])
+        return walls
 
     def _ask(self, asked: Array, done: int, readout: FloatLayer) -> None:
         """Hand over the questions about the regions from `done` on."""

@@ -156,7 +156,7 @@ class ResidueTables(Struct):
     weights: Floats  # for each group and term
     terms: int
     gains: Floats  # for each group and neuron, off and then on
-    twins: Ints  # for each line, itself or an earlier line that is a multiple of it under every pattern
+    twins: Ints  # for each line, itself or an earlier line that is a multiple of it on every cell
     bits: Floats  # each line's integer form has a norm below 2 ** bits
     forms: Floats  # for each line, group and coordinate
     stamps: Ints  # for each line: its layer's stamp, and how many groups are filled in for that
@@ -287,7 +287,9 @@ class Walk(Space):
     queued: Ints  # each neuron's layer's stamp when it was last queued
     unit_stops: Ints  # for an entry of a maximum, the end of its unit's neurons. For any other neuron, 0
     entry_scales: Floats  # see `prove.maxima`
-    copied: Ints  # the neuron whose node an entry is, times a weight that is the same throughout its unit. Or -1
+    copied: Ints  # the neuron whose node an entry is, times a positive weight that its whole unit shares. Or -1
+    equals: Ints  # for each neuron, itself or an earlier one that has the same form under the pattern of any point
+    last_equals: Ints  # for an entry, the last of its unit that is known to be equal, which may be itself
     leaders: Ints  # an entry's item is its test against this entry. For any other neuron, -1
     standings: Ints  # see `contests`
     stamp: int

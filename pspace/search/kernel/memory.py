@@ -114,7 +114,7 @@ class WalkMemory:
         allowed, required = np.full(self.first_neuron + self.neurons, layout.BOTH), self.rounded.required
         allowed[: self.first_neuron] = layout.ON
         allowed[len(allowed) - len(required) :] = [layout.ON if bit else layout.OFF for bit in required]
-        allowed[self.first_neuron + np.flatnonzero(coordinates.winners)] = layout.ON
+        allowed[self.first_neuron :][: len(coordinates.prefix)] = np.where(coordinates.prefix, layout.ON, layout.OFF)
         free, fixed, negated = aligned_zeros(3, self.pitch)
         free[coordinates.is_box : size], negated[:size] = 1, -1
         fixed[0], fixed[size], negated[size] = coordinates.is_box, 1, 1

@@ -12,6 +12,10 @@ WIDE_TIES = (
     "neurons touch the rim of a box of many dimensions, where floats prove no ties; "
     "moving the box's sides a little, as from 0:1 to 0.001:0.999, may help"
 )
+ZERO_FORMS = (
+    "the terms of some neurons cancel exactly, or entries of a maximum are equal, in a network too large to prove that "
+    "modulo primes; small random changes to the weights, or to a flat background, remove such ties"
+)
 BLURRED_FORMS = (
     "the terms of some neurons cancel so nearly that their error bounds say little; "
     "a smaller domain may help, as may merging neurons that are almost equal"
@@ -23,7 +27,7 @@ def obstacle(problem: Problem) -> str | None:
     if not problem.axes or not problem.neurons:
         return None
     if not (coordinates := first_coordinates(problem)):
-        return "the domain is unbounded, and a later layer reads a direction that the first does not; give a box"
+        return "the domain is unbounded, and the last neurons read a direction that the earlier ones do not; give a box"
     if sum(dense_sizes(problem.circuit, coordinates.size)) > MOST_WEIGHTS:
         return (
             f"the layers would take more than {MOST_WEIGHTS:,} floats; "

@@ -169,6 +169,8 @@ class Kernel(Driver):
         from pspace.search.kernel.geometry import Geometry
 
         own = self.rounded.coordinates
+        if not own.shows_nodes:
+            return None
         is_partial = own.conic or own.generators is not None
         if not (precise or is_partial):
             return Geometry(weakref.proxy(self))

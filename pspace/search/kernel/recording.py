@@ -22,6 +22,7 @@ from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import BOTH, EVERYWHERE, FOUND, UNKNOWN, Cell, Walk
 from pspace.search.kernel.prove.bounds import is_inside, least_on_box, least_on_cell
 from pspace.search.kernel.prove.layers import read_out, write_rows
+from pspace.search.kernel.prove.maxima import list_outranking
 from pspace.search.kernel.prove.sections import prove_section
 from pspace.search.kernel.suggest.dictionary import FAR, ask_only, blocking_step, descend, locate, pivot
 from pspace.search.kernel.suggest.sections import suggest_section
@@ -167,9 +168,15 @@ def record_walls(w: Walk, cell: Cell) -> None:
     for k in range(0 if w.is_box else w.size):
         keep_loop()
         record_wall(w, cell, 2 * k + (cell.orthant[k] < 0.0), True)
+    outranking = list_outranking(w, cell, w.scratch_ints)
     for index in range(cell.rows):
-        if listed_wall(w, cell, index)[0] != w.always:
-            record_wall(w, cell, listed_wall(w, cell, index)[0], False)
+        wall = listed_wall(w, cell, index)[0]
+        is_needed = wall != w.always
+        for place in range(outranking):
+            keep_loop()
+            is_needed &= wall != w.scratch_ints[place]
+        if is_needed:
+            record_wall(w, cell, wall, False)
     for wall in range(2, w.always if w.is_box else 0):
         keep_loop()
         record_wall(w, cell, wall, False)

@@ -328,6 +328,8 @@ def choose_winner(w: Walk, cell: Cell, entry: int) -> None:
 def test_entry(w: Walk, cell: Cell, entry: int) -> int:
     """Against the cell's leader. Returns what `take_item` does."""
     w.item, ties, is_answered = w.first_neuron + entry, cell.ties, w.answer != UNKNOWN
+    if is_opener(w, cell, w.first_neuron + cell.leader):  # in a unit of two, the test belongs to whichever loses
+        w.openers[cell.opened] = w.item
     (verdict, tie, touches), column = examine(w, cell, w.item)
     if verdict == UNKNOWN:
         return UNDECIDED

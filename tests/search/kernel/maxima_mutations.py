@@ -9,7 +9,7 @@ UNITS = {
     "test-rounding": ("(error + norm * w.slack) * INFLATION", "error * INFLATION", TEST),
     "test-inflation": ("(error + norm * w.slack) * INFLATION", "(error + norm * w.slack)", TEST),
     "test-raised-scales": ("INFLATION + LEAST_ERROR if error", "INFLATION if error", "scales_far_apart"),
-    "last-zero-may-win": ("is_copy = entry < last_zero and", "is_copy = entry <= last_zero and", WALK),
+    "last-zero-may-win": ("is_copy = entry < last\n", "is_copy = entry <= last\n", WALK),
     "zeros-are-on-facets": ("w.keeps_cells == 1 or cell.opened", "cell.opened", WALK),
     "survey-keeps-faces": (" and not (takes_a_face and w.lower_dimensional)", "", WALK),
     "survey-keeps-ties": ("TIED if tie != NO_FACET and w.keeps_cells else BEATEN", "BEATEN", WALK),

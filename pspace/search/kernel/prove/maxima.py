@@ -5,7 +5,7 @@ Each entry's form has a scale of its own. Times its `entry_scales`, they all hav
 
 import math
 
-from pspace.search.kernel.access import is_on, note_tie, set_bit
+from pspace.search.kernel.access import is_on, leader_of, listed_wall, note_tie, set_bit
 from pspace.search.kernel.jit.machine import Floats, Ints, keep_loop
 from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import EVERYWHERE, OFF, ON, Cell, Walk
@@ -59,6 +59,9 @@ def write_test(w: Walk, cell: Cell, entry: int, leader: int) -> bool:
         norm += abs(test[8 * k])
     error = first[8 * w.size] * w.entry_scales[early] + second[8 * w.size] * w.entry_scales[late]
     test[8 * w.size] = (error + norm * w.slack) * INFLATION + LEAST_ERROR if error > 0.0 else 0.0
+    for k in range(w.size + 1 if w.equals[entry] == w.equals[leader] else 0):
+        keep_loop()
+        test[8 * k] = 0.0
     write_form(w, test, w.first_neuron + entry)
     w.leaders[entry] = leader
     return least_on_box(w, cell, w.rows + (2 * (w.first_neuron + entry) + leading_side(entry, leader)) * w.pitch) > 0.0
@@ -68,21 +71,22 @@ def write_test(w: Walk, cell: Cell, entry: int, leader: int) -> bool:
 def nominate(w: Walk, cell: Cell, items: Ints, count: int) -> None:
     """Of some rising items, among which is a unit's winner, queue those that may win, unless the box settles the unit.
 
-    Lemma: an entry that is left out is below another on the closed cell, or is zero throughout like a later one. Where
-    facets are wanted, or openers, such a zero is queued too, or else noted as a tie of the winner.
+    Lemma: an entry that is left out is below another on the closed cell, or equals a later one throughout. Where
+    facets are wanted, or openers, such a copy is queued too, or else noted as a tie of the winner.
     """
     leader, last_zero = favourite(w, items, count, cell.middle), -1
     for index in range(count):
         keep_loop()
         last_zero = items[index] - w.first_neuron if is_zero(w, items[index] - w.first_neuron) else last_zero
-    end, is_settled, keeps_zeros = cell.end, True, w.keeps_cells == 1 or cell.opened < w.size
+    end, is_settled, keeps_copies = cell.end, True, w.keeps_cells == 1 or cell.opened < w.size
     for index in range(count):
         entry = items[index] - w.first_neuron
         set_bit(w.pattern, entry, entry == leader)
-        is_copy = entry < last_zero and is_zero(w, entry)
-        if entry == leader or ((keeps_zeros or not is_copy) and not write_test(w, cell, entry, leader)):
+        last = last_zero if is_zero(w, entry) else w.last_equals[entry]
+        is_copy = entry < last
+        if entry == leader or ((keeps_copies or not is_copy) and not write_test(w, cell, entry, leader)):
             w.queue[end], end = items[index], end + 1
-            is_settled &= (entry == leader) | (is_copy & (leader == last_zero))
+            is_settled &= (entry == leader) | (is_copy & (leader == last))
     if not is_settled:
         cell.end = end
     for place in range(cell.end, end if w.keeps_cells else 0):
@@ -126,6 +130,28 @@ def thin_maxima(w: Walk, cell: Cell) -> None:
         nominate(w, cell, w.queue + place, stop - place)
         place = stop
     cell.next = end
+
+
+@inline
+def is_live_relu(w: Walk, neuron: int) -> bool:
+    return neuron >= 0 and w.unit_stops[neuron] == 0 and is_on(w.pattern, neuron) == 1
+
+
+@routine
+def list_outranking(w: Walk, cell: Cell, walls: Ints) -> int:
+    """List the walls of ReLUs that beat another live one in a pool, where that test is a wall. Returns how many.
+
+    Lemma: none that the cell has kept is a facet. Such a ReLU is zero only where the other and their test are. That
+    test has cut the cell since, so it is on another hyperplane. The three would meet in a vertex that is not simple.
+    """
+    count = 0
+    for index in range(cell.rows):
+        keep_loop()
+        entry = (listed_wall(w, cell, index)[0] >> 1) - w.first_neuron
+        leader = leader_of(w, entry)
+        if leader >= 0 and is_live_relu(w, w.copied[entry]) and is_live_relu(w, w.copied[leader]):
+            walls[count], count = 2 * (w.first_neuron + w.copied[leader]), count + 1
+    return count
 
 
 @routine

@@ -63,7 +63,9 @@ def name_of(w: Walk, line: int) -> int:
         if w.layers.forms[w.places[zero] + 8 * w.size] == 0.0:
             return twins[first + (w.copied[other] if w.copied[other] >= 0 else other)]
     low, high = min(w.copied[entry], w.copied[leader]), max(w.copied[entry], w.copied[leader])
-    return ~(low * w.neurons + high + w.neurons) if low >= 0 else ~entry
+    if low < 0:
+        low, high = min(w.equals[entry], w.equals[leader]), max(w.equals[entry], w.equals[leader])
+    return ~(low * w.neurons + high)
 
 
 @inline
