@@ -5,7 +5,14 @@ each contender is crowned in a copy of the cell, which is then cut down to where
 An entry that the favourite beats throughout needs no test there, as the winner beats the favourite.
 """
 
-from pspace.search.kernel.access import copy_floats, is_wide, note_grazing, note_tie, set_bit
+from pspace.search.kernel.access import (
+    copy_floats,
+    is_opener,
+    is_wide,
+    note_grazing,
+    note_tie,
+    set_bit,
+)
 from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall
 from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.machine import keep_loop
@@ -13,19 +20,28 @@ from pspace.search.kernel.jit.routines import inline, routine
 from pspace.search.kernel.layout import (
     BOTH,
     CHOOSING,
+    CHOSEN,
     CUTTING,
     EMPTY,
     FOUND,
+    LOST,
     NO_FACET,
     OFF,
     ON,
     OPENING,
     SURVEYING,
+    TOUCHED,
+    UNDECIDED,
+    UNKNOWN,
+    WALKING,
     Cell,
     Walk,
 )
-from pspace.search.kernel.prove.maxima import end_of_unit, favourite, leading_side, write_test
+from pspace.search.kernel.prove.maxima import end_of_unit, favourite, leading_side, thin_maxima, write_test
+from pspace.search.kernel.route import backtrack, sides_to_follow
+from pspace.search.kernel.steps import deserves_box, examine, open_chart
 from pspace.search.kernel.suggest.dictionary import ask_only
+from pspace.search.kernel.verdicts import tighten_box
 
 # What the survey says of an entry. One that is TIED cannot win, but facets must know where it equals the winner.
 BEATEN, TIED, CONTENDING = range(3)
@@ -123,3 +139,63 @@ def pass_entry(w: Walk, cell: Cell) -> None:
     else:
         cell.unguarded = w.prunes - cell.met if cell.step == CUTTING else cell.unguarded
         cell.step = OPENING
+
+
+@inline
+def choose_winner(w: Walk, cell: Cell, entry: int) -> None:
+    """Replace the top cell by copies in which an entry wins, and on top, in which a later one does."""
+    followed = OFF
+    if w.standings[entry] == CONTENDING:
+        followed = sides_to_follow(w, cell, entry) if has_rival(w, cell, cell.next, entry, CONTENDING) else ON
+    if followed == BOTH:
+        copy_cell(w, cell, cell + 1)
+        cell.pending, w.top = entry, w.top + 1
+        (cell + 1).next += 1
+    if followed == OFF:
+        cell.next += 1
+    else:
+        cell.step = LOST if followed == UNKNOWN else CHOSEN
+
+
+@inline
+def test_entry(w: Walk, cell: Cell, entry: int) -> int:
+    """Against the cell's leader. Returns what `take_item` does."""
+    w.item, ties, is_answered = w.first_neuron + entry, cell.ties, w.answer != UNKNOWN
+    if is_opener(w, cell, w.first_neuron + cell.leader):  # in a unit of two, the test belongs to whichever loses
+        w.openers[cell.opened] = w.item
+    (verdict, tie, touches), column = examine(w, cell, w.item)
+    if verdict == UNKNOWN:
+        return UNDECIDED
+    if cell.step == SURVEYING:
+        cell.ties = ties
+        note_standing(w, cell, entry, verdict, tie, touches | is_answered)
+        return WALKING
+    opens = is_opener(w, cell, w.item)
+    outcome = FOUND if opens and verdict == BOTH else beat(w, cell, entry, verdict, tie, touches, column)
+    if opens and outcome == FOUND:
+        open_chart(w, cell, leading_side(entry, cell.leader))
+    cell.step = cell.step if outcome == FOUND else LOST
+    return WALKING if outcome != UNKNOWN else TOUCHED
+
+
+@routine
+def take_entry(w: Walk, cell: Cell) -> int:
+    """`take_item` in a layer of maxima."""
+    entry, left, status = w.queue[cell.next] - w.first_neuron, cell.end - cell.next, WALKING
+    if cell.step == OPENING and deserves_box(w, cell, 3 * left):
+        tighten_box(w, cell)
+        if cell.end + left + w.neurons + 4 < w.queue_capacity:
+            thin_maxima(w, cell)
+    elif cell.step == OPENING:
+        open_unit(w, cell)
+    elif cell.step == CHOOSING:
+        choose_winner(w, cell, entry)
+    elif cell.step == CHOSEN:
+        crown(w, cell, entry, CUTTING)
+    elif cell.step == LOST:
+        backtrack(w)
+    else:
+        status = test_entry(w, cell, entry) if pose_test(w, cell, entry) else WALKING
+        if status == WALKING and cell.step != LOST:
+            pass_entry(w, cell)
+    return status

@@ -29,8 +29,9 @@ from pspace.search.kernel.prove.tableau import (
     points_on_line,
 )
 from pspace.search.kernel.prove.ties import line_of
+from pspace.search.kernel.route import precedes
 from pspace.search.kernel.suggest.tableau import centre, first_in_the_way, steepest_column
-from pspace.search.kernel.walk import LARGEST_SPECIALISED, dimensions, precedes
+from pspace.search.kernel.walk import LARGEST_SPECIALISED, dimensions
 
 MISSED, STUCK = 0, -1
 CROWDED = 7  # from this size on, a witness is often very near a wall, and the middle of a bounding box outside the cell
