@@ -1,5 +1,6 @@
 """Every kind of worker covers each region once."""
 
+import math
 import multiprocessing
 import os
 import sys
@@ -7,9 +8,11 @@ import threading
 import time
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from gmpy2 import mpq
 from networks import random_network
 from places import TESTS
 from processes import ending, started, workers_of
@@ -23,6 +26,7 @@ from pspace.runs import local, remote
 from pspace.runs.work import Job, Task, TaskRunner
 from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
+from pspace.support import fallbacks
 
 PLUGIN = TESTS / "runs_plugin.py"
 NETWORK = random_network((2, 14, 14, 1), 1, "pruned")
@@ -122,6 +126,23 @@ def test_a_task_always_gets_somewhere(monkeypatch):
     problem, definitions = Problem(NETWORK, None, "reference"), Registry().choose("proper")
     task = Task(Tally(definitions, problem).plan(), (2**problem.neurons // 3, 2**problem.neurons), 0)
     assert TaskRunner(Job(problem, definitions)).advance(task).left[0][0] > task.range[0]
+
+
+def be_impatient():
+    fallbacks.SLOW_SECONDS = fallbacks.SLOW_SHARE = 0.0
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_a_fallback_in_other_processes_reaches_the_user_once(tmp_path, monkeypatch, is_local):
+    """This process never finds its own exact steps worth a word."""
+    monkeypatch.setattr(fallbacks, "SLOW_SECONDS", math.inf)
+    first = replace(NETWORK.hidden[0], slopes=(mpq(1, 2**99),) * 14)
+    network, definition = replace(NETWORK, hidden=(first, NETWORK.hidden[1])), shared(tmp_path)(1, be_impatient)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        executor = None if is_local else pool
+        with pytest.warns(pspace.PspaceWarning, match="leaky slope") as caught:
+            pspace.count(network, definition, jobs=2, executor=executor, engine="compiled", checkpoint=False)
+    assert sum("leaky slope" in str(each.message) for each in caught) == 1
 
 
 def test_a_small_count_starts_no_process_and_leaves_no_thread(monkeypatch):

@@ -15,6 +15,7 @@ from pspace.model.domain import restricted
 from pspace.model.knockouts import as_relus, by_winners
 from pspace.model.problem import Problem
 from pspace.search.descents import descents
+from pspace.support.fallbacks import Fallbacks
 
 ENGINES = ["reference", "compiled"]
 CUBE, PLANE = pspace.box([(-1, 1)]), oracle.whole_space(2)
@@ -171,6 +172,14 @@ def test_what_depends_on_the_function_alone_is_that_of_the_relus(plan):
     mesh = pspace.level_set(network, level, output=0, domain=CUBE, jobs=1, engine="reference")
     assert mesh.length > 0
     assert np.array_equal(pspace.patterns_at(network, mesh.vertices[mesh.faces].mean(axis=1)), mesh.regions.patterns)
+
+
+def test_the_polygons_of_relus_in_pools_need_no_exact_arithmetic():
+    layers = layers_with_maxima(2, [12, [4, 4, 4], 1], 0)
+    layers[1][0][:] = np.pad(np.identity(12, int), [(0, 0), (2, 0)]).tolist()
+    ours, theirs = (whole(Problem(from_oracle(layers), CUBE, engine)) for engine in ("compiled", "reference"))
+    assert ours.volumes == pytest.approx(theirs.volumes)
+    assert not ours.problem.derived(Fallbacks).seconds
 
 
 def test_inspect_finds_entries_that_never_win():

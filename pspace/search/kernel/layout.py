@@ -287,7 +287,7 @@ class Walk(Space):
     queued: Ints  # each neuron's layer's stamp when it was last queued
     unit_stops: Ints  # for an entry of a maximum, the end of its unit's neurons. For any other neuron, 0
     entry_scales: Floats  # see `prove.maxima`
-    copied: Ints  # the neuron whose node an entry is, times a positive weight that its whole unit shares. Or -1
+    copied: Ints  # the ReLU whose node an entry is, times a positive weight that its whole unit shares. Or -1
     equals: Ints  # for each neuron, itself or an earlier one that has the same form under the pattern of any point
     last_equals: Ints  # for an entry, the last of its unit that is known to be equal, which may be itself
     leaders: Ints  # an entry's item is its test against this entry. For any other neuron, -1

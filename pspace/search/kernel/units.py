@@ -58,13 +58,14 @@ def equality_fields(circuit: Circuit, equals: Array) -> dict[str, Array]:
 
 
 def _copied(circuit: Circuit) -> Array:
-    """For each entry that is one earlier node, as in a pool, that neuron. Those of a unit have one weight, above 0."""
-    found = np.full(circuit.neurons, -1)
+    """For each entry that is one earlier ReLU, as in a pool, that neuron. Those of a unit have one weight, above 0."""
+    found, is_relu = np.full(circuit.neurons, -1), np.ones(circuit.neurons, bool)
     for stage in circuit.hidden:
         if maxima := stage.maxima:
             reads, terms = stage.reads, np.bincount(stage.weights.rows, minlength=stage.width)
-            alone = np.flatnonzero((terms[reads.rows] == 1) & (reads.integers > 0))
+            alone = np.flatnonzero((terms[reads.rows] == 1) & (reads.integers > 0) & is_relu[reads.columns])
             units = maxima.unit_of(reads.rows[alone])
             alike = alone[reads.integers[alone] == reads.integers[alone[np.searchsorted(units, units)]]]
             found[stage.first + reads.rows[alike]] = reads.columns[alike]
+            is_relu[stage.first :][: stage.width] = False
     return found

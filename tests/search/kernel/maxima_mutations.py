@@ -1,7 +1,8 @@
 """The mutations of the proofs about maxima, laid out as in mutation_table.py."""
 
 TEST, RELAXED, WALK, NAMES = "error_of_a_test", "a_relaxed_maximum", "walk_of_maxima", "tests_with_one_name"
-STABLE = "stable_entries"
+STABLE, EQUAL, OUTRANKS = "stable_entries", "equal_neurons", "outranks_another"
+CHARTS = "walk_in_charts"
 
 UNITS = {
     "test-first-error": ("error = first[8 * w.size] * w.entry_scales[early] + ", "error = ", TEST),
@@ -21,6 +22,20 @@ UNITS = {
     "name-needs-a-zero": ("if w.layers.forms[w.places[zero] + 8 * w.size] == 0.0:", "if True:", NAMES),
     "name-needs-one-weight": ("alike = alone[reads.integers[alone] == ", "alike = alone[0 != ", NAMES),
     "name-needs-one-term": ("terms[reads.rows] == 1", "terms[reads.rows] >= 1", NAMES),
+    "name-of-both-entries": ("return ~(low * w.neurons + high)", "return ~low", NAMES),
+    "equal-sources": ("terms = read[start:stop].tobytes(), ", "terms = ", EQUAL),
+    "equal-slopes": (" stage.off_gains[row],", "", EQUAL),
+    "equal-weights": (", *weights.integers[start:stop].tolist()", "", EQUAL),
+    "equal-units-in-order": ("own[start:stop].tobytes()", "np.sort(own[start:stop]).tobytes()", EQUAL),
+    "equal-not-rounded": (" and self.problem.doubts is None:  # rounded", ":  # rounded", EQUAL),
+    "equal-in-one-unit": ("maxima.unit_of(entries) * circuit.neurons + equals", "equals", "on_a_background"),
+    "outranked-is-a-relu": (" & is_relu[reads.columns]", "", OUTRANKS),
+    "outranked-is-a-copy": ("leader >= 0 and w.copied[entry] >= 0 and", "leader >= 0 and", OUTRANKS),
+    "outranking-weights": (" & (reads.integers > 0)", "", OUTRANKS),
+    "pair-opens-either-way": ("w.openers[cell.opened] = w.item", "pass", CHARTS),
+    "chart-spans-all-tests": ("needed.append(sums - sums[maxima.spread(maxima.starts)])", "pass", CHARTS),
+    "chart-spans-winners": ("if last is problem.circuit.hidden[-1] and not conic:", "if True:", CHARTS),
+    "chart-keeps-its-prefix": ("np.where(coordinates.prefix, layout.ON, layout.OFF)", "layout.BOTH", CHARTS),
     "stable-entry-error": ("forms[leaders], error + error[leaders]", "forms[leaders], error[leaders]", STABLE),
     "stable-leader-error": ("forms[leaders], error + error[leaders]", "forms[leaders], error", STABLE),
     "stable-excess": ("+= excess[is_wide] / 2", "+= 0", STABLE),

@@ -245,7 +245,7 @@ _COORDINATES = {
     "cone-keeps-its-rows": ("rows[:0] if _has_inner_apex(problem, rows) else rows[rows[:, -1] == 0]", "rows[:0]", CONE),
     "apex-is-inside": ("shift.dense()) > 0).all())", "shift.dense()) >= 0).all())", CONE),
     "cone-is-no-line": ("if cone and cone.size > 1:", "if cone:", WALK),
-    "openers-are-first": (" or chosen[-1] >= len(rows) + first.width", "", f"{WALK} and skip"),
+    "openers-are-first": (" or chosen[-1] >= count:", ":", "walk_in_charts"),
     "far-rows-are-kept": ("rows[~far]]), rows[far]", "rows[~far]]), rows[:0]", WALK),
 }
 

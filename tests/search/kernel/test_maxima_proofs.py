@@ -15,8 +15,10 @@ from pspace.geometry.stream import Stream
 from pspace.model.domain import restricted
 from pspace.model.maxima import Maxima
 from pspace.model.problem import Problem
+from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
-from pspace.search.kernel import stable
+from pspace.search.kernel import coordinates, queries, residues, stable
+from pspace.search.kernel.units import equal_neurons
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the emulator's NaNs and infinities
 CUBE = pspace.box([(-1, 1)])
@@ -122,10 +124,97 @@ def test_tests_with_one_name_are_multiples_of_one_form(plain_kernel, seed):
             test = state.truth(first + 2 * entry) - state.truth(first + 2 * leader)
             named.append((state.routines.name_of(w, first + entry), test))
             w.leaders[entry] = -1
-    # An entry's own number is a name only beside the one leader that it has at a time.
-    pairs = [(a, b) for (name, a), (other, b) in combinations(named, 2) if name == other and not -23 < name < 0]
+    pairs = [(a, b) for (name, a), (other, b) in combinations(named, 2) if name == other]
     assert len(pairs) > 10
     assert all((np.outer(a, b) == np.outer(b, a)).all() for a, b in pairs)
+
+
+def with_a_background(seed):
+    """Two layers of ReLUs and pools in which many neurons are equal, and others differ from those in one thing."""
+    generator = np.random.default_rng(seed)
+    a, b = generator.normal(size=(2, 2)).tolist()
+    relus = [a, a, a, a, b, b, b], [0.25, 0.25, 0.25, 0.5, 0.125, 0.125, 0.125], [0, 0, "1/2", 0, 0, 0, 0]
+    windows = [0, 1, 4], [1, 0, 5], [0, 4], [6, 0], [0, 3], [2, 4], [0, 5]
+    pool = np.pad(np.identity(7, int)[np.concatenate(windows)], [(0, 0), (2, 0)]).tolist(), [0] * 16
+    second = np.pad(np.identity(7, int), [(0, 0), (9, 0)]).tolist(), [-0.3] * 7, [0] * 7
+    last = np.pad(np.identity(7, int), [(0, 0), (16, 0)]).tolist(), [0] * 7, Sizes([4, 3])
+    layers = [relus, (*pool, Sizes(list(map(len, windows)))), second, last, ([[0] * 23 + [1, 1]], [0], [0])]
+    return Problem(from_oracle(layers), CUBE, "compiled")
+
+
+def test_equal_neurons_have_one_form_wherever_a_point_is():
+    problem = with_a_background(0)
+    equals, generator = equal_neurons(problem.circuit), np.random.default_rng(0)
+    assert (equals[23:30] - 23).tolist() == [0, 0, 2, 3, 4, 5, 2]
+    for point in generator.uniform(-9, 9, (40, 2)):
+        forms = np.concatenate(problem.circuit.forms(problem.circuit.pattern_at(exact(point)))[:-1])
+        assert (forms == forms[equals]).all()
+
+
+def test_walk_of_maxima_on_a_background(plain_kernel):
+    assert_walk_is_the_references(with_a_background(0))
+
+
+def test_equal_neurons_need_no_residues_unless_they_are_rounded(plain_kernel, monkeypatch):
+    monkeypatch.setattr(residues, "MOST_BYTES", 0)
+    first = [[1, 2]] * 4 + [[3, -1]] * 2, ["1/3"] * 4 + ["1/7"] * 2, [0] * 6
+    pool = np.pad(np.identity(6, int), [(0, 0), (2, 0)]).tolist(), [0] * 6, Sizes([2, 2, 2])
+    second = [[0] * 8 + row for row in ([2, 0, -1], [0, 2, -1])], ["-1/5"] * 2, [0, 0]
+    last = [[0] * 11 + row for row in ([1, 0], [0, 1])], [0, 0], Sizes([2])
+    problem = Problem(from_oracle([first, pool, second, last, ([[0] * 13 + [1]], [0], [0])]), CUBE, "compiled")
+    assert (sum(map(len, stream := Stream(problem))), stream.abstentions) == (6, 0)
+    assert_walk_is_the_references(problem)
+    (rounded := Problem(problem.network, CUBE, "compiled")).doubts = np.full(problem.neurons + 1, 2.0**-60)
+    driver = plain_kernel.start(rounded).driver
+    driver.memory.residues.set(wanted_groups=1)
+    driver.provide_residues()
+    assert driver.walk["equals"].tolist() == [*range(problem.neurons)]
+
+
+def pooled(slope, sign):
+    layers = layers_with_maxima(2, [4, [2, 2], 1], 0)
+    layers[0][2][:] = [slope] * 4
+    layers[1][0][:] = np.pad(sign * np.identity(4, int), [(0, 0), (2, 0)]).tolist()
+    return layers
+
+
+BESIDE_ANOTHER = [  # a pool of ReLU(x), and of y as a maximum of one
+    ([[0, 1]], [0], Sizes([1])),
+    ([[1, 0, 0]], [0], [0]),
+    ([[0, 0, 0, 1], [0, 0, 1, 0]], [0, 0], Sizes([2])),
+    ([[0, 0, 0, 0, 1]], [0], [0]),
+]
+
+
+@pytest.mark.parametrize("layers", [pooled(0, 1), pooled(0, -1), pooled("1/2", 1), pooled(-1, 1), BESIDE_ANOTHER])
+def test_a_relu_that_outranks_another_is_no_facet(plain_kernel, layers):
+    problem = Problem(from_oracle(layers), pspace.box([(-9, 9)]), "compiled")
+    batch, kernel = next(iter(Stream(problem))), queries.Kernel(problem, queries.prepare(problem))
+    pieces = [columns for _, columns in kernel.visit(batch.packed, ("wall_counts", "walls"))]
+    counts, walls = map(np.concatenate, zip(*pieces, strict=True))
+    recorded = np.split(walls // 2 - kernel.memory.first_neuron, np.cumsum(counts)[:-1])
+    for pattern, neurons in zip(batch.patterns.tolist(), recorded, strict=True):
+        forms = problem.walls(pattern)
+        cell = problem.root.within([forms[neuron] for neuron in neurons if neuron >= 0])
+        assert not any(cell.cut([-x for x in form], strict=True) for form in forms)
+
+
+@pytest.mark.parametrize("plan", [[(2, 2, 2), 1], [(2,), 3, 2, 1], [(3, 3, 3, 3, 3), 1], [(2,), (2, 2, 2), 1]], ids=str)
+def test_walk_in_charts(plain_kernel, monkeypatch, plan):
+    monkeypatch.setattr(coordinates, "FEWEST_CHARTED", 1)
+    for kind in ("random", "ternary"):
+        problem = Problem(with_maxima(2, plan, 1, kind), None, "compiled")
+        assert_walk_is_the_references(problem)
+        assert problem.derived(Engine).rounded
+
+
+def test_a_walk_in_charts_needs_its_winners_and_keeps_to_them(plain_kernel, monkeypatch):
+    monkeypatch.setattr(coordinates, "FEWEST_CHARTED", 1)
+    problem = Problem(with_maxima(2, [(3, 3), 1], 1), None, "compiled")
+    assert coordinates.coordinates_of(problem) is None
+    kernel = queries.Kernel(problem, queries.prepare(problem))
+    found = np.concatenate([packed for packed, _ in kernel.search(0, 64, lower_dimensional=False).pieces()])
+    assert set(found[:, 0] >> 5) == {0b100}
 
 
 def test_a_relaxed_maximum_holds_the_true_one(kernel):
@@ -162,14 +251,14 @@ def test_a_relaxed_maximum_holds_the_true_one(kernel):
 
 
 @pytest.mark.parametrize("kind", ["random", "ternary"])
-def test_folding_stable_entries_keeps_the_regions(kind):
+def test_dropping_stable_entries_keeps_the_regions(kind):
     found = 0
     for seed in range(24):
         layers = layers_with_maxima(2, [[(3, 3), 6, 1], [4, [3, 3], (3, 2), 3, 1]][seed % 2], seed, kind)
         layers[0][1][:] = [bias - 3 * (seed % 4 == 0) for bias in layers[0][1]]
         problem = Problem(from_oracle(layers), pspace.box([(0, mpq(1, 1 + seed % 3))]), "reference")
-        folded = stable.without_stable_neurons(problem, 99)
-        assert listed(folded, lower_dimensional=True) == listed(problem, lower_dimensional=True)
+        settled = stable.without_stable_neurons(problem, 99)
+        assert listed(settled, lower_dimensional=True) == listed(problem, lower_dimensional=True)
         found += np.count_nonzero(stable.stable_signs(problem, 99)[problem.network.maxima.entries])
     assert found > 30
 

@@ -132,24 +132,19 @@ def thin_maxima(w: Walk, cell: Cell) -> None:
     cell.next = end
 
 
-@inline
-def is_live_relu(w: Walk, neuron: int) -> bool:
-    return neuron >= 0 and w.unit_stops[neuron] == 0 and is_on(w.pattern, neuron) == 1
-
-
 @routine
 def list_outranking(w: Walk, cell: Cell, walls: Ints) -> int:
-    """List the walls of ReLUs that beat another live one in a pool, where that test is a wall. Returns how many.
+    """List the positive walls of ReLUs that beat another in a pool, where that test is a wall. Returns how many.
 
-    Lemma: none that the cell has kept is a facet. Such a ReLU is zero only where the other and their test are. That
-    test has cut the cell since, so it is on another hyperplane. The three would meet in a vertex that is not simple.
+    Lemma: none that the cell has kept is a facet. The test has cut the cell after both had their signs, so the other's
+    node is not negative, and the winner is zero only where the test is. With it, a vertex would not be simple.
     """
     count = 0
     for index in range(cell.rows):
         keep_loop()
         entry = (listed_wall(w, cell, index)[0] >> 1) - w.first_neuron
         leader = leader_of(w, entry)
-        if leader >= 0 and is_live_relu(w, w.copied[entry]) and is_live_relu(w, w.copied[leader]):
+        if leader >= 0 and w.copied[entry] >= 0 and w.copied[leader] >= 0:
             walls[count], count = 2 * (w.first_neuron + w.copied[leader]), count + 1
     return count
 
