@@ -10,7 +10,7 @@ from gmpy2 import mpq
 
 from pspace.exact.rationals import Array, Vector, dyadic, rational
 
-LIMB_BITS, MOST_LIMBS = 16, 12
+LIMB_BITS = 16
 FEW_INTEGERS = 1 << 12  # such as biases, which are worth making machine words for the sake of the weights beside them
 LONGEST_SUM = 1 << 21  # so many products of two limbs add up in a float64 without rounding, in any order
 
@@ -89,30 +89,3 @@ def multiples(integers: Array, factor: int, terms: int = 1) -> Array:
         if largest * factor * terms < 2**63:
             return integers.astype(np.int64, copy=False) * factor
     return times(integers.astype(object, copy=False), factor)
-
-
-def limbs_of(integers: Array) -> Array | None:
-    """Row k holds the digits in base 2^16 that have place k, as floats. The last has the sign. None if too many."""
-    try:
-        words = np.ascontiguousarray(integers, "<i8")
-        count = max(int(words.max(initial=0)), ~int(words.min(initial=0))).bit_length() // LIMB_BITS + 1
-        digits = words.view("<u2").reshape(-1, 4)[:, :count]
-    except OverflowError:
-        if (count := max(map(int.bit_length, integers)) // LIMB_BITS + 1) > MOST_LIMBS:
-            return None
-        spelled = b"".join([each.to_bytes(2 * count, "little", signed=True) for each in integers])
-        digits = np.frombuffer(spelled, "<u2").reshape(-1, count)
-    limbs = digits.T.astype(float, order="C")
-    limbs[-1] = digits[:, -1].view("<i2")
-    return limbs
-
-
-def inner_products(first: Array, second: Array) -> Array:
-    """Of each row of one matrix of integers with each of another. Both are in limbs, along their first axis."""
-    assert first.shape[-1] <= LONGEST_SUM
-    # Unlike a matrix product, this wakes no threads.
-    parts = np.vecdot(first[:, :, None, None], second).astype(np.int64)
-    sums = np.zeros((first.shape[1], second.shape[1], len(first) + len(second) - 1), np.int64)
-    for place, part in enumerate(parts):
-        sums[:, :, place : place + len(second)] += part.transpose(0, 2, 1)
-    return np.asarray(sums.astype(object) @ np.array([1 << LIMB_BITS * k for k in range(sums.shape[2])], object))

@@ -69,6 +69,17 @@ def dense_product(first: Array, second: Array) -> Array:
     return from_limbs(limbs)
 
 
+def inner_products(first: Array, second: Array) -> Array:
+    """Of each row of one matrix of integers with each of another. Both are limbs as floats. It suits few results."""
+    assert first.shape[-1] <= LONGEST_SUM
+    # Unlike a matrix product, this wakes no threads.
+    parts = np.vecdot(first[:, :, None, None], second).astype(np.int64)
+    sums = np.zeros((first.shape[1], second.shape[1], len(first) + len(second) - 1), np.int64)
+    for place, part in enumerate(parts):
+        sums[:, :, place : place + len(second)] += part.transpose(0, 2, 1)
+    return np.asarray(sums.astype(object) @ np.array([1 << LIMB_BITS * k for k in range(sums.shape[2])], object))
+
+
 def _offset(count: int) -> int:
     """The number that makes every digit positive."""
     return int.from_bytes(HALF.to_bytes(2) * count)

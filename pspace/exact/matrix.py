@@ -13,8 +13,9 @@ import numpy as np
 from gmpy2 import mpq
 
 from pspace.exact.convolution import Convolution
-from pspace.exact.integers import LONGEST_SUM, inner_products, limbs_of, multiples, scaled_to_integers
+from pspace.exact.integers import LONGEST_SUM, multiples, scaled_to_integers
 from pspace.exact.integers import common_denominator as common_denominator
+from pspace.exact.limbs import inner_products, to_limbs
 from pspace.exact.rationals import Array
 from pspace.support.errors import InputError
 from pspace.support.stopping import give_up_if_asked
@@ -26,6 +27,7 @@ Factor: TypeAlias = "Matrix | Convolution"  # a matrix that is no `Operator`
 _PRODUCTS_AT_ONCE, _GATHERED_AT_ONCE = 1 << 17, 1 << 12
 _FEW_PRODUCTS = 1 << 10  # they take less time than finding out which are zero
 THIN, _LONG = 16, 32  # the sides of a factor, such as a slice's embedding, by which limbs multiply best
+_MOST_LIMBS = 12
 _LONG_ELIMINATION = 2e9  # bit operations, roughly: about half a second
 _PRIME = 2**61 - 1
 
@@ -204,9 +206,9 @@ class Matrix:
     def _limbs(self) -> Array | None:
         """The numerators of a fairly dense matrix. They are kept, as a first layer meets many slices."""
         cells = self.shape[0] * self.shape[1]
-        if not 0 < cells <= min(8 * len(self.rows), LONGEST_SUM) or (limbs := limbs_of(self.integers)) is None:
+        if not 0 < cells <= min(8 * len(self.rows), LONGEST_SUM) or len(limbs := to_limbs(self.integers)) > _MOST_LIMBS:
             return None
-        return self.spread(limbs)
+        return self.spread(limbs.astype(float))
 
     def spread(self, values: Array) -> Array:
         """For each row of floats, one for each entry, a dense matrix with those in their places. It may be a view."""

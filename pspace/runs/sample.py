@@ -10,7 +10,7 @@ import numpy as np
 
 from pspace.definitions.definition import Definition, no_regions
 from pspace.exact.rationals import Array
-from pspace.geometry.batch import Batch
+from pspace.geometry.batch import Batch, joined
 from pspace.geometry.stream import Stream
 from pspace.model.patterns import packed_width, unpack
 from pspace.model.problem import Problem
@@ -38,7 +38,7 @@ class Sample(NamedTuple):
     def part(self, size: int) -> Batch:
         """So many regions, as far as may be the same number from the front of each stretch."""
         ranks = np.concatenate([np.arange(len(stretch)) for stretch in self.stretches])
-        return _joined(self.stretches)[np.sort(np.argsort(ranks, kind="stable")[:size])]
+        return joined(self.stretches)[np.sort(np.argsort(ranks, kind="stable")[:size])]
 
 
 class Sampler:
@@ -102,7 +102,7 @@ class Sampler:
                 break
         if stream.position < stream.stop:
             return None
-        seconds, found = time.monotonic() - began, _joined(batches)
+        seconds, found = time.monotonic() - began, joined(batches)
         if len(found) and not lower_dimensional:
             self._draw_starts(found.packed, np.ones(len(found)))
         stretches = [found[rows] for rows in np.array_split(np.arange(len(found)), STRETCHES)]
@@ -136,12 +136,7 @@ class Sampler:
                 if len(batches) > 1 and (times[-1] > times[0] + seconds or self._too_many(batches, STRETCHES)):
                     break
         skipped = int(any(map(len, batches[1:])))
-        return _joined(batches), (times[-1] - times[skipped]) / sum(map(len, batches[skipped:]))
+        return joined(batches), (times[-1] - times[skipped]) / sum(map(len, batches[skipped:]))
 
     def _too_many(self, batches: list[Batch], stretches: int) -> bool:
         return sum(map(len, batches)) * packed_width(self._problem.neurons) * stretches > MOST_BYTES
-
-
-def _joined(batches: list[Batch]) -> Batch:
-    packed, dimensions = zip(*((batch.packed, batch.dimensions) for batch in batches), strict=True)
-    return Batch(batches[0].problem, np.concatenate(packed), np.concatenate(dimensions))

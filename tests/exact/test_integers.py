@@ -9,6 +9,7 @@ from networks import random_network
 
 import pspace
 from pspace.exact import integers
+from pspace.exact.limbs import inner_products
 from pspace.exact.matrix import Matrix
 from pspace.model.problem import Problem
 from pspace.runs.identity import domain_data
@@ -35,7 +36,7 @@ def test_products_are_exact(bits, shape, density):
 def test_the_longest_sum_of_limbs_is_not_rounded():
     limbs = np.full((1, 1, 2 * integers.LONGEST_SUM), 2.0**integers.LIMB_BITS - 1)
     half, square = limbs[..., 1 : integers.LONGEST_SUM], int(limbs.max()) ** 2
-    assert integers.inner_products(half, half).item() == half.size * square
+    assert inner_products(half, half).item() == half.size * square
     assert int(np.vecdot(limbs[..., 1:], limbs[..., 1:]).item()) != (limbs.size - 1) * square
 
 
