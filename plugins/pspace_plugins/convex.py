@@ -16,7 +16,7 @@ from typing import Any
 import pspace
 from pspace_plugins.closed_connected import OfWholeFunctions
 from pspace_plugins.complexes.examination import Examination
-from pspace_plugins.complexes.structure import structure_of
+from pspace_plugins.complexes.signs import signs_of
 from pspace_plugins.open_connected import kinks
 
 
@@ -71,7 +71,7 @@ def components_are_cells(census: pspace.Census) -> bool:
     """
     network = census.network
     is_shallow = len(network.hidden) <= 1 and not network.maxima
-    return is_shallow or census.dimensions <= 1 or structure_of(network).has_convex_outputs
+    return is_shallow or census.dimensions <= 1 or signs_of(network).has_convex_outputs
 
 
 def upper_bounds(finished: pspace.Census) -> dict[str, int]:

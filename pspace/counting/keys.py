@@ -146,7 +146,7 @@ class FunctionKeys(Keys):
 
     @property
     def fingerprints_end(self) -> int:
-        return math.prod(self.problem.derived(ModularCircuit).probes[0])
+        return math.prod(self.problem.derived(ModularCircuit).fingerprinter.primes)
 
     def _fingerprints(self, records: Array) -> Array:
         return self._residues.fingerprints(records[:, 1 : 1 + self._words])

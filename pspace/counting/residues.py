@@ -27,7 +27,7 @@ class Residues:
         self._problem, self._modular, self._linear = problem, problem.derived(ModularCircuit), linear
 
     def fingerprints(self, words: Array) -> Array:
-        problem, probes = self._problem, self._modular.probes
+        problem, fingerprinter = self._problem, self._modular.fingerprinter
         if not keeps_operators(problem):
             return self._modular.fingerprints(words, linear=self._linear)
         found, left, packed = np.zeros(len(words), np.uint64), np.ones(len(words), bool), packed_of(words)
@@ -35,8 +35,8 @@ class Residues:
             modular = problem.derived(FoldedCircuits).for_fingerprints(stand_in)
             found[rows], left[rows] = modular.fingerprints(words_of(small), linear=self._linear), False
         if left.any():
-            probes = probes.without_constant() if self._linear else probes
-            found[left] = probes.fingerprints(output_sums(problem, packed[left]))
+            fingerprinter = fingerprinter.without_constant() if self._linear else fingerprinter
+            found[left] = fingerprinter.fingerprints(output_sums(problem, packed[left]))
         return found
 
     def exact(self, words: Array) -> Iterator[Array]:

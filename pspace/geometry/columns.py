@@ -15,8 +15,8 @@ from pspace.exact.rationals import Array, Vector
 from pspace.geometry.cells import ExactCell, check_vertices, has_few_vertices
 from pspace.geometry.domain_layer import DomainLayer, domain_walls
 from pspace.geometry.fallback import EXACT_ROWS, proved, solved
-from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
+from pspace.geometry.sketch import Sketch
 from pspace.geometry.walls import Walls, across, walls
 from pspace.model.patterns import bit_rows, bits_at, pack
 from pspace.model.problem import Problem
@@ -135,9 +135,9 @@ class Columns:
         return self._polytopes(vertices=True)
 
     @cached_property
-    def outlines(self) -> dict[int, Outline]:
+    def sketches(self) -> dict[int, Sketch]:
         """For the rows whose vertices the kernel proves, if it is in use. No exact work is done."""
-        found: dict[int, Outline] = {}
+        found: dict[int, Sketch] = {}
         if has_few_vertices(self.problem) and self.problem.derived(Engine).uses_kernel():
             for rows, piece in proved(
                 self.problem, np.arange(len(self)), partial(self._prove_polytopes, vertices=True)
@@ -147,7 +147,7 @@ class Columns:
                 )
                 for row, bounded, (a, b), (c, d) in zip(rows.tolist(), piece.bounded, vertices, walls, strict=True):
                     if bounded and a < b:
-                        found[row] = Outline(piece.vertices[a:b], piece.walls[c:d])
+                        found[row] = Sketch(piece.vertices[a:b], piece.walls[c:d])
         return found
 
     @cached_property

@@ -17,8 +17,8 @@ from pspace.geometry.cells import ExactCell
 from pspace.geometry.columns import Columns, output_sums
 from pspace.geometry.coordinates import Coordinates
 from pspace.geometry.inequalities import Inequality, inequalities, needed_walls
-from pspace.geometry.outline import Outline
 from pspace.geometry.restriction import in_axes
+from pspace.geometry.sketch import Sketch
 from pspace.model.network import Network
 from pspace.model.patterns import bit_rows, pack, position_of
 from pspace.model.problem import Problem
@@ -99,7 +99,7 @@ class Region:
         """An input in the relative interior. It depends on the region alone."""
         if not self.proper:
             return self._lifted(self.cell.point())
-        return self._lifted(self._cell.interior_point(self._outline.middle if self._outline else None))
+        return self._lifted(self._cell.interior_point(self._sketch.middle if self._sketch else None))
 
     @cached_property
     def cell(self) -> Polyhedron:
@@ -111,8 +111,8 @@ class Region:
     @cached_property
     def inequalities(self) -> tuple[Inequality, ...]:
         """Inequalities that cut exactly this set from the domain's affine hull. None follows from the others."""
-        if self._outline and not self._place[0].grazed[self._place[1]]:
-            sides = self._outline.walls[self._outline.walls >= self.problem.neurons].tolist()
+        if self._sketch and not self._place[0].grazed[self._place[1]]:
+            sides = self._sketch.walls[self._sketch.walls >= self.problem.neurons].tolist()
             return (*self._inner_inequalities, *inequalities(self.problem, self._bits, sides))
         return inequalities(self.problem, self._bits, needed_walls(self.problem, self._bits, proper=self.proper))
 
@@ -146,7 +146,7 @@ class Region:
         form = in_axes(self.problem, self.coordinates.restricted(weights, bias))
         if form is None:
             return True
-        proved = self._outline.reaches(form) if self._outline else None
+        proved = self._sketch.reaches(form) if self._sketch else None
         return self._closure.cut(form, strict=True) is not None if proved is None else proved
 
     @property
@@ -176,8 +176,8 @@ class Region:
         return Columns(self.problem, self._packed), 0
 
     @cached_property
-    def _outline(self) -> Outline | None:
-        return self._place[0].outlines.get(self._place[1]) if self.proper else None
+    def _sketch(self) -> Sketch | None:
+        return self._place[0].sketches.get(self._place[1]) if self.proper else None
 
     @property
     def _cell(self) -> ExactCell:

@@ -67,7 +67,9 @@ class FoldedCircuits:
     def for_fingerprints(self, stand_in: "StandIn") -> ModularCircuit:
         with self._lock:
             if stand_in not in self._modular:
-                self._modular[stand_in] = self._made(stand_in, self._problem.derived(ModularCircuit).probes.primes)
+                self._modular[stand_in] = self._made(
+                    stand_in, self._problem.derived(ModularCircuit).fingerprinter.primes
+                )
             return self._modular[stand_in]
 
     def exact(self, stand_in: "StandIn", regions: int) -> ModularCircuit | None:

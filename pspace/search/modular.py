@@ -30,7 +30,7 @@ WORTH_COMPILING = 20_000  # patterns
 KERNEL_LEAD = 8
 
 
-class Block(NamedTuple):
+class Band(NamedTuple):
     """The weights by which one stage reads a run of nodes, as a dense array."""
 
     nodes: slice
@@ -40,18 +40,18 @@ class Block(NamedTuple):
 class Reduced(NamedTuple):
     """A stage modulo a prime."""
 
-    blocks: list[Block]
+    bands: list[Band]
     gains: Array  # a row for off, and a row for on
 
 
-class Probes(NamedTuple):
+class Fingerprinter(NamedTuple):
     """Two primes, each with a fixed pseudo-random point and mix of the outputs."""
 
     primes: list[int]
     points: Array
     mixes: Array
 
-    def without_constant(self) -> "Probes":
+    def without_constant(self) -> "Fingerprinter":
         return self._replace(points=np.column_stack([self.points[:, :-1], [0, 0]]))
 
     def joined(self, residues: Array) -> Array:
@@ -81,7 +81,7 @@ class ModularCircuit:
 
     def fingerprints(self, words: Array, *, linear: bool = False) -> Array:
         """A mix of the outputs at one point, modulo two primes. With `linear`, the constant source is zero there."""
-        primes, points, mixes = probes = self.probes.without_constant() if linear else self.probes
+        primes, points, mixes = chosen = self.fingerprinter.without_constant() if linear else self.fingerprinter
         if self._is_worth_compiling(len(words)) and self._mixer:
             found = self._mixer.values(words, *self._each(words, 1), points)
         else:
@@ -89,7 +89,7 @@ class ModularCircuit:
             for part in self.parts(len(words), 1):
                 for values, prime, point, mix in zip(found, primes, points, mixes, strict=True):
                     values[part] = self._coefficients(self.bits(words[part]), mix[None], prime)[:, 0] @ point % prime
-        return probes.joined(found)
+        return chosen.joined(found)
 
     def output_residues(self, words: Array) -> Iterator[Array]:
         """Runs of the outputs' coefficients, by pattern, prime, output and source, modulo enough primes to decide."""
@@ -126,24 +126,24 @@ class ModularCircuit:
     def bits(self, words: Array) -> Array:
         return bit_rows(packed_of(words), self._circuit.neurons).view(bool)
 
-    def _blocks(self, stage: Stage, entries: Array) -> list[Block]:
-        """Some values in the places of a stage's weights: a block for the sources, and one for the neurons."""
-        rows, columns, blocks = stage.weights.rows, stage.weights.columns, []
+    def _bands(self, stage: Stage, entries: Array) -> list[Band]:
+        """Some values in the places of a stage's weights: a band for the sources, and one for the neurons."""
+        rows, columns, bands = stage.weights.rows, stage.weights.columns, []
         for kept in (columns < self._circuit.sources, columns >= self._circuit.sources):
             if kept.any():
                 start, stop = int(columns[kept].min()), int(columns[kept].max()) + 1
                 dense = np.zeros((stage.width, stop - start), entries.dtype)
                 dense[rows[kept], columns[kept] - start] = entries[kept]
-                blocks.append(Block(slice(start, stop), dense))
-        return blocks
+                bands.append(Band(slice(start, stop), dense))
+        return bands
 
     @cached_property
-    def probes(self) -> Probes:
+    def fingerprinter(self) -> Fingerprinter:
         sources, primes = self._circuit.sources, list(islice(primes_up_to(self._prime_limit), 2))
         size = 4 * (sources + self._outputs)
         noise = np.array([np.frombuffer(hashlib.shake_128(str(p).encode()).digest(size), "<u4") for p in primes])
         values = noise % (np.array(primes)[:, None] - 1) + 1
-        return Probes(primes, values[:, :sources], values[:, sources:])
+        return Fingerprinter(primes, values[:, :sources], values[:, sources:])
 
     def _each(self, words: Array, outputs: int) -> tuple[Array, Array]:
         """The rows and nodes that ask for some outputs of every pattern."""
@@ -155,14 +155,14 @@ class ModularCircuit:
         """For each pattern and each mix of the outputs, the coefficients of the sources, by the chain rule."""
         sources = self._circuit.sources
         slopes = np.zeros((len(bits), len(mixes), self._nodes), np.int64)
-        for stage, (blocks, gains) in zip(reversed(self._circuit.stages), reversed(self._reduced(prime)), strict=True):
+        for stage, (bands, gains) in zip(reversed(self._circuit.stages), reversed(self._reduced(prime)), strict=True):
             passed = mixes
             if stage is not self._circuit.output:
                 own = slice(stage.first, stage.first + stage.width)
                 passed = slopes[:, :, sources:][:, :, own] % prime * np.where(bits[:, None, own], gains[1], gains[0])
                 if gains.max() > 1:
                     passed %= prime
-            for nodes, weights in blocks:
+            for nodes, weights in bands:
                 slopes[:, :, nodes] += passed @ weights
         return slopes[:, :, :sources] % prime
 
@@ -170,7 +170,7 @@ class ModularCircuit:
         if prime not in self._reductions:
             self._reductions[prime] = [
                 Reduced(
-                    self._blocks(stage, (stage.weights.numerators % prime).astype(np.int32)),
+                    self._bands(stage, (stage.weights.numerators % prime).astype(np.int32)),
                     np.array([stage.off_gains % prime, [stage.on_gain % prime] * stage.width], np.int64),
                 )
                 for stage in self._circuit.stages
@@ -187,7 +187,7 @@ class ModularCircuit:
 
     @cached_property
     def _mixer(self) -> "Evaluator | None":
-        primes, _, mixes = self.probes
+        primes, _, mixes = self.fingerprinter
         return from_kernel(self._engine, "modular", lambda module: module.Evaluator(self._circuit, primes, mixes))
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The faces on which the best of some scores changes hands, in the form that both engines give them.
+"""The polygons on which the best of some scores changes hands, in the form that both engines give them.
 
 The signs of the neurons and the set of best scores divide the domain into cells that meet face to face. So a vertex is
 one of those cells, and has a *name* that is the same from every side: the neurons that are positive at it, and the
@@ -14,16 +14,16 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.search.polytopes import items_of
 
-# A WHOLE face is known to part two classes. What lies beyond a HALF is still open. Beyond a RIM, the domain ends.
+# A WHOLE polygon is known to part two classes. What lies beyond a HALF is still open. Beyond a RIM, the domain ends.
 WHOLE, HALF, RIM = range(3)
 LABELS = 4  # in a name
 
 
 class Sections(NamedTuple):
-    """Each face is a facet of the part of a region in which one class wins, with its normal pointing out of that."""
+    """Each polygon is a facet of the part of a region in which one class wins, with its normal pointing out."""
 
     regions: Array  # packed
-    classes: Array  # that class, and the first that ties with it on the face but not on the whole part
+    classes: Array  # that class, and the first that ties with it on the polygon but not on the whole part
     kinds: Array
     sizes: Array  # the number of corners. The last two fields have a row for each corner
     points: Array  # in the domain's coordinates

@@ -12,7 +12,7 @@ import pytest
 from networks import SMALL_CASES, random_layers, random_network, small_case, with_skips_and_slopes
 from pspace_plugins import convex
 from pspace_plugins.complexes import diagonals, examination, work
-from pspace_plugins.complexes.structure import structure_of
+from pspace_plugins.complexes.signs import signs_of
 
 import pspace
 from pspace.counting.partition import partitioned
@@ -169,9 +169,9 @@ def test_outputs_that_are_convex_by_their_signs_make_a_complex(seed):
     layers[1:] = [((np.abs(w) * generator.choice([1, 1, -1], (len(w), 1))).tolist(), b) for w, b in layers[1:]]
     network = pspace.Network.from_layers(layers)
     if all(weight >= 0 for row in layers[1][0] for weight in row):
-        assert structure_of(network).has_convex_outputs
+        assert signs_of(network).has_convex_outputs
     lower, upper = checked_bounds(layers, None)
-    assert lower == upper or not structure_of(network).has_convex_outputs
+    assert lower == upper or not signs_of(network).has_convex_outputs
 
 
 @pytest.mark.parametrize("slopes", list(product([-1, 0, Fraction(1, 2), 2], repeat=2)))
@@ -181,7 +181,7 @@ def test_leaky_neurons_are_taken_for_convex_only_if_they_are(slopes, sign):
     hidden = tuple(replace(layer, slopes=(slope,)) for layer, slope in zip(plain.hidden, slopes, strict=True))
     network = replace(plain, hidden=hidden)
     bends = np.diff([network([Fraction(x, 4)])[0] for x in range(-20, 21)], 2)
-    assert not structure_of(network).has_convex_outputs or (bends >= 0).all() or (bends <= 0).all()
+    assert not signs_of(network).has_convex_outputs or (bends >= 0).all() or (bends <= 0).all()
 
 
 @pytest.mark.parametrize(

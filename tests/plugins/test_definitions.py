@@ -215,7 +215,7 @@ def test_functions_that_agree_modulo_the_primes_are_told_apart():
     def ramp(slope):
         return pspace.Network.from_layers([([[1], [1]], [0, -1]), ([[slope, -slope]], [0])])
 
-    p, q = ModularCircuit(Problem(ramp(1))).probes.primes
+    p, q = ModularCircuit(Problem(ramp(1))).fingerprinter.primes
     for slope in (p * q, Fraction(1, p * q)):
         assert count(ramp(slope), ["affine", "closed-connected"]) == {"affine": 3, "closed-connected": 3}
 

@@ -7,7 +7,7 @@ from pspace_plugins.complexes.atlas import Atlas, Component
 from pspace_plugins.complexes.diagonals import Diagonals
 from pspace_plugins.complexes.merging import merged
 from pspace_plugins.complexes.outline import Outline
-from pspace_plugins.complexes.structure import structure_of
+from pspace_plugins.complexes.signs import signs_of
 from pspace_plugins.complexes.witnesses import cells_needed, witnesses_in
 from pspace_plugins.complexes.work import Work, ticket
 
@@ -42,7 +42,7 @@ class Examination:
     def __init__(self, group: pspace.Group) -> None:
         self._group, self._work = group, Work(group)
         self._atlas = Atlas(self._work, shared=is_merged(group.census))
-        self._live = structure_of(group.census.network).live
+        self._live = signs_of(group.census.network).live
 
     def totals(self) -> dict[str, int]:
         """What a component adds to those of `Convex`."""

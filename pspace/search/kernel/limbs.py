@@ -32,7 +32,7 @@ class ScaledLayer:
 
 
 @dataclass(frozen=True)
-class FixedLayer:
+class LimbLayer:
     """For a `layout.LayerLimbs`."""
 
     count: int
@@ -73,7 +73,7 @@ def headroom_of(precise: int) -> int:
     return HEADROOM + MORE_HEADROOM * precise
 
 
-def in_limbs(layers: list[ScaledLayer], bits: list[int], exponents: Array, headroom: int) -> list[FixedLayer] | None:
+def in_limbs(layers: list[ScaledLayer], bits: list[int], exponents: Array, headroom: int) -> list[LimbLayer] | None:
     """None if a weight is too large for a limb. `exponents` are those of all neurons."""
     shifts = [
         [exponents[layer.sources][table.columns] - layer.exponents[table.rows] for table in layer.tables]
@@ -121,7 +121,7 @@ def in_limbs(layers: list[ScaledLayer], bits: list[int], exponents: Array, headr
         }
         direct = np.column_stack([errors, tails, np.zeros((height, 2)), *limbs[:count]])
         direct, weights, digits = (in_groups(each, STRIP) for each in (direct, sizes * np.sign(layer.floats), digits))
-        fixed.append(FixedLayer(count, direct, weights, digits, lengths, scalars))
+        fixed.append(LimbLayer(count, direct, weights, digits, lengths, scalars))
     return fixed
 
 

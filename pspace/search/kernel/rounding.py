@@ -13,7 +13,7 @@ from pspace.model.problem import Problem
 from pspace.search.kernel.arrays import in_groups
 from pspace.search.kernel.budget import LIMB_COPIES, rounding_bytes, walk_bytes
 from pspace.search.kernel.coordinates import KernelCoordinates
-from pspace.search.kernel.limbs import FixedLayer, Samples, ScaledLayer, headroom_of, in_limbs, planned_bits
+from pspace.search.kernel.limbs import LimbLayer, Samples, ScaledLayer, headroom_of, in_limbs, planned_bits
 from pspace.search.kernel.zonotope import FloatZonotope, inscribed
 from pspace.support.memory import require_memory
 
@@ -51,7 +51,7 @@ class RoundedProblem:
     outputs: int
     required: tuple[int, ...]  # the problem's
     likely_error: float  # of the last layer's forms, relative to their norms
-    limbs: list[FixedLayer]  # for the first layers
+    limbs: list[LimbLayer]  # for the first layers
     is_steep: bool  # whether a form could exceed LARGEST_FORM, but for the check on those in limbs
     zonotope: FloatZonotope | None
     settled: Problem | None = None  # what was rounded in place of the problem, without its stable neurons

@@ -48,7 +48,7 @@ class SectionWalk(Driver):
         self._corners["point"] = row_addresses(self._points)
 
     def pieces(self) -> Iterator[tuple[Sections, Array] | None]:
-        """Faces, with the packed regions that need exact arithmetic, whose faces are to be ignored. None is a pause."""
+        """Polygons, with the packed regions that need exact arithmetic, whose own are ignored. None is a pause."""
         status, search, waiting = layout.CRAMPED, self._range, []
         while search.position < search.stop:
             if status == layout.CRAMPED:

@@ -9,7 +9,7 @@ import numpy as np
 import pspace
 
 
-class Structure:
+class Signs:
     """It keeps no network alive."""
 
     def __init__(self, network: pspace.Network) -> None:
@@ -55,8 +55,8 @@ def _curvatures(layer: Any, convex: Any, concave: Any) -> list[Any]:
     return list(~bends.T)
 
 
-_known: WeakKeyDictionary[pspace.Network, Structure] = WeakKeyDictionary()
+_known: WeakKeyDictionary[pspace.Network, Signs] = WeakKeyDictionary()
 
 
-def structure_of(network: pspace.Network) -> Structure:
-    return _known.get(network) or _known.setdefault(network, Structure(network))
+def signs_of(network: pspace.Network) -> Signs:
+    return _known.get(network) or _known.setdefault(network, Signs(network))

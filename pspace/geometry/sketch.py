@@ -9,7 +9,7 @@ from pspace.exact.enclosure import TINY, ULP, Enclosure
 from pspace.exact.rationals import Array, Vector
 
 
-class Outline:
+class Sketch:
     """Its `vertices`, each on just as many facets as there are dimensions, and those facets' `walls`."""
 
     def __init__(self, vertices: Enclosure, walls: Array) -> None:
