@@ -18,7 +18,7 @@ from pspace.support.memory import require_memory
 from pspace.support.notes import warn
 
 if TYPE_CHECKING:
-    from pspace.search.kernel import charts, folded, geometry, queries
+    from pspace.search.kernel import charts, folded, geometry, parts, queries
     from pspace.search.kernel.counting.flat_memory import CompiledFlats as CompiledFlats
     from pspace.search.kernel.folds import Folds
     from pspace.search.kernel.modular import Evaluator as Evaluator
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
     Kernel: TypeAlias = queries.Kernel | charts.ChartedKernel | folded.FoldedKernel
     CompiledSearch: TypeAlias = queries.CompiledSearch | charts.ChartedSearch | folded.FoldedSearch
-    Geometry: TypeAlias = geometry.Geometry | charts.ChartedGeometry | folded.FoldedGeometry
+    Geometry: TypeAlias = geometry.Geometry | parts.PartedGeometry
 
 T = TypeVar("T")
 

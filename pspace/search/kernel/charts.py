@@ -7,32 +7,29 @@ later layer on the earlier bits. So the reference search decides a prefix, and e
 import random
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import Array, Vector
 from pspace.model.patterns import bit_rows, pack
 from pspace.model.problem import Problem
 from pspace.search.kernel.coordinates import coordinates_of
-from pspace.search.kernel.geometry import Geometry
+from pspace.search.kernel.parts import PartedKernel
 from pspace.search.kernel.queries import CompiledSearch, Kernel
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
-from pspace.search.polytopes import Polytopes
 from pspace.search.reference import Node, Search
 
 RECENT_CHARTS = 32
 
 
-class ChartedKernel:
-    """It serves in the place of a `Kernel`. `first` is the problem in one of its charts."""
+class ChartedKernel(PartedKernel):
+    """`first` is the problem in one of its charts."""
 
     def __init__(self, problem: Problem, first: RoundedProblem) -> None:
         self.problem, self.length = problem, len(first.coordinates.prefix)  # the bits that choose a chart
         self.depth = depth = first.coordinates.depth
-        self.decisions = self.abstentions = 0
 
         @lru_cache(RECENT_CHARTS)
         def kernel_of(prefix: tuple[int, ...]) -> Kernel | None:
@@ -46,20 +43,11 @@ class ChartedKernel:
         self.decisions = self.abstentions = 0
         return ChartedSearch(self, start, stop, lower_dimensional=lower_dimensional)
 
-    def groups(self, packed: Array) -> Iterator[tuple[slice, Kernel | None]]:
-        """The rows of each chart, among some patterns in order."""
+    def groups(self, packed: Array) -> Iterator[tuple[slice, Kernel, Array]]:
         bits = bit_rows(packed, self.length)
         for start, stop in pairwise([0, *(np.flatnonzero(np.diff(bits, axis=0).any(axis=1)) + 1).tolist(), len(bits)]):
-            yield slice(start, stop), self.kernel_of(tuple(bits[start].tobytes()))
-
-    def facets(self, packed: Array) -> Iterator[tuple[Array, Array, Array]]:
-        for rows, kernel in self.groups(packed):
-            none = np.zeros(0, np.int64), packed[:0], np.arange(rows.stop - rows.start)
-            for owners, masks, unproved in kernel.facets(packed[rows]) if kernel else [none]:
-                yield rows.start + owners, masks, rows.start + unproved
-
-    def geometries(self) -> Iterator["ChartedGeometry"]:
-        return (ChartedGeometry(self, rank) for rank in range(2))
+            if kernel := self.kernel_of(tuple(bits[start].tobytes())):
+                yield slice(start, stop), kernel, packed[start:stop]
 
     def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
         """Like `Kernel.probes`, after an exact descent to a chart."""
@@ -119,54 +107,3 @@ class ChartedSearch:
             yield piece
             inner.stop, inner.objectives = min(inner.stop, self.stop), self.objectives
         self._inner = None
-
-
-class ChartedGeometry:
-    """It serves in the place of a `Geometry`, by asking the one of some `rank` among those of each chart."""
-
-    def __init__(self, kernel: ChartedKernel, rank: int) -> None:
-        self._kernel, self._rank, self._dimension = kernel, rank, kernel.problem.dimension
-
-    def _groups(self, packed: Array) -> Iterator[tuple[slice, Geometry]]:
-        for rows, kernel in self._kernel.groups(packed):
-            for geometry in islice(kernel.geometries() if kernel else (), self._rank, self._rank + 1):
-                yield rows, geometry
-
-    def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
-        found = Enclosure.unknown(len(rows), self._dimension + 1)
-        for own, geometry in self._groups(packed):
-            asked = slice(*np.searchsorted(rows, [own.start, own.stop]))
-            found[asked] = geometry.forms(packed[own], rows[asked] - own.start, nodes[asked])
-        return found
-
-    def witnesses(self, packed: Array) -> Enclosure:
-        found = Enclosure.unknown(len(packed), self._dimension)
-        for rows, geometry in self._groups(packed):
-            found[rows] = geometry.witnesses(packed[rows])
-        return found
-
-    def grazed(self, packed: Array) -> Array:
-        found = np.ones(len(packed), bool)
-        for rows, geometry in self._groups(packed):
-            found[rows] = geometry.grazed(packed[rows])
-        return found
-
-    def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
-        found = Enclosure.unknown(len(packed))
-        for rows, geometry in self._groups(packed):
-            found[rows] = geometry.maxima(packed[rows], outputs, form)
-        return found
-
-    def polytopes(self, packed: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
-        parts = (geometry.polytopes(packed[rows], vertices=vertices) for rows, geometry in self._groups(packed))
-        found = [part for part in parts if part]
-        if sum(len(proved) for _, proved in found) < len(packed):
-            return None
-        return Polytopes.joined([part for part, _ in found]), np.concatenate([proved for _, proved in found])
-
-    def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
-        found, proved = np.zeros((2, len(asked)), bool)
-        for rows, geometry in self._groups(packed):
-            own = slice(*np.searchsorted(asked[:, 0], [rows.start, rows.stop]))
-            found[own], proved[own] = geometry.agreements(packed[rows], asked[own] - [rows.start, 0, 0], functions)
-        return found, proved

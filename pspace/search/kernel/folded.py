@@ -1,22 +1,19 @@
 """What the kernel can be asked about a folded problem, in the patterns of the whole network."""
 
 import random
-import weakref
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from pspace.exact.enclosure import Enclosure
 from pspace.exact.rationals import Array, Vector
-from pspace.model.patterns import bits_of, pack, packed_of, unpack, words_of
+from pspace.model.patterns import pack, packed_of, unpack, words_of
 from pspace.model.problem import Problem
-from pspace.search.facets import exact_masks
 from pspace.search.kernel.folds import Folds, Recent, StandInKernel
+from pspace.search.kernel.parts import PartedKernel
 from pspace.search.kernel.queries import CompiledSearch
 from pspace.search.modular import ModularCircuit
-from pspace.search.polytopes import Polytopes
 from pspace.search.reference import Search
 from pspace.support.errors import InputError
 
@@ -26,14 +23,11 @@ PROBES_OF_A_CELL = 64
 Group: TypeAlias = tuple[slice, StandInKernel, Array]
 
 
-class FoldedKernel:
-    """It serves in the place of a `Kernel`."""
-
+class FoldedKernel(PartedKernel):
     def __init__(self, problem: Problem, folds: Folds) -> None:
         assert folds.root
         self.problem, self._folds, self.root = problem, folds, StandInKernel(folds.root)
         self._kernels = Recent[StandInKernel]()
-        self.decisions = self.abstentions = 0
 
     def search(self, start: int, stop: int, *, lower_dimensional: bool) -> "FoldedSearch":
         self.decisions = self.abstentions = 0
@@ -59,19 +53,6 @@ class FoldedKernel:
             if cell in kernel.cells(lower_dimensional=False) and (inner := self.below(kernel, cell[0])):
                 yield from self.groups(packed[start:stop], inner, first + start)
 
-    def facets(self, packed: Array) -> Iterator[tuple[Array, Array, Array]]:
-        """Like `Kernel.facets`. What a stand-in's kernel cannot prove is done exactly on its few neurons."""
-        left, none = np.ones(len(packed), bool), np.zeros(0, np.int64)
-        for rows, kernel, small in self.groups(packed):
-            left[rows], stand_in = False, kernel.problem
-            for owners, masks, unproved in kernel.facets(small):
-                yield rows.start + owners, stand_in.places.masks(masks, small[owners]), none
-                for row in unproved.tolist():
-                    found = exact_masks(stand_in, bits_of(unpack(small[row], stand_in.neurons), stand_in.neurons))
-                    owners = np.full(len(found), row)
-                    yield rows.start + owners, stand_in.places.masks(pack(found, stand_in.neurons), small[owners]), none
-        yield none, packed[:0], np.flatnonzero(left)
-
     def across(self, packed: Array, masks: Array) -> tuple[Array, Array]:
         """The pattern beyond each facet, whose region and mask are given, and whether it is proved.
 
@@ -90,9 +71,6 @@ class FoldedKernel:
             if (kernel.problem.places.widened(small) == found[order[rows]]).all():
                 proved[order[rows]] = kernel.has_regions(np.unique(small, axis=0))
         return found, proved
-
-    def geometries(self) -> Iterator["FoldedGeometry"]:
-        return (FoldedGeometry(weakref.proxy(self), rank) for rank in range(2))
 
     def probes(self, generator: random.Random) -> Iterator[tuple[int, float]]:
         """Like `Kernel.probes`. Each takes one of the cells of a stand-in that is not whole, and folds there."""
@@ -175,65 +153,3 @@ class FoldedSearch:
             if self.stop != known_stop:
                 search.stop = kernel.fold.within(0, known_stop := self.stop)[1]
         self._current = None
-
-
-class FoldedGeometry:
-    """It serves in the place of a `Geometry`, by asking each stand-in's of some `rank`, or else its last."""
-
-    def __init__(self, kernel: FoldedKernel, rank: int) -> None:
-        self._kernel, self._rank, self._problem = kernel, rank, kernel.problem
-
-    def _groups(self, packed: Array) -> Iterator[tuple[slice, StandInKernel, Any, Array]]:
-        for rows, kernel, small in self._kernel.groups(packed):
-            for geometry in [*islice(kernel.geometries(), self._rank + 1)][-1:]:
-                yield rows, kernel, geometry, small
-
-    def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
-        """It abstains on neurons that a stand-in does not keep."""
-        found = Enclosure.unknown(len(rows), self._problem.dimension + 1)
-        for own, kernel, geometry, small in self._groups(packed):
-            stand_in, asked = kernel.problem, np.arange(*np.searchsorted(rows, [own.start, own.stop]))
-            numbers = np.append(stand_in.places.numbers, stand_in.neurons + np.arange(stand_in.network.outputs))
-            asked = asked[numbers[nodes[asked]] >= 0]
-            forms = geometry.forms(small, rows[asked] - own.start, numbers := numbers[nodes[asked]])
-            found[asked] = forms + stand_in.output_errors(numbers)
-        return found
-
-    def witnesses(self, packed: Array) -> Enclosure:
-        found = Enclosure.unknown(len(packed), self._problem.dimension)
-        for rows, _, geometry, small in self._groups(packed):
-            found[rows] = geometry.witnesses(small)
-        return found
-
-    def grazed(self, packed: Array) -> Array:
-        """What a stand-in leaves out is zero nowhere or everywhere, or is a later copy, unless it is a shadow."""
-        found = np.ones(len(packed), bool)
-        for rows, kernel, geometry, small in self._groups(packed):
-            if (kernel.problem.places.numbers[kernel.problem.places.shadows[1]] < 0).all():
-                found[rows] = geometry.grazed(small)
-        return found
-
-    def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
-        found = Enclosure.unknown(len(packed))
-        for rows, kernel, geometry, small in self._groups(packed):
-            doubts = kernel.problem.doubts[kernel.problem.neurons :]
-            missed = Enclosure(0 * doubts, doubts) @ np.array(outputs, object)
-            found[rows] = geometry.maxima(small, outputs, form) + missed
-        return found
-
-    def polytopes(self, packed: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
-        parts, proved = [], []
-        for _, kernel, geometry, small in self._groups(packed):
-            stand_in, (found, is_proved) = kernel.problem, geometry.polytopes(small, vertices=vertices)
-            sides = found.walls - stand_in.neurons - stand_in.extra_walls + self._problem.neurons
-            inner = stand_in.places.firsts.take(found.walls, mode="clip")
-            walls = np.where(found.walls < stand_in.neurons, inner, sides)
-            owners = np.repeat(np.arange(len(small)), found.facet_counts)
-            is_proved[owners[1:][(np.diff(walls) < 0) & (np.diff(owners) == 0)]] = False  # they must rise
-            parts.append(found._replace(walls=walls))
-            proved.append(is_proved)
-        return (Polytopes.joined(parts), np.concatenate(proved)) if sum(map(len, proved)) == len(packed) > 0 else None
-
-    def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
-        """Rounded weights cannot show that two functions are equal."""
-        return np.zeros(len(asked), bool), np.zeros(len(asked), bool)

@@ -14,17 +14,20 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 
 from pspace.exact.enclosure import Enclosure
-from pspace.exact.rationals import Array
+from pspace.exact.rationals import Array, Vector
 from pspace.exact.vertices import DoubleDescription
 from pspace.model.patterns import bits_of, pack, unpack
 from pspace.model.problem import Problem
+from pspace.search.facets import exact_masks
 from pspace.search.folding.budget import CACHE_SHARE, room
 from pspace.search.folding.fold import FEW_DIMENSIONS, Folder
 from pspace.search.folding.stand_in import StandIn, StandInSearch
 from pspace.search.kernel import walk
 from pspace.search.kernel.coordinates import cube, domain_rows, reduced
+from pspace.search.kernel.geometry import Geometry
 from pspace.search.kernel.queries import CompiledSearch, Kernel
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
+from pspace.search.polytopes import Polytopes
 from pspace.search.reference import Search
 from pspace.support.blas import one_thread
 
@@ -109,8 +112,46 @@ def prepare(problem: Problem) -> Folds | None:
     return None
 
 
+class StandInGeometry(Geometry):
+    """It takes a stand-in's patterns, but the neurons and walls have their numbers in the whole network."""
+
+    _problem: StandIn
+
+    def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
+        """It abstains on neurons that the stand-in does not keep."""
+        stand_in, found = self._problem, Enclosure.unknown(len(rows), self._problem.dimension + 1)
+        numbers = np.append(stand_in.places.numbers, stand_in.neurons + np.arange(stand_in.network.outputs))[nodes]
+        kept = numbers >= 0
+        found[kept] = super().forms(packed, rows[kept], numbers[kept]) + stand_in.output_errors(numbers[kept])
+        return found
+
+    def grazed(self, packed: Array) -> Array:
+        """What a stand-in leaves out is zero nowhere or everywhere, or is a later copy, unless it is a shadow."""
+        places = self._problem.places
+        return super().grazed(packed) if (places.numbers[places.shadows[1]] < 0).all() else np.ones(len(packed), bool)
+
+    def maxima(self, packed: Array, outputs: Vector, form: Vector) -> Enclosure:
+        doubts = self._problem.doubts[self._problem.neurons :]
+        return super().maxima(packed, outputs, form) + Enclosure(0 * doubts, doubts) @ np.array(outputs, object)
+
+    def polytopes(self, packed: Array, *, vertices: bool) -> tuple[Polytopes, Array] | None:
+        if answer := super().polytopes(packed, vertices=vertices):
+            (found, proved), stand_in = answer, self._problem
+            sides = found.walls - stand_in.neurons - stand_in.extra_walls + len(stand_in.places.fixed)
+            inner = stand_in.places.firsts.take(found.walls, mode="clip")
+            found.walls[:] = np.where(found.walls < stand_in.neurons, inner, sides)
+            owners = np.repeat(np.arange(len(packed)), found.facet_counts)
+            proved[owners[1:][(np.diff(found.walls) < 0) & (np.diff(owners) == 0)]] = False  # they must rise
+        return answer
+
+    def agreements(self, packed: Array, asked: Array, functions: Array) -> tuple[Array, Array]:
+        """Rounded weights cannot show that two functions are equal."""
+        return np.zeros(len(asked), bool), np.zeros(len(asked), bool)
+
+
 class StandInKernel(Kernel):
     problem: StandIn
+    geometry_type = StandInGeometry
 
     def __init__(self, fold: Fold) -> None:
         super().__init__(fold.stand_in, fold.rounded)
@@ -129,6 +170,15 @@ class StandInKernel(Kernel):
                 yield pack(positions, self.problem.neurons), np.array(dimensions, np.int32), rim.position
                 rim.stop = min(rim.stop, search.stop)
 
+    def facets(self, packed: Array) -> Iterator[tuple[Array, Array, Array]]:
+        """With masks of the whole network. What the walk cannot prove is done exactly, on the few neurons."""
+        places, neurons = self.problem.places, self.problem.neurons
+        for owners, masks, unproved in super().facets(packed):
+            yield owners, places.masks(masks, packed[owners]), unproved[:0]
+            for row in unproved.tolist():
+                masks = pack(exact_masks(self.problem, bits_of(unpack(packed[row], neurons), neurons)), neurons)
+                yield (owners := np.full(len(masks), row)), places.masks(masks, packed[owners]), unproved[:0]
+
     def cells(self, *, lower_dimensional: bool) -> list[tuple[int, bool]]:
         """The position of each of its regions in the fold's cell, and whether it is proper."""
         if lower_dimensional not in self._cells:
@@ -143,7 +193,7 @@ class StandInKernel(Kernel):
     def corners(self, position: int) -> Enclosure:
         """The vertices of a proper region, in the fold's first columns."""
         problem, packed = self.problem, pack([position], self.problem.neurons)
-        answers = (geometry.polytopes(packed, vertices=True) for geometry in self.geometries())
+        answers = (Geometry.polytopes(geometry, packed, vertices=True) for geometry in self.geometries())
         vertices = next((found[0].vertices for found in answers if found and found[1].all()), None)
         if vertices is None:
             sides = np.concatenate(domain_rows(problem.hull)).tolist()

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +18,11 @@ from pspace.search.kernel import layout, walk
 from pspace.search.kernel.coordinates import KernelCoordinates, coordinates_of, first_coordinates, most_reduced, reduced
 from pspace.search.kernel.counting.cell_memory import counter_for
 from pspace.search.kernel.driver import Driver
+from pspace.search.kernel.geometry import Geometry
 from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.kernel.stable import without_stable_neurons
 from pspace.search.reference import Search
 from pspace.support.stopping import give_up_if_asked
-
-if TYPE_CHECKING:
-    from pspace.search.kernel.geometry import Geometry
 
 LOOSE = 1e-10  # an error that counts can bear, but that would leave few digits in the bound of a small volume
 PROBE_SECONDS = 0.002
@@ -39,10 +37,7 @@ class CompiledSearch:
         self.is_long = False  # whether that is worth compiling for
         self.driver, self.problem, self.position, self.stop = driver, driver.problem, start, stop
         self._lower_dimensional = lower_dimensional
-        self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (
-            (),
-            (),
-        )  # for `skip_below`. They may be set at any time
+        self.objectives: tuple[Sequence[Vector], Sequence[Any]] = (), ()  # for `skip_below`, at any time
 
     def branches(self) -> Iterator[int]:
         """The positions of the cells that wait on the stack, the largest branch first."""
@@ -61,12 +56,8 @@ class CompiledSearch:
                 self.position = origin + 1
         status, columns = layout.CRAMPED, ("patterns", "codimensions") if self._lower_dimensional else ("patterns",)
         while self.position < self.stop:
-            if (
-                self.objectives[0]
-                and driver.rounded.zonotope
-                and isinstance(driver, Kernel)
-                and (whole := driver.whole)
-            ):
+            skips_on_zonotope = self.objectives[0] and driver.rounded.zonotope
+            if skips_on_zonotope and isinstance(driver, Kernel) and (whole := driver.whole):
                 self.driver, driver, status = whole, whole, layout.CRAMPED  # only it can skip by the outputs
             if status == layout.CRAMPED:
                 start = pack([self.position], neurons)
@@ -123,6 +114,8 @@ def _reduced(problem: Problem, whole: KernelCoordinates) -> RoundedProblem | Non
 class Kernel(Driver):
     """What the engine lends out."""
 
+    geometry_type = Geometry
+
     def search(self, start: int, stop: int, *, lower_dimensional: bool) -> CompiledSearch:
         self.reset_statistics()
         return CompiledSearch(self, start, stop, lower_dimensional=lower_dimensional)
@@ -153,7 +146,7 @@ class Kernel(Driver):
         for first, (owners, masks, unproved) in self.visit(packed, ("facet_owners", "facet_masks", "facets_unproved")):
             yield first + owners, masks, first + unproved
 
-    def geometries(self) -> Iterator["Geometry"]:
+    def geometries(self) -> Iterator[Geometry]:
         """Those to ask in turn about regions: one in coordinates that have the constant, and one with precise forms."""
         for precise in (False, True) if self.rounded.likely_error < LOOSE else (True,):
             if precise not in self._geometries:
@@ -162,20 +155,18 @@ class Kernel(Driver):
                 yield geometry
 
     @cached_property
-    def _geometries(self) -> dict[bool, "Geometry | None"]:
+    def _geometries(self) -> dict[bool, Geometry | None]:
         return {}
 
-    def _geometry(self, precise: bool) -> "Geometry | None":
-        from pspace.search.kernel.geometry import Geometry
-
+    def _geometry(self, precise: bool) -> Geometry | None:
         own = self.rounded.coordinates
         if not own.shows_nodes:
             return None
         is_partial = own.conic or own.generators is not None
         if not (precise or is_partial):
-            return Geometry(weakref.proxy(self))
+            return self.geometry_type(weakref.proxy(self))
         kernel = self._in(coordinates_of(self.given, affine=True) if is_partial else own, precise)
-        return Geometry(kernel) if kernel else None
+        return self.geometry_type(kernel) if kernel else None
 
     @cached_property
     def whole(self) -> "Kernel | None":
