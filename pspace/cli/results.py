@@ -19,6 +19,7 @@ from pspace.support.digits import any_number_of_digits
 SHOWN_DIGITS = 12
 LONGEST_EXACT = 24  # characters of a number that is shown exactly
 SHOWN_ENTRIES = 12  # of a witness's point
+LONGEST_PATTERN, SHOWN_BITS = 2000, 40  # a longer pattern would fill the screen
 BAR = 40
 
 
@@ -52,7 +53,7 @@ def print_result(result: Result, title: str, summaries: Mapping[str, str | None]
         for text in details(result, label):
             output.line(text)
         for name, part in result.witnesses.get(label, {}).items():
-            output.line(f"{label} witness {name}: {_pattern(part) if name == 'pattern' else _part_text(part)}")
+            output.line(f"{label} witness {name}: {_pattern_text(part) if name == 'pattern' else _part_text(part)}")
     for label, bins in result.bins.items():
         from pspace.views.histogram import bin_names
 
@@ -157,6 +158,12 @@ def _part_data(part: Any) -> Any:
 
 def _pattern(bits: tuple[int, ...]) -> str:
     return "".join(map(str, bits))
+
+
+def _pattern_text(bits: tuple[int, ...]) -> str:
+    if len(bits) <= LONGEST_PATTERN:
+        return _pattern(bits)
+    return f"{_pattern(bits[:SHOWN_BITS])} and {len(bits) - SHOWN_BITS:,} more bits, which --json gives"
 
 
 def _part_text(part: Any) -> str:

@@ -17,6 +17,7 @@ from pspace.runs.passes import storage
 from pspace.runs.sample import Sampler
 from pspace.runs.trial import Trial
 from pspace.search.descents import HEAVIEST, TooDeep, unconditioned
+from pspace.search.engines import folding_seconds
 from pspace.search.points import glimpse
 from pspace.support.arguments import whole
 from pspace.support.errors import InputError
@@ -110,9 +111,11 @@ def _sampled(
     searcher = sampler if proper.whole or not problem.required else Sampler(unconditioned(problem), seconds, seed)
     work = defaultdict(float, {"searching": searcher.sample_for(chosen).seconds})
     work |= {f"running {names}": trial.seconds for names, trial in trials.items()}
+    if folding := folding_seconds(searcher.problem, workers):
+        work["folding"] = folding
     rate = proper.total / max(sum(work.values()), 1e-9)
     if needs.passes > 1:
-        again = searcher.sample_for(keyed).seconds + sum(trial.seconds for trial in comparing.values())
+        again = folding + searcher.sample_for(keyed).seconds + sum(trial.seconds for trial in comparing.values())
         work["further passes"] = min((needs.passes - 1) * again, HEAVIEST)
     unknown = [] if first.size or first.whole else ["No region of the sample meets the condition, but others may."]
     for later in map(Trial.later, comparing.values()):
@@ -152,7 +155,11 @@ def _of_numbers(factors: Factors, workers: int, seconds: float, seed: int) -> Es
         for product in asked
         if product.has_faces
     ]
-    spent = sum(samples[index].seconds for index in {index for product in asked for index in product.powers})
+    searched = {index for product in asked for index in product.powers}
+    work = {"searching": sum(samples[index].seconds for index in searched)}
+    if folding := sum(folding_seconds(factors.factors[index].problem, workers) for index in searched):
+        work["folding"] = folding
+    spent = sum(work.values())
     return Estimate(
         regions,
         value(proper, lambda each: each.low),
@@ -163,7 +170,7 @@ def _of_numbers(factors: Factors, workers: int, seconds: float, seed: int) -> Es
         sum(each.descents for each in own),
         all(each.exact for each in own),
         max(faces, default=None),
-        {"searching": spent / workers},
+        {phase: seconds / workers for phase, seconds in work.items()},
         *storage([], 1, 1),
         [],
     )

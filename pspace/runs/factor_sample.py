@@ -13,7 +13,7 @@ from pspace.model.patterns import unpack
 from pspace.runs.sample import Sampler
 from pspace.search.arrangement import Arrangement, is_arrangement, may_have_faces
 from pspace.search.descents import HEAVIEST, flat_descents, likely_factors
-from pspace.search.engines import expect_much_work
+from pspace.search.engines import expect_much_work, is_folded
 
 STRETCHES = 6
 STRETCHES_SHARE = 0.3  # of the time to sample
@@ -61,7 +61,7 @@ def _by_patterns(factor: Factor, seconds: float, seed: int) -> FactorSample:
     proper, seen = sampler.proper, sampler.with_faces if factor.has_faces else sampler.proper
     faces = round(seen.total - proper.total)
     found = FactorSample(round(proper.total), sampler.low, sampler.high, proper.whole, sampler.descents, faces)
-    if seen.whole or faces > proper.total:  # faces are always listed
+    if seen.whole or faces > proper.total or is_folded(factor.problem):  # faces and folds are always listed
         return found._replace(seconds=seen.seconds)
     return _timed(found, factor, sampler.starts[:STRETCHES], seconds, False)
 

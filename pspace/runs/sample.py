@@ -15,7 +15,7 @@ from pspace.geometry.stream import Stream
 from pspace.model.patterns import packed_width, unpack
 from pspace.model.problem import Problem
 from pspace.search.descents import HEAVIEST, descents, faces_per_region, likely_factors
-from pspace.search.engines import expect_much_work
+from pspace.search.engines import expect_much_work, search_clock
 
 STRETCHES = 12
 STRETCHES_SHARE = 0.25  # of the time to sample; the descents take the rest
@@ -48,7 +48,7 @@ class Sampler:
     high: int | None
 
     def __init__(self, problem: Problem, seconds: float, seed: int) -> None:
-        self._problem, self._seconds, self._seed = problem, seconds, seed
+        self.problem, self._seconds, self._seed = problem, seconds, seed
         self.descents, self.starts = 0, list[int]()
         self._none = no_regions(problem)
         self.proper = self._whole(0.0, lower_dimensional=False) or self._descend()
@@ -64,14 +64,14 @@ class Sampler:
         if self.proper.whole and (whole := self._whole(self._seconds / 2, lower_dimensional=True)):
             return whole
         stretches, cost = self._stretches(lower_dimensional=True)
-        if (faces := faces_per_region(self._problem, self._seconds / 2, self._seed)) is None:
+        if (faces := faces_per_region(self.problem, self._seconds / 2, self._seed)) is None:
             proper = sum(len(stretch.proper()) for stretch in stretches)
             faces = (sum(map(len, stretches)) - proper) / max(proper, 1)
         total = min(self.proper.total * (1 + faces), HEAVIEST)
         return Sample(stretches, total, max(total * cost, self.proper.seconds), False)
 
     def _descend(self) -> Sample:
-        expect_much_work(problem := self._problem)
+        expect_much_work(problem := self.problem)
         packed, weights = descents(
             problem, self._seconds * (1 - STRETCHES_SHARE), self._seed, PATIENCE + 4 * self._seconds
         )
@@ -82,7 +82,8 @@ class Sampler:
         self._draw_starts(packed, scaled := weights / weights.max())
         stretches, cost = self._stretches(lower_dimensional=False)
         mean, seen = float(scaled.mean() * weights.max()), sum(map(len, stretches))
-        factors = likely_factors(float(scaled.std() / scaled.mean()) / math.sqrt(len(scaled)))
+        error = float(scaled.std() / scaled.mean()) / math.sqrt(len(scaled))
+        factors = likely_factors(math.hypot(error, 1 / len(scaled)))  # a few descents may agree by chance
         total, self.low, high = (min(max(round(mean * factor), seen), 2**problem.neurons) for factor in (1, *factors))
         self.high = None if len(weights) < 2 or weights.max() == HEAVIEST else high
         # Only the whole stream has whole classes, so it is worth a little more time.
@@ -91,18 +92,18 @@ class Sampler:
 
     def _draw_starts(self, packed: Array, weights: Array) -> None:
         rows = np.random.default_rng(self._seed).choice(len(packed), STRETCHES, p=weights / weights.sum())
-        self.starts = [unpack(row, self._problem.neurons) for row in packed[rows]]
+        self.starts = [unpack(row, self.problem.neurons) for row in packed[rows]]
 
     def _whole(self, seconds: float, *, lower_dimensional: bool) -> Sample | None:
-        began, batches = time.monotonic(), []
-        stream = Stream(self._problem, lower_dimensional=lower_dimensional)
+        began, deadline, batches = search_clock(self.problem), time.monotonic() + seconds, []
+        stream = Stream(self.problem, lower_dimensional=lower_dimensional)
         for batch in stream:
             batches.append(batch)
-            if time.monotonic() >= began + seconds or self._too_many(batches, 1):
+            if time.monotonic() >= deadline or self._too_many(batches, 1):
                 break
         if stream.position < stream.stop:
             return None
-        seconds, found = time.monotonic() - began, joined(batches)
+        seconds, found = search_clock(self.problem) - began, joined(batches)
         if len(found) and not lower_dimensional:
             self._draw_starts(found.packed, np.ones(len(found)))
         stretches = [found[rows] for rows in np.array_split(np.arange(len(found)), STRETCHES)]
@@ -110,7 +111,7 @@ class Sampler:
 
     def _stretches(self, *, lower_dimensional: bool) -> tuple[list[Batch], float]:
         """They begin at regions that were drawn evenly, so the mean of their seconds for a region is the stream's."""
-        seconds, ends = self._seconds * STRETCHES_SHARE, [*sorted(self.starts), 1 << self._problem.neurons]
+        seconds, ends = self._seconds * STRETCHES_SHARE, [*sorted(self.starts), 1 << self.problem.neurons]
         if not self.starts:
             return [self._none], 0.0
         found: dict[int, tuple[Batch, float]] = {}
@@ -118,7 +119,7 @@ class Sampler:
         for start in self.starts:
             if start not in found and (spent <= 1.5 * seconds or not found):
                 began, stop = time.monotonic(), next(end for end in ends if end > start)
-                stream = Stream(self._problem, start, stop, lower_dimensional=lower_dimensional)
+                stream = Stream(self.problem, start, stop, lower_dimensional=lower_dimensional)
                 found[start] = self._stretch(stream, seconds / STRETCHES)
                 spent += time.monotonic() - began
         costs, sizes = zip(*((found[at][1], len(found[at][0])) for at in self.starts if at in found), strict=True)
@@ -128,15 +129,16 @@ class Sampler:
 
     def _stretch(self, stream: Stream, seconds: float) -> tuple[Batch, float]:
         """Some regions, and the seconds for each. The first batch, which has the way down, counts only if it is all."""
-        batches, times = list[Batch](), [time.monotonic()]
+        batches, times = list[Batch](), [search_clock(self.problem)]
+        deadline = time.monotonic() + seconds
         for batch in stream:
             if batches or len(batch):
                 batches.append(batch)
-                times.append(time.monotonic())
-                if len(batches) > 1 and (times[-1] > times[0] + seconds or self._too_many(batches, STRETCHES)):
+                times.append(search_clock(self.problem))
+                if len(batches) > 1 and (time.monotonic() > deadline or self._too_many(batches, STRETCHES)):
                     break
         skipped = int(any(map(len, batches[1:])))
         return joined(batches), (times[-1] - times[skipped]) / sum(map(len, batches[skipped:]))
 
     def _too_many(self, batches: list[Batch], stretches: int) -> bool:
-        return sum(map(len, batches)) * packed_width(self._problem.neurons) * stretches > MOST_BYTES
+        return sum(map(len, batches)) * packed_width(self.problem.neurons) * stretches > MOST_BYTES

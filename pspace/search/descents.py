@@ -14,7 +14,7 @@ from pspace.exact.rationals import Array
 from pspace.model.patterns import pack
 from pspace.model.problem import Problem
 from pspace.search.arrangement import Arrangement
-from pspace.search.engines import filtered
+from pspace.search.engines import filtered, is_refolded
 from pspace.search.reference import Node, Search
 from pspace.support.stopping import Stopped, give_up_if_asked, giving_up_when
 
@@ -51,9 +51,9 @@ def descents(problem: Problem, seconds: float, seed: int, patience: float = math
     def kernel_probes(kernel: "Kernel") -> Iterator[tuple[int, float]]:
         probes.clear()  # the single descents so far would only add variance
         found = kernel.probes(generator)
-        began = time.monotonic()
+        began, is_patient = time.monotonic(), patience == math.inf or is_refolded(problem)  # a few folds surely end
         try:
-            with giving_up_when(lambda: time.monotonic() > began + patience) if patience < math.inf else nullcontext():
+            with nullcontext() if is_patient else giving_up_when(lambda: time.monotonic() > began + patience):
                 first = next(found)
         except Stopped:
             give_up_if_asked()

@@ -73,6 +73,26 @@ def is_folded(problem: Problem) -> bool:
     return problem.derived(Engine).uses_kernel() and problem.derived(Engine).folds is not None
 
 
+def is_refolded(problem: Problem) -> bool:
+    """Whether a folded problem's first stand-in only splits the domain into cells, which have folds of their own."""
+    folds = problem.derived(Engine).folds
+    return bool(folds and folds.root and not folds.root.stand_in.is_whole)
+
+
+def search_clock(problem: Problem) -> float:
+    """A clock that stands still while a problem is being folded."""
+    folds = problem.derived(Engine).folds
+    return time.monotonic() - (folds.seconds if folds else 0.0)
+
+
+def folding_seconds(problem: Problem, workers: int) -> float:
+    """About what a whole search spends on folds, by the probes so far. Each worker makes the first one."""
+    folds = problem.derived(Engine).folds
+    if not (folds and folds.root):
+        return 0.0
+    return workers * folds.root.seconds + sum(folds.guesses) / max(len(folds.guesses), 1)
+
+
 def _may_write_out(problem: Problem) -> bool:
     """The kernel takes convolutions as matrices, unless it folds them."""
     if all(layer.weights.may_write_out for layer in (*problem.network.hidden, problem.network.output)):

@@ -105,3 +105,12 @@ def test_a_plugin_may_take_the_name_of_a_built_in_measure(ramps, tmp_path, capsy
     )
     assert main(["count", ramps, "--plugin", str(plugin), "-d", "lipschitz", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["counts"] == {"lipschitz": 4}
+
+
+def test_a_long_pattern_is_cut_short_in_text_only(tmp_path, capsys):
+    path = str(tmp_path / "wide.json")
+    pspace.save(pspace.Network.from_layers([([[1]] * 2001, [1] * 2001), ([[1] * 2001], [0])]), path)
+    assert main(["measure", path, "--box", "0:1", "-m", "max"]) == 0
+    assert f"max witness pattern: {'1' * 40} and 1,961 more bits" in capsys.readouterr().out
+    assert main(["measure", path, "--box", "0:1", "-m", "max", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["witnesses"]["max"]["pattern"] == "1" * 2001

@@ -42,7 +42,9 @@ def simulated(monkeypatch, seed, regions, rate_at, seconds, spread=0.0, first_pa
     def thread(target, args, name):
         return SimpleNamespace(start=lambda: target(*args), is_alive=bool)
 
-    monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: clock[0], monotonic_ns=int))
+    monkeypatch.setattr(
+        forecast, "time", SimpleNamespace(monotonic=lambda: clock[0], thread_time=lambda: clock[0], monotonic_ns=int)
+    )
     monkeypatch.setattr(forecast, "threading", SimpleNamespace(Thread=thread))
     monkeypatch.setattr(forecast, "descents", descents)
     seer, done, seen = forecast.Forecast(Job(SimpleNamespace(neurons=30, required=()), {})), 0, []

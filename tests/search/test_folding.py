@@ -199,9 +199,22 @@ def test_ranges_splits_and_descents(again, monkeypatch):
     assert found == listed(expected)
     assert streams > 2
 
-    packed, weights = descents(folded, 0.4, 0)
-    assert {row.tobytes() for row in packed[weights > 0]} <= {row for row, _ in found}
-    assert len(found) / 3 < weights.mean() < 3 * len(found)
+    for most_listed in (0, 1000):
+        monkeypatch.setattr("pspace.search.kernel.folded.MOST_LISTED", most_listed)
+        packed, weights = descents(folded, 0.4, 0)
+        assert {row.tobytes() for row in packed[weights > 0]} <= {row for row, _ in found}
+        assert len(found) / 3 < weights.mean() < 3 * len(found)
+
+
+@pytest.mark.parametrize("definition", ["proper", "affine"])
+def test_an_estimate_waits_for_folds_and_counts_their_time(definition, monkeypatch):
+    fold_small_networks(monkeypatch, again=True)
+    monkeypatch.setattr("pspace.runs.sample.PATIENCE", 0)
+    network, plane = convolutional("residual", "float32", 2), image_slice(2, 2, "2/3")
+    found = pspace.estimate(network, definition, domain=plane, seconds=0, jobs=1, engine="compiled")
+    assert found.descents
+    assert found.low <= pspace.count(network, domain=plane).counts["proper"]
+    assert 0 < found.phases["folding"] <= found.seconds
 
 
 @pytest.mark.parametrize("seed", range(6))

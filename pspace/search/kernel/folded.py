@@ -17,7 +17,7 @@ from pspace.search.modular import ModularCircuit
 from pspace.search.reference import Search
 from pspace.support.errors import InputError
 
-PROBES_OF_A_CELL = 64
+MOST_LISTED, PROBES_OF_A_CELL = 50_000, 64  # which take about as long
 
 # Some rows of packed regions, the kernel of the whole stand-in that has them, and their patterns in that.
 Group: TypeAlias = tuple[slice, StandInKernel, Array]
@@ -78,17 +78,29 @@ class FoldedKernel(PartedKernel):
             yield from ((root.problem.places.position(small), weight) for small, weight in root.probes(generator))
         while True:
             kernel: StandInKernel | None = root
-            weight = 1.0
+            weight, seconds = 1.0, 0.0
             while kernel and not kernel.problem.is_whole:
-                cells = kernel.cells(lower_dimensional=False)
-                kernel, weight = self.below(kernel, generator.choice(cells)[0]), weight * len(cells)
+                cells, chances = kernel.cells(lower_dimensional=False), kernel.chances.tolist()
+                (drawn,) = generator.choices(range(len(cells)), chances)
+                kernel, weight = self.below(kernel, cells[drawn][0]), weight / chances[drawn]
+                seconds += weight * kernel.fold.seconds if kernel else 0.0
             if not kernel:
                 raise InputError("the network's values on this domain are too large to sample in floats")
-            start, stop = kernel.fold.within(kernel.fold.start, kernel.fold.stop)
+            self._folds.guesses.append(seconds)
+            position, regions = _drawn(kernel, generator)
+            yield kernel.problem.places.position(position), weight * regions
+
+
+def _drawn(kernel: StandInKernel, generator: random.Random) -> tuple[int, float]:
+    """A region in a whole stand-in's cell, and about how many there are. Most probes of a stand-in miss that cell."""
+    start, stop = kernel.fold.within(kernel.fold.start, kernel.fold.stop)
+    listed = pack([], kernel.problem.neurons)
+    for packed, _, _ in kernel.regions(kernel.search(start, stop, lower_dimensional=False)):
+        if len(listed := np.concatenate([listed, packed])) > MOST_LISTED:
             found = [each for each in islice(kernel.probes(generator), PROBES_OF_A_CELL) if start <= each[0] < stop]
             positions, weights = zip(*found, strict=True) if found else ((start,), (0.0,))
-            (drawn,) = generator.choices(positions, weights if any(weights) else None)
-            yield kernel.problem.places.position(drawn), weight * sum(weights) / PROBES_OF_A_CELL
+            return generator.choices(positions, weights if any(weights) else None)[0], sum(weights) / PROBES_OF_A_CELL
+    return (unpack(generator.choice(listed), kernel.problem.neurons) if len(listed) else start), len(listed)
 
 
 def _in_order(packed: Array) -> Array:

@@ -4,6 +4,7 @@ They make a tree. One that is not whole has a few regions, each of which is the 
 """
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
@@ -34,6 +35,7 @@ from pspace.support.blas import one_thread
 T = TypeVar("T")
 
 WEIGHT_BYTES = 32  # of a stand-in, in all its forms
+LEAST_CHANCE = 0.1  # what a cell's share of the volume is raised by for a probe, in even shares
 
 
 class Fold(NamedTuple):
@@ -44,6 +46,7 @@ class Fold(NamedTuple):
     points: Enclosure
     stand_in: StandIn
     rounded: RoundedProblem
+    seconds: float  # that it took to make
 
     @property
     def size(self) -> int:
@@ -79,6 +82,8 @@ class Folds:
     def __init__(self, problem: Problem) -> None:
         self._folder, self._lock = Folder(problem), threading.Lock()
         self._recent = Recent[Fold | None]()
+        self.seconds = 0.0  # spent on folds so far
+        self.guesses: list[float] = []  # of the seconds that all folds below the root take, one from each probe
         self.root = self._made(0, 0, self._folder.cube.points)
 
     def below(self, kernel: "StandInKernel", position: int, *, is_proper: bool) -> Fold | None:
@@ -93,13 +98,16 @@ class Folds:
             return self._recent.recalled(key, make, lambda fold: fold.size if fold else 0)
 
     def _made(self, start: int, decided: int, points: Enclosure) -> Fold | None:
+        began = time.monotonic()
         with suppress(OverflowError), one_thread():
             stand_in = self._folder.fold(points, decided)
             if not (stand_in.is_whole or stand_in.dimension <= FEW_DIMENSIONS):
                 return None
             fewer = reduced(stand_in, whole) if (whole := cube(stand_in)).is_wide else None
             if rounded := (fewer and round_problem(stand_in, fewer)) or round_problem(stand_in, whole):
-                return Fold(start, start + (1 << len(stand_in.places.fixed) - decided), points, stand_in, rounded)
+                stop, seconds = start + (1 << len(stand_in.places.fixed) - decided), time.monotonic() - began
+                self.seconds += seconds
+                return Fold(start, stop, points, stand_in, rounded, seconds)
         return None
 
 
@@ -189,6 +197,15 @@ class StandInKernel(Kernel):
                 for row, dimension in zip(packed, dimensions.tolist(), strict=True)
             ]
         return self._cells[lower_dimensional]
+
+    @cached_property
+    def chances(self) -> Array:
+        """With which a probe takes each proper cell. A cell's regions are nearly in proportion to its volume."""
+        packed = pack([position for position, _ in self.cells(lower_dimensional=False)], self.problem.neurons)
+        found = next((geometry.polytopes(packed, vertices=False) for geometry in self.geometries()), None)
+        volumes = np.nan_to_num(found[0].volumes.values, posinf=0).clip(0) if found else np.zeros(len(packed))
+        shares: Array = volumes / (volumes.sum() or 1) + LEAST_CHANCE / len(packed)
+        return shares / float(shares.sum())
 
     def corners(self, position: int) -> Enclosure:
         """The vertices of a proper region, in the fold's first columns."""
