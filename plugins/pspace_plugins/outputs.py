@@ -29,7 +29,8 @@ class OfOutput(pspace.Definition):
         return greatest if self.sign > 0 else -greatest
 
     def value(self, region: pspace.Region) -> Any:
-        return self.sign * self.optimum(region).value
+        is_constant = not any(region.function.weights[self.output])
+        return region.function.biases[self.output] if is_constant else self.sign * self.optimum(region).value
 
     def witness(self, region: pspace.Region) -> Mapping[str, Any]:
         point = self.optimum(region).point

@@ -3,7 +3,10 @@
 This is the simplex method for variables with bounds. It looks for a point that meets every inequality with a margin of
 delta, a positive infinitesimal. If there is none, the last row of the tableau is a Farkas certificate: the inequalities
 in it either contradict each other, or can only hold as equations. Weak ones are then pinned, and the search goes on.
-What remains is a point of the relative interior. Bland's rule picks every pivot, so the method cannot cycle.
+What remains is a point of the relative interior. Bland's rule picks the pivots, so the method cannot cycle.
+
+On a wide box that rule takes a pivot for each coordinate that changes ends, and thousands in all. So there the first
+steps are *long steps* of the dual simplex method, for an objective of our choice. Any of them leaves a valid tableau.
 """
 
 from collections.abc import Iterable, Sequence
@@ -20,6 +23,9 @@ Side: TypeAlias = tuple[mpq | None, mpq | None]  # None is an open end
 Perturbed: TypeAlias = tuple[mpq, mpq]  # a + b delta, which tuples order correctly
 
 ZERO, ONE = mpq(0), mpq(1)
+LEAST_WIDE = 16  # coordinates
+NUDGE = mpq(1, 2**40)
+LONG_STEPS = 20  # for each row, before Bland's rule takes over
 
 
 class Polyhedron:
@@ -37,6 +43,14 @@ class Polyhedron:
         self._pinned: frozenset[int] = frozenset()
         self._columns = list(range(len(sides)))  # the non-basic variables
         self._rows: dict[int, list[mpq]] = {}  # how each basic variable changes with them
+        self._is_wide = len(sides) >= LEAST_WIDE and all(self._lower) and all(self._upper)
+        if self._is_wide:  # the objective comes after the coordinates. It has no bounds, and only its row is read
+            self._lower, self._upper, self._value = (
+                [*self._lower, None],
+                [*self._upper, None],
+                [*self._value, (ZERO, ZERO)],
+            )
+            self._rows[len(sides)] = [-ONE] * len(sides)
 
     @property
     def dimension(self) -> int:
@@ -55,7 +69,7 @@ class Polyhedron:
         part = object.__new__(Polyhedron)
         part._lower, part._upper, part._value = [*self._lower, (ZERO, ONE)], [*self._upper, None], [*self._value, value]
         part._columns, part._rows = [*self._columns], {**self._rows, new: row}
-        part._pinned, part._strict = self._pinned, self._strict
+        part._pinned, part._strict, part._is_wide = self._pinned, self._strict, self._is_wide
         if strict:
             part._strict |= {new}
         return part if part._solve() else None
@@ -82,6 +96,8 @@ class Polyhedron:
         """A point of the closure at which a form is greatest, or None if it has no bound."""
         part = copy(self)
         part._value, part._columns, part._rows = [*self._value], [*self._columns], {**self._rows}
+        if self._is_wide:
+            part._aim_at(form)
         while True:
             give_up_if_asked()
             slopes = dict(zip(part._columns, part._express(form)[1], strict=True))
@@ -123,10 +139,43 @@ class Polyhedron:
                     row = [a + weight * b for a, b in zip(row, self._rows[coordinate], strict=True)]
         return (real, margin), row
 
+    def _aim_at(self, form: Form) -> None:
+        """Take a form as the objective, go to its best corner of the box, and come back by long steps."""
+        size = len(self._columns)
+        for column, variable in enumerate(self._columns):
+            if variable > size and variable not in self._pinned:  # some coordinate changes with it
+                basic = next(basic for basic, row in self._rows.items() if basic < size and row[column])
+                self._pivot(basic, column, self._value[basic])
+        nudge = max(map(abs, form[:-1])) * NUDGE or ONE  # among equal costs, long steps would go in circles
+        self._rows[size] = self._express([weight - nudge for weight in form])[1]
+        for column, slope in enumerate(self._rows[size]):
+            if slope:
+                self._move_to_end(column, slope)
+        self._solve()
+
+    def _long_step(self, basic: int, bound: Perturbed, rise: int) -> bool:
+        """Send the columns that cost the objective least to their ends, until one can bring `basic` to its bound."""
+        row, objective = self._rows[basic], self._rows[len(self._columns)]
+        helpful = [
+            (abs(objective[column] / slope), column)
+            for column, (variable, slope) in enumerate(zip(self._columns, row, strict=True))
+            if slope and self._value[variable] != self._end(variable, rise * slope)
+        ]
+        for _, column in sorted(helpful):
+            end, value = self._end(variable := self._columns[column], rise * row[column]), self._value[variable]
+            if not end or rise * (self._value[basic][0] + row[column] * (end[0] - value[0]) - bound[0]) >= 0:
+                self._pivot(basic, column, bound)
+                break
+            self._move_to_end(column, rise * row[column])
+        return bool(helpful)
+
     def _solve(self) -> bool:
+        long_steps = LONG_STEPS * len(self._rows) * self._is_wide
         while violated := self._first_violated():
             give_up_if_asked()
             basic, bound, rise = violated
+            if (long_steps := long_steps - 1) >= 0 and self._long_step(*violated):
+                continue
             slopes = [
                 (variable, rise * slope)
                 for variable, slope in zip(self._columns, self._rows[basic], strict=True)
@@ -164,6 +213,11 @@ class Polyhedron:
             if slope:
                 real, margin = self._value[variable]
                 self._value[variable] = (real + slope * step[0], margin + slope * step[1])
+
+    def _move_to_end(self, column: int, direction: mpq) -> None:
+        end, value = self._end(variable := self._columns[column], direction), self._value[variable]
+        assert end
+        self._move(column, (end[0] - value[0], end[1] - value[1]))
 
     def _pivot(self, basic: int, column: int, bound: Perturbed) -> None:
         """Bring `basic` to its bound by moving the variable of `column`, and exchange the two."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
@@ -189,6 +190,23 @@ def test_maxima_on_a_wide_box():
     assert fallback.UNPROVED not in batch.problem.derived(fallbacks.Fallbacks).seconds
     with pytest.raises(pspace.DomainError, match="limited to 12 dimensions"):
         batch.volumes.sum()
+
+
+@pytest.mark.parametrize("inputs", [2, 70])
+def test_maxima_where_an_output_is_zero_need_no_exact_work(inputs):
+    first, second = np.random.default_rng(0).normal(size=(3, inputs)), np.array([[1.0, -1, 1]])
+    network = pspace.Network.from_layers([(first, [0.1, 0.2, 0.3]), (second, [-0.1]), ([[1]], [0])])
+    batch = whole(network, BOX, "compiled")
+    found, is_off = batch.maxima(outputs=[1]), np.array([not region.pattern[-1] for region in batch])
+    assert fallback.UNPROVED not in batch.problem.derived(fallbacks.Fallbacks).seconds
+    assert is_off.any()
+    assert (found.upper == 0).tolist() == (found.lower <= 0).tolist() == is_off.tolist()
+
+
+def test_a_maximum_that_floats_cannot_tell_from_zero_is_not_taken_for_it():
+    tiny = Fraction(1, 2**80)
+    network = pspace.Network.from_layers([([[1, 1], [1, 1]], [3, 3 - tiny]), ([[1, -1]], [0])])
+    assert holds(whole(network, BOX, "compiled").maxima(outputs=[1]), [tiny])
 
 
 def test_rows_in_any_order_and_none():

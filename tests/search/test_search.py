@@ -80,6 +80,40 @@ def test_simplex_agrees_with_elimination_on_degenerate_systems(seed):
                 assert value_at(wall, cell.point()) >= 0
 
 
+@pytest.mark.parametrize("seed", range(150))
+def test_long_steps_give_what_blands_rule_does(seed, monkeypatch):
+    generator = random.Random(seed)
+    inputs, size = generator.randint(2, 9), generator.choice([1, 1, 50])
+    sides = pspace.box([(generator.choice([-1, 0]), generator.randint(1, 2)) for _ in range(inputs)]).sides
+    plain, walls = Polyhedron(sides), []
+    monkeypatch.setattr("pspace.exact.simplex.LEAST_WIDE", 0)
+    monkeypatch.setattr("pspace.exact.simplex.LONG_STEPS", generator.choice([1, 20]))
+    wide = Polyhedron(sides)
+    for _ in range(10):
+        form, objective = (vector([generator.randint(-size, size) for _ in range(inputs + 1)]) for _ in range(2))
+        if generator.random() < 0.3:  # it only touches the set
+            form = (*form[:-1], form[-1] - value_at(form, plain.maximize(form)))
+        strict = generator.random() < 0.25
+        part, expected = wide.cut(form, strict=strict), plain.cut(form, strict=strict)
+        assert (part and part.dimension) == (expected and expected.dimension)
+        if part:
+            wide, plain, walls = part, expected, [*walls, form]
+            best, inner = wide.maximize(objective), wide.point()
+            assert value_at(objective, best) == value_at(objective, plain.maximize(objective))
+            assert all(low <= x <= high for point in (best, inner) for x, (low, high) in zip(point, sides, strict=True))
+            for wall in walls:
+                assert value_at(wall, best) >= 0
+                assert (value_at(wall, inner) > 0) == (value_at(wall, plain.point()) > 0)
+
+
+def test_a_wide_box_takes_few_pivots(monkeypatch):
+    pivots, pivot, generator = [], Polyhedron._pivot, random.Random(0)
+    monkeypatch.setattr(Polyhedron, "_pivot", lambda *arguments: pivots.append(pivot(*arguments)))
+    *walls, objective = (vector([generator.randint(-99, 99) for _ in range(400)] + [-2000]) for _ in range(5))
+    Polyhedron(pspace.box([(0, 1)] * 400).sides).within(walls).maximize(objective)
+    assert len(pivots) < 100
+
+
 def test_simplex_ends_on_beales_cycling_example():
     walls = [["-1/4", 8, 1, -9, 0], ["-1/2", 12, "1/2", -3, 0], [0, 0, -1, 0, 1]]
     cell = Polyhedron(pspace.box([(0, None)] * 4).sides)

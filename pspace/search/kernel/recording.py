@@ -136,6 +136,9 @@ def record_minimum(w: Walk, cell: Cell) -> None:
     vertex, point, row = w.sides, w.sides + 2 * w.pitch, w.rows + wall * w.pitch
     read_out(w)
     entry[2], entry[3] = math.inf, write_rows(w, w.neurons)
+    if entry[3] == 0.0 and row[w.size] == 0.0:  # it has no terms, as where an output's ReLU is off
+        entry[0], entry[1], entry[2], entry[3] = 0.0, 0.0, 0.0, 1.0
+        return
     if is_wide(w):
         cell = fresh_copy(w, cell)
     ask_only(w, cell, wall >> 1)
