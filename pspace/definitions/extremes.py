@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,8 +17,13 @@ from pspace.geometry.region import Region
 from pspace.model.network import Network
 from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
+from pspace.support.fallbacks import Fallbacks
 
 MOST_CANDIDATES = 128  # that wait for an exact comparison, which a later region will most likely spare them
+MANY_TIES = (
+    "many regions tie for an extreme, as for the least value of an output with a ReLU; "
+    "the bound so far may be all that you need"
+)
 
 
 class Candidate(NamedTuple):
@@ -92,7 +98,8 @@ class Extreme(Measure):
         batch = Batch(problem, pack(positions, problem.neurons), np.array(dimensions, np.int32))
         regions, winner = list(batch), candidates[0]
         if len(candidates) > 1 or winner.lower != winner.upper:
-            values = self._exact_values(batch, regions)
+            with nullcontext() if finished else problem.derived(Fallbacks).timed(MANY_TIES):
+                values = self._exact_values(batch, regions)
             for each, region, value in zip(candidates, regions, values, strict=True):
                 lower, upper = self._turned(each.lower, each.upper)
                 if value < lower or upper < value:  # then the true winner may have been discarded

@@ -100,6 +100,14 @@ def test_an_extreme_has_the_first_region_that_reaches_it(base, best, number, mon
     assert check_definition(measure(base, number, blurred(number, 0.5)))
 
 
+def test_many_ties_for_an_extreme_are_announced(monkeypatch):
+    monkeypatch.setattr(extremes, "MOST_CANDIDATES", 8)
+    monkeypatch.setattr("pspace.support.fallbacks.SLOW_SECONDS", 0.0)
+    monkeypatch.setattr("pspace.support.fallbacks.SLOW_SHARE", 0.0)
+    with pytest.warns(pspace.PspaceWarning, match="many regions tie"):
+        run(measure(pspace.Maximum, lambda p: 1, blurred(lambda p: 1, 1e-9)))
+
+
 def test_a_maximum_does_its_exact_work_once():
     asked = []
     run(measure(pspace.Maximum, lambda p: asked.append(p) or p, blurred(float, 1e-9)))
