@@ -17,7 +17,7 @@ from pspace.runs.forecast import Forecast
 from pspace.runs.passes import PassWarning
 from pspace.runs.result import Progress, Result
 from pspace.runs.work import Job, Report, Task, WorkerPool
-from pspace.search.points import glimpse
+from pspace.search.points import glimpse, is_quick_to_glimpse
 from pspace.support.errors import PspaceError
 from pspace.support.notes import note
 from pspace.support.stopping import STOPPED, Stop, Stopped, giving_up_when
@@ -140,15 +140,10 @@ class Coordinator:
         problem, definitions = self._job.problem, self._job.definitions
         plain = [label for label in result.bounds if counts_every_region(definitions[label])]
         parts = [problem, *(factor.problem for factor in self._job.factors.factors)] if self._job.factors else [problem]
-        ready = [part for part in parts if "circuit" in vars(part)]  # another would hold up the stop
-        if (
-            problem.required
-            or not (plain and ready)
-            or self._tally.regions >= FEW_REGIONS
-            or result.seconds < GLIMPSE_AFTER
-        ):
+        if problem.required or not plain or self._tally.regions >= FEW_REGIONS or result.seconds < GLIMPSE_AFTER:
             return result
-        least = glimpse(max(ready, key=lambda part: part.neurons)).least  # no factor has more regions than the whole
+        ready = max(filter(is_quick_to_glimpse, parts), key=lambda part: part.neurons, default=None)
+        least = glimpse(ready).least if ready else 1  # no factor has more regions than the whole
         raised = {label: (max(result.bounds[label][0], least), result.bounds[label][1]) for label in plain}
         return replace(result, bounds=result.bounds | raised)
 

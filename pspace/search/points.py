@@ -13,6 +13,7 @@ from pspace.model.problem import Problem
 from pspace.search.descents import HEAVIEST
 
 MOST_POINTS, PRODUCTS = 256, 2_000_000
+QUICK_PRODUCTS = 10_000_000
 STEPS = 2**20
 MOST_APART = 900  # so that the bound is within the range of floats
 
@@ -20,6 +21,11 @@ MOST_APART = 900  # so that the bound is within the range of floats
 class Glimpse(NamedTuple):
     least: int  # proper regions, proved
     likely: int  # a rough guess
+
+
+def is_quick_to_glimpse(problem: Problem) -> bool:
+    """Whether it would not hold up a stop. A circuit of operators is made at once, but any other may take long."""
+    return problem.circuit.size < QUICK_PRODUCTS if problem.network.has_operators else "circuit" in vars(problem)
 
 
 def glimpse(problem: Problem, seed: int = 0) -> Glimpse:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise, product
+from itertools import pairwise, product, repeat
 
 import numpy as np
 import oracle
@@ -29,7 +29,7 @@ from pspace.formats.tracing import operations as ops
 from pspace.formats.tracing import tracer, windows
 from pspace.geometry.stream import Stream
 from pspace.model.domain import restricted
-from pspace.model.patterns import unpack
+from pspace.model.patterns import pack, unpack
 from pspace.model.problem import Problem
 from pspace.search.descents import descents
 from pspace.search.engines import Engine, is_folded
@@ -160,7 +160,8 @@ def test_a_fold_keeps_within_the_memory_budget_or_is_refused(monkeypatch):
     assert problem.derived(Engine).folds.root.stand_in.is_whole
     with memory.searching_within(1000), pytest.raises(pspace.BudgetError, match="folding this network needs") as error:
         whole(Problem(network, plane, "compiled"))
-    with memory.searching_within(check_size(re.search(r"--memory (\S+)", str(error.value))[1], "it")):
+    least = check_size(re.search(r"--memory (\S+)", str(error.value))[1], "it")
+    with memory.searching_within(least), pytest.warns(pspace.PspaceWarning, match="a larger --memory would help"):
         assert listed(whole(problem := Problem(network, plane, "compiled"))) == expected
     assert not problem.derived(Engine).folds.root.stand_in.is_whole
 
@@ -247,6 +248,16 @@ def test_a_flat_background_needs_no_exact_steps(monkeypatch):
     stream = Stream(folded)
     assert sum(map(len, stream)) > 10
     assert stream.abstentions <= 1
+
+
+def test_a_stopped_count_of_a_folded_network_has_a_positive_bound(monkeypatch):
+    fold_small_networks(monkeypatch)
+    monkeypatch.setattr("pspace.runs.coordinator.GLIMPSE_AFTER", 0.0)
+    network, plane = convolutional("residual", "float32", 2), image_slice(2, 2, 1)
+    regions, nothing = len(whole(Problem(network, plane, "compiled"))), (pack([], network.neurons), np.zeros(0, int))
+    monkeypatch.setattr("pspace.search.kernel.folded.FoldedSearch.pieces", lambda _: repeat(nothing))
+    stopped = pspace.count(network, domain=plane, engine="compiled", time_limit=0.5, jobs=1, checkpoint=False)
+    assert 1 < stopped.bounds["proper"][0] <= regions
 
 
 def test_precision_grows_for_channels_that_are_nearly_dead(monkeypatch):

@@ -11,6 +11,7 @@ from pspace.model.network import Layer
 from pspace.support.memory import allowed_memory, require_memory
 
 DEFAULT_ROOM = 512 << 20  # for the columns, unless the user has given a budget
+ROOM_FOR_A_NEURON = 2560  # in the place of that, if it comes to more. A fold with few columns has very few regions
 PARAMETER_BYTES, NEURON_BYTES = 28, 100  # whatever the columns
 FLOAT_BYTES, WORKING_COPIES = 16, 3  # for each number of the layer in work: its floats, and its copies in limbs
 CACHE_SHARE = 1 / 8  # of the room, for each of the two caches of stand-ins
@@ -31,7 +32,8 @@ def most_columns(layers: Sequence[Layer], inputs: int, bits: int, least: int) ->
     each = np.maximum.accumulate(each[::-1])[::-1]
     fixed = sum(PARAMETER_BYTES * parameters(layer.weights) + NEURON_BYTES * layer.width for layer in layers)
     require_memory(int((fixed + least * each[0]) / (1 - 2 * CACHE_SHARE)), "folding this network")
-    left = allowed_memory(DEFAULT_ROOM + fixed) * (1 - 2 * CACHE_SHARE) - fixed
+    default = max(DEFAULT_ROOM, ROOM_FOR_A_NEURON * int(widths.sum()))
+    left = allowed_memory(default + fixed) * (1 - 2 * CACHE_SHARE) - fixed
     return [max(int(left / size), least) for size in each]
 
 

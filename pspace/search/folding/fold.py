@@ -24,6 +24,7 @@ from pspace.search.folding.worth import MOST_VARIABLES
 
 FEW_DIMENSIONS = 6  # in more, a few cuts hardly make a cell smaller
 CUTS = 3  # for each dimension: the open units that make the smaller cells
+FEW_VARIABLES = 32  # a fold with fewer takes several forward passes for each of its regions
 LEAST_BITS, MOST_BITS = 60, 480
 
 
@@ -58,6 +59,10 @@ class Folder:
             if found := _Pass(self, precision, points, decided).run(may_refine):
                 return found
             self._precision, self._refinements = self._prepared(2 * precision.bits), self._refinements - 1
+
+    @property
+    def is_cramped(self) -> bool:
+        return self.most_variables(self._precision.bits)[0] < min(FEW_VARIABLES, MOST_VARIABLES)
 
     def most_variables(self, bits: int) -> list[int]:
         """From each layer on, within this thread's memory budget. The least leaves room to cut a cell and its part."""

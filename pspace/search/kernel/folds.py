@@ -31,6 +31,7 @@ from pspace.search.kernel.rounding import RoundedProblem, round_problem
 from pspace.search.polytopes import Polytopes
 from pspace.search.reference import Search
 from pspace.support.blas import one_thread
+from pspace.support.notes import warn
 
 T = TypeVar("T")
 
@@ -85,6 +86,10 @@ class Folds:
         self.seconds = 0.0  # spent on folds so far
         self.guesses: list[float] = []  # of the seconds that all folds below the root take, one from each probe
         self.root = self._made(0, 0, self._folder.cube.points)
+        if self.root and not self.root.stand_in.is_whole and self._folder.is_cramped:
+            warn(
+                "each fold of this network has room for few neurons, which is far slower; a larger --memory would help"
+            )
 
     def below(self, kernel: "StandInKernel", position: int, *, is_proper: bool) -> Fold | None:
         """That of one of the regions of a stand-in that is not whole."""
