@@ -121,6 +121,11 @@ class Network:
         return any(isinstance(layer.weights, Operator) for layer in (*self.hidden, self.output))
 
     @property
+    def may_write_out(self) -> bool:
+        """Whether its convolutions are small enough to be held as matrices."""
+        return all(layer.weights.may_write_out for layer in (*self.hidden, self.output))
+
+    @property
     def outputs(self) -> int:
         return self.output.width
 

@@ -88,7 +88,7 @@ class Identity:
         if not ours.startswith(_OF_OPERATORS) or digest.startswith(_OF_OPERATORS):
             return bool(digest == ours)
         if network not in self._written_out:
-            fits = all(layer.weights.may_write_out for layer in (*network.hidden, network.output))  # or it was refused
+            fits = network.may_write_out  # or it was refused
             self._written_out[network] = _network_digest(network, written_out=True) if fits else None
         return digest == self._written_out[network]
 

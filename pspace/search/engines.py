@@ -95,7 +95,7 @@ def folding_seconds(problem: Problem, workers: int) -> float:
 
 def _may_write_out(problem: Problem) -> bool:
     """The kernel takes convolutions as matrices, unless it folds them."""
-    if all(layer.weights.may_write_out for layer in (*problem.network.hidden, problem.network.output)):
+    if problem.network.may_write_out:
         return True
     warn(
         "with convolutions of this size, the kernel needs a small bounded domain, such as a slice through a few images "

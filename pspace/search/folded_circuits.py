@@ -36,9 +36,7 @@ LEAD = 3  # columns of an exact fold take about as long as one of a region's for
 
 def keeps_operators(problem: Problem) -> bool:
     """Whether a problem has convolutions that its search does not write out."""
-    network = problem.network
-    may_write_out = all(layer.weights.may_write_out for layer in (*network.hidden, network.output))
-    return network.has_operators and (not may_write_out or is_folded(problem))
+    return problem.network.has_operators and (not problem.network.may_write_out or is_folded(problem))
 
 
 def stand_ins(problem: Problem, packed: Array) -> Iterator[tuple[Array, "StandIn", Array]]:

@@ -260,6 +260,12 @@ def test_a_stopped_count_of_a_folded_network_has_a_positive_bound(monkeypatch):
     assert 1 < stopped.bounds["proper"][0] <= regions
 
 
+def test_a_level_set_says_that_it_is_not_folded(monkeypatch):
+    fold_small_networks(monkeypatch)
+    with pytest.warns(pspace.PspaceWarning, match="takes all the neurons"):
+        pspace.level_set(convolutional("residual", "float32", 2), 10**6, output=0, domain=image_slice(2, 2, "1/99"))
+
+
 def test_precision_grows_for_channels_that_are_nearly_dead(monkeypatch):
     fold_small_networks(monkeypatch)
     monkeypatch.setattr("pspace.search.folding.fold.LEAST_BITS", 20)
@@ -295,5 +301,7 @@ def test_the_library_never_writes_out_a_network_past_the_limit(monkeypatch):
     assert len(pspace.partition(network, domain=settings["domain"], engine="compiled")) == found.counts["proper"]
     with pytest.raises(pspace.InputError, match="convolutions written out"):
         pspace.merged(network)
+    with pytest.raises(pspace.InputError, match="plot --decision-boundary"):
+        pspace.level_set(network, output=0, domain=settings["domain"])
     with pytest.warns(pspace.PspaceWarning, match="needs a small bounded domain"):
         assert not is_folded(Problem(network, pspace.through(images(5, 2), [(0, "inf")]), "compiled"))

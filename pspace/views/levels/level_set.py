@@ -11,7 +11,9 @@ from pspace.model.knockouts import as_relus, by_winners
 from pspace.model.network import Network
 from pspace.model.patterns import bit_rows, packed_rows
 from pspace.model.problem import Problem
+from pspace.search.folding.worth import is_worth_folding
 from pspace.support.errors import DomainError, InputError
+from pspace.support.notes import warn
 from pspace.support.settings import check_jobs
 from pspace.views.levels.mesh import Mesh
 from pspace.views.levels.scores import decision_scores, level_scores
@@ -20,6 +22,7 @@ from pspace.views.levels.tracing import traced
 from pspace.views.partition import check_bounded
 
 FARTHEST = 10**100  # so that areas are floats too
+FOLDED_WAYS = "plot --decision-boundary and --where 'y0 == 0' are quick on such a network"
 
 
 def level_set(
@@ -51,6 +54,10 @@ def level_set(
         scores = decision_scores(network, lowest_wins)
     else:
         scores = level_scores(network, 0 if level is None else level, output)
+    if not network.may_write_out:
+        raise InputError(f"a level set needs the convolutions written out, and these are too large; {FOLDED_WAYS}")
+    if is_worth_folding(problem):
+        warn(f"a level set takes all the neurons of a large network, which is slow; {FOLDED_WAYS}")
     relus = as_relus(network)  # corners are named by the signs of neurons
     parts = stitched(traced(_in_a_box(Problem(relus, problem.domain, engine)), scores, workers))
     if network.maxima:  # each region of the ReLUs lies in one of the network's own
