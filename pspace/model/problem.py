@@ -46,7 +46,7 @@ class Problem:
         self.network = network
         self.domain = domain.fitted(network.inputs)
         self.hull = Hull.of(self.domain, network.inputs)
-        self.required = required_bits(self.domain.where)
+        self.condition, self.required = self.domain.where, required_bits(self.domain.where)
         self.neurons = network.neurons + len(self.required)
         self.dimension = self.hull.dimension
         self.engine = engine

@@ -178,6 +178,19 @@ def test_a_triangle_under_a_condition(again, monkeypatch):
     assert_same_geometry(ours, theirs)
 
 
+@pytest.mark.parametrize("where", ["y0 == {}", "2*y0 >= 2*{0} and y0 <= {0}", "y0 >= {0} and y0 <= {0} + 1e-30"])
+def test_an_equation_needs_no_exact_steps_and_a_thin_strip_is_not_taken_for_one(where, monkeypatch):
+    fold_small_networks(monkeypatch)
+    corners, network = images(2, 3), convolutional("residual", "float32", 2)
+    level = network(corners[0] + (corners[1] + corners[2] - 2 * corners[0]) / 6)[0]
+    domain = restricted(network, pspace.through(corners, [(0, "1/3")]), where.format(level))
+    folded, plain = both("residual", "float32", 2, domain)
+    found = listed(whole(folded, lower_dimensional=True))
+    assert found == listed(whole(plain, lower_dimensional=True))
+    assert {dimension for _, dimension in found} == {2 if "1e-30" in where else 1}
+    assert bool(folded.derived(Engine).idle[0].abstentions) == ("1e-30" in where)
+
+
 @pytest.mark.parametrize("again", [False, True])
 def test_ranges_splits_and_descents(again, monkeypatch):
     fold_small_networks(monkeypatch, again=again)

@@ -105,6 +105,7 @@ class StandIn(Problem):
             output = replace(network.output, weights=network.output.weights.with_width(built[-2].weights.shape[1]))
             network = Network(problem.dimension, network.hidden[:-1], output)
         super().__init__(network, cube.domain, "compiled")
+        self.condition = problem.condition * self.is_whole
         self.required, self.neurons, self.doubts = required, self._searched.neurons, np.concatenate(doubts)
 
     def _layer(self, integers: Array, exponent: int, variables: Array, before: int) -> Layer:

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from pspace.exact.forms import hyperplane_of
+from pspace.exact.integers import common_denominator
 from pspace.exact.matrix import Matrix
 from pspace.exact.primes import primes_up_to
 from pspace.exact.rationals import Array
@@ -97,18 +98,19 @@ def _are_rounded(circuit: Circuit, doubts: Array) -> Array:
 
 
 def first_twins(problem: Problem, lines: int) -> Array:
-    """The `twins` that are known before there are tables. An equation makes some.
+    """The `twins` that are known before there are tables: comparisons that are multiples, as in an equation.
 
-    Rounded weights may be equal by chance. So a stand-in has only those neurons for twins that copy another.
+    Rounded weights may be equal by chance. So a stand-in has only those, and the neurons that copy another.
     """
     circuit, found = problem.circuit, np.arange(lines)
-    first, last = lines - circuit.neurons - circuit.output.width, circuit.hidden[-1]
-    if problem.doubts is None:
-        return twins(lines, [(first + last.first, last.weights)] if problem.required else [])
-    for stage in (stage for stage in circuit.hidden if not stage.maxima):
+    first, planes = lines - circuit.neurons - circuit.output.width, dict[tuple[int, ...], int]()
+    for stage in (stage for stage in circuit.hidden if not (stage.maxima or problem.doubts is None)):
         reads = stage.reads
         copied = np.bincount(stage.weights.rows)[reads.rows] == 1  # one with a doubt has a bias too
         found[first + stage.first + reads.rows[copied]] = found[first + reads.columns[copied]]
+    for line, each in enumerate(problem.condition, first + circuit.neurons - len(problem.condition)):
+        integers = common_denominator(np.array([*each.outputs, each.bias, *each.inputs], object))[0]
+        found[line] = planes.setdefault(hyperplane_of(integers.tolist()), found[line])
     return found
 
 
