@@ -17,8 +17,8 @@ LONGEST_SUM = 1 << 21  # so many products of two limbs add up in a float64 witho
 
 def scaled_to_integers(values: Array) -> tuple[Array, int]:
     """Like `common_denominator`, but the integers may be machine words."""
-    if values.dtype.kind in "iu":
-        return values, 1
+    if values.dtype.kind in "iu":  # all that takes words expects int64. In int8, abs(-128) is negative
+        return values.astype(np.int64 if np.can_cast(values.dtype, np.int64) else object, copy=False), 1
     if values.dtype.kind == "f" and values.dtype.itemsize <= 8:
         return dyadic(values)
     exact = list(values.flat)

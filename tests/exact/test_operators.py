@@ -14,6 +14,7 @@ from pspace.exact.matrix import Matrix
 from pspace.exact.operators import Operator
 from pspace.exact.products import modulo
 from pspace.formats import limits
+from pspace.formats.tracing import tracer, windows
 from pspace.model.problem import Problem
 
 
@@ -73,6 +74,18 @@ def test_transposes_supports_and_residues_write_nothing_out(body, weights, monke
             found = modulo(matrix, prime)(columns.astype(float))
             assert abs(found).max() <= prime / 2 + 2
             assert not ((found.astype(int) - dense @ columns.astype(object)) % prime).any()
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.uint8, np.int16, np.int32, np.int64, np.uint64])
+def test_filters_at_the_ends_of_any_type_of_integer(kind, monkeypatch):
+    monkeypatch.setattr(tracer, "LARGE_CONVOLUTION", 0)
+    low, high, prime = np.iinfo(kind).min, np.iinfo(kind).max, 2097143
+    (x,) = (recorder := tracer.Tracer([(1, 1, 2)])).inputs
+    sums = windows.convolve(x, np.array([[[low, high]]], kind), None, windows.Window([2]), 1)
+    matrix, ones = recorder.network([sums]).output.weights, np.ones((2, 1), object)
+    assert isinstance(matrix, Operator)
+    assert matrix.magnitudes_times(ones).item() == high - low
+    assert int(modulo(matrix, prime)(ones.astype(float)).item()) % prime == (low + high) % prime
 
 
 def test_a_prime_that_divides_the_denominator_of_a_factor():
