@@ -255,6 +255,18 @@ def test_a_convolution_and_a_pool_on_a_flat_background_against_the_oracle(seed, 
     assert network(points[2]) == from_oracle(layers)(points[2])
 
 
+@pytest.mark.parametrize(("silent", "regions"), [(0, 1), (1, 4), (2, 7)])
+def test_a_layer_whose_weights_are_all_zero(silent, regions, monkeypatch):
+    """As a last layer may be before training."""
+    monkeypatch.setattr("pspace.search.engines.is_worth_folding", lambda _: True)
+    layers = [([[1, 0], [0, 1]], [0, 0]), ([[2, 2]], [-1]), ([[1], [3]], [2, 0])]
+    layers[silent] = 0 * np.array(layers[silent][0]), layers[silent][1]
+    problem = Problem(network := pspace.Network.from_layers(layers), square := pspace.box([(-1, 1)]), "compiled")
+    assert is_folded(problem)
+    assert len(whole(problem)) == regions
+    assert_same_geometry(whole(problem), whole(Problem(network, square, "reference")))
+
+
 def test_a_flat_background_needs_no_exact_steps(monkeypatch):
     fold_small_networks(monkeypatch)
     folded, _ = both("pooled", "float32", 4, image_slice(4, 2, "4/5", flat=True))

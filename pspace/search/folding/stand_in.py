@@ -111,7 +111,8 @@ class StandIn(Problem):
     def _layer(self, integers: Array, exponent: int, variables: Array, before: int) -> Layer:
         """From rows over the columns, times a power of two, to weights on the coordinates and the neurons `before`."""
         size, (columns, exponents) = self.to_columns.shape[0] - 1, variables[:, :before]
-        direct = _scaled(integers[:, : size + 1], exponent) @ self.to_columns
+        # A layer that reads nothing has only the constant's column.
+        direct = _scaled(integers[:, : size + 1], exponent).with_width(size + 1) @ self.to_columns
         read, top = np.flatnonzero(columns < integers.shape[1]), int(exponents.max(initial=0))
         reads = _scaled(integers[:, columns[read]] << (top - exponents[read]).astype(object), exponent - top)
         blocks = [(0, 0, direct.column_range(0, size)), (0, size, reads @ Matrix.selection(read, before))]
