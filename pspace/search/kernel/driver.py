@@ -80,7 +80,7 @@ class Driver:
         self.walk.set(start=kernel_words(starts), last=np.full(self.memory.words, -1, np.int64))
         self.walk.set(**{"seeking": 1, "targets": 0, "sampling": 0, "lower_dimensional": 0} | fields)
         self.walk.set(prunes=0, objectives=0, counter_code=0)
-        if self.problem.required and not self.walk["targets"]:
+        if self.rounded.required and not self.walk["targets"]:  # a walk may be given a problem without its condition
             self.memory.start_pruning()
 
     def skip_below(self, weights: Sequence[Vector], bars: Sequence[Any]) -> None:

@@ -198,7 +198,6 @@ class Kernel(Driver):
         while status != layout.DONE:
             if status == layout.CRAMPED:
                 self.begin(("patterns",), start, item=0)
-                self.walk.set(prunes=0)  # a condition plays no part
             self.effort = 1
             status = self.advance()
             if len(found := self.memory.take_columns()[0]):

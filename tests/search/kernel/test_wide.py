@@ -87,3 +87,11 @@ def test_conditions_measures_and_definitions(all_wide, shape, domain):
         greatest = pspace.measure(network, ["max:output=1"], **given).values["max"]
         results.append((counts, where, pytest.approx(float(greatest[0]))))
     assert results[0] == (*results[1][:2], results[1][2].expected)
+
+
+@pytest.mark.parametrize("bits", [10, 30, 60])
+def test_a_condition_that_holds_only_near_a_corner(bits):
+    """The zonotope cannot settle it, so it goes to the kernel in all coordinates, which must not take it for met."""
+    network = pspace.Network.from_layers([([[1] * 64], [0]), ([[1]], [0])])
+    given = {"domain": pspace.box([(-1, 1)]), "where": f"y0 > {(64 << bits) - 1}/{1 << bits}", "jobs": 1}
+    assert pspace.count(network, "proper", engine="compiled", **given).counts == {"proper": 1}
