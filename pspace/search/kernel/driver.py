@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -80,7 +81,7 @@ class Driver:
         self.walk.set(start=kernel_words(starts), last=np.full(self.memory.words, -1, np.int64))
         self.walk.set(**{"seeking": 1, "targets": 0, "sampling": 0, "lower_dimensional": 0} | fields)
         self.walk.set(prunes=0, objectives=0, counter_code=0)
-        if self.rounded.required and not self.walk["targets"]:  # a walk may be given a problem without its condition
+        if self.rounded.required and not self.walk["targets"]:
             self.memory.start_pruning()
 
     def skip_below(self, weights: Sequence[Vector], bars: Sequence[Any]) -> None:
@@ -119,9 +120,8 @@ class Driver:
         """After CRAMPED, make more room or turn to precise forms. The walk must `begin` again."""
         decisions = self.walk["decisions"]
         if self._is_blurred():
-            self.rounded = (
-                finer := round_problem(self.problem, self.rounded.coordinates, precise=self.rounded.precise + 1)
-            ) or self.rounded
+            if finer := round_problem(self.problem, self.rounded.coordinates, precise=self.rounded.precise + 1):
+                self.rounded = replace(finer, required=self.rounded.required)  # which may leave out the condition
             is_last = not (finer and self._is_deep) or self.rounded.precise >= MOST_PRECISE
             self._seconds, self._blurred_seconds = 0.0, -math.inf if is_last else 0.0
         self._allocate(*self.memory.needed_capacities())

@@ -49,7 +49,7 @@ class RoundedProblem:
     other_rows: Array  # those of `coordinates`, with their error bounds
     gains: Array  # what each neuron's integer sum is multiplied by when it is on
     outputs: int
-    required: tuple[int, ...]  # the problem's
+    required: tuple[int, ...]  # the problem's, or none for a walk that is to ignore the condition
     likely_error: float  # of the last layer's forms, relative to their norms
     limbs: list[LimbLayer]  # for the first layers
     is_steep: bool  # whether a form could exceed LARGEST_FORM, but for the check on those in limbs

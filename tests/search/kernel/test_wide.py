@@ -95,3 +95,10 @@ def test_a_condition_that_holds_only_near_a_corner(bits):
     network = pspace.Network.from_layers([([[1] * 64], [0]), ([[1]], [0])])
     given = {"domain": pspace.box([(-1, 1)]), "where": f"y0 > {(64 << bits) - 1}/{1 << bits}", "jobs": 1}
     assert pspace.count(network, "proper", engine="compiled", **given).counts == {"proper": 1}
+
+
+def test_a_condition_that_just_fails_everywhere():
+    """The kernel in all coordinates turns to precise forms over it, and must still find the cells where it fails."""
+    layers = [(np.identity(4, int).repeat(16, axis=1), [0] * 4), ([[0] * 4], [2]), ([[1]], [0])]
+    given = {"domain": pspace.box([(-1, 1)]), "where": f"y0 <= {2**51 - 1}/{2**50}", "jobs": 1}
+    assert pspace.count(pspace.Network.from_layers(layers), "proper", engine="compiled", **given).counts["proper"] == 0
