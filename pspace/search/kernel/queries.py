@@ -180,6 +180,7 @@ class Kernel(Driver):
             bits = self.memory.bits(self.memory.neuron)
             off, on = (whole._has_cell((*bits, bit)) for bit in (0, 1))
             if (off and on) or not (self.walk["keeps_cells"] or self.walk["lower_dimensional"]):  # or a tie may matter
+                assert off or on  # the cell has full dimension
                 verdict = layout.BOTH if on and off else layout.ON if on else layout.OFF
                 self.walk.set(answer=verdict, answer_tie=layout.NO_FACET)
                 return verdict
