@@ -31,7 +31,7 @@ LONG_STEPS = 20  # for each row, before Bland's rule takes over
 class Polyhedron:
     """A non-empty set that linear inequalities describe. It is immutable: `cut` returns a new one."""
 
-    def __init__(self, sides: Sequence[Side]) -> None:
+    def __init__(self, sides: Sequence[Side], *, long_steps: bool = True) -> None:
         """A box whose sides have lo < hi."""
         # The variables are the coordinates, then the value of each inequality's form.
         self._lower: list[Perturbed | None] = [None if lo is None else (lo, ONE) for lo, _ in sides]
@@ -43,13 +43,11 @@ class Polyhedron:
         self._pinned: frozenset[int] = frozenset()
         self._columns = list(range(len(sides)))  # the non-basic variables
         self._rows: dict[int, list[mpq]] = {}  # how each basic variable changes with them
-        self._is_wide = len(sides) >= LEAST_WIDE and all(self._lower) and all(self._upper)
+        self._is_wide = long_steps and len(sides) >= LEAST_WIDE and all(self._lower) and all(self._upper)
         if self._is_wide:  # the objective comes after the coordinates. It has no bounds, and only its row is read
-            self._lower, self._upper, self._value = (
-                [*self._lower, None],
-                [*self._upper, None],
-                [*self._value, (ZERO, ZERO)],
-            )
+            self._lower.append(None)
+            self._upper.append(None)
+            self._value.append((ZERO, ZERO))
             self._rows[len(sides)] = [-ONE] * len(sides)
 
     @property

@@ -50,9 +50,9 @@ class Hull:
             if end is not None
         ]
 
-    def polyhedron(self) -> Polyhedron:
+    def polyhedron(self, *, long_steps: bool = True) -> Polyhedron:
         """The domain, in hull coordinates."""
-        whole = Polyhedron(self.sides)
+        whole = Polyhedron(self.sides, long_steps=long_steps)
         for row in self.rows:
             part = whole.cut(row)
             if part is None:
@@ -151,11 +151,11 @@ class Hull:
         return self._substituted(change, tuple(self.sides[k] for k in free), list(self.rows))
 
     def _without_implicit_equations(self) -> "Hull":
-        whole = self.polyhedron()
-        if whole.dimension == self.dimension:
+        if self.polyhedron().dimension == self.dimension:
             return self._substituted(
                 Matrix.selection(range(self.dimension), self.dimension + 1), self.sides, list(self.rows)
             )
+        whole = self.polyhedron(long_steps=False)  # stored fingerprints are in the coordinates that Bland's rule gives
         change = Matrix.of([*whole.directions(), whole.point()]).transposed()
         return self._substituted(change, ((None, None),) * whole.dimension, [*self.side_forms(), *self.rows])
 

@@ -1,6 +1,7 @@
 """The reference search and its simplex, against the literal loop over all patterns and Fourier-Motzkin elimination."""
 
 import random
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
@@ -13,6 +14,7 @@ from pspace.exact.forms import value_at
 from pspace.exact.rationals import vector
 from pspace.exact.simplex import Polyhedron
 from pspace.geometry.stream import Stream
+from pspace.model.hull import Hull
 from pspace.model.problem import Problem
 
 
@@ -104,6 +106,15 @@ def test_long_steps_give_what_blands_rule_does(seed, monkeypatch):
             for wall in walls:
                 assert value_at(wall, best) >= 0
                 assert (value_at(wall, inner) > 0) == (value_at(wall, plain.point()) > 0)
+
+
+def test_the_coordinates_of_a_hull_do_not_depend_on_long_steps(monkeypatch):
+    """A checkpoint's fingerprints are in them."""
+    weights = [*range(1, 17)]
+    domain = replace(pspace.box([(0, 1)] * 16), rows=(vector([*weights, -40]), vector([-a for a in weights] + [40])))
+    found = Hull.of(domain, 16).embedding.dense().tolist()
+    monkeypatch.setattr("pspace.exact.simplex.LEAST_WIDE", 99)
+    assert found == Hull.of(domain, 16).embedding.dense().tolist()
 
 
 def test_a_wide_box_takes_few_pivots(monkeypatch):
