@@ -17,7 +17,7 @@ from pspace.model.maxima import Maxima
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine
 from pspace.search.facets import facet_masks
-from pspace.search.kernel import coordinates, queries, residues, stable
+from pspace.search.kernel import coordinates, layout, queries, residues, stable
 from pspace.search.kernel.units import equal_neurons
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the emulator's NaNs and infinities
@@ -67,6 +67,13 @@ def test_walk_of_maxima_that_meet_only_in_ties(plain_kernel):
     layers = [([[1, 1], [0, 0]], [2, 0], Sizes([2])), ([[1, 1, 0]], [2], [0]), ([[0, 0, 1, 1]], [0], [0])]
     for each in (layers, [relus, pool, ([[0, 0, 0, 0, 1]], [0], [0])]):
         assert_walk_is_the_references(Problem(from_oracle(each), CUBE, "compiled"))
+
+
+def test_walk_of_maxima_where_a_winners_face_gets_no_witness(plain_kernel):
+    """The second entry wins only on the side x = -1."""
+    plain_kernel.routines.find_interior = lambda w, face: layout.UNKNOWN
+    problem = Problem(from_oracle([([[1, 0], [0, 0]], [1, 0], Sizes([2])), ([[0, 0, 1]], [0], [0])]), CUBE, "compiled")
+    assert [dimension for _, dimension in listed(problem, lower_dimensional=True)] == [1, 2]
 
 
 def test_entries_with_scales_far_apart(plain_kernel):
