@@ -180,10 +180,7 @@ def within(rows: Array, low: int, high: int) -> Array:
 
 
 def mixed(columns: list[Array] | Array) -> Array:
-    """A hash of each row of some columns of words."""
-    if len(columns) > 32:  # as for a large network, whose few rows would not repay a step for each column
-        words, factors = np.transpose(columns), np.random.default_rng(0).integers(END, size=len(columns), dtype=WORD)
-        columns = [(words ^ words >> np.uint64(32)) @ (2 * factors + 1)]
+    """A hash of each row of some columns of words. A checkpoint among the joins holds these, so they may not change."""
     state = np.zeros(len(columns[0]), np.uint64)
     for column in columns:
         state ^= column

@@ -156,6 +156,12 @@ def test_one_large_class_is_joined_in_parts(memory, disk, workers, monkeypatch):
     assert run("saturated", ("open-connected",), workers=workers, memory=memory, disk=disk)[0] == right
 
 
+@pytest.mark.parametrize(("words", "stored"), [(3, 6345945573731292607), (99, 7483055856513076627)])
+def test_the_hash_of_a_facet_is_the_one_that_checkpoints_hold(words, stored):
+    """Or else a side that was saved would not meet the one that is found after resuming."""
+    assert components.mixed(np.arange(words, dtype=np.uint64)[:, None]).tolist() == [stored]
+
+
 @pytest.mark.parametrize("bits", [2, 63])
 def test_a_plugins_own_keys_within_any_budget(bits, monkeypatch):
     monkeypatch.setattr(keys, "HASH_MASK", (1 << bits) - 1)
