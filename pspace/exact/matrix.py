@@ -272,6 +272,11 @@ class Matrix:
         return np.hstack([total > excess, total > -excess]) | ~(total < 2.0**52)  # these count paths
 
     @property
+    def ranks(self) -> Array:
+        """Of each entry, within its row."""
+        return np.asarray(np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows))
+
+    @property
     def longest_sum(self) -> int:
         return int(np.bincount(self.rows, minlength=1).max())
 

@@ -18,7 +18,7 @@ from pspace.geometry.region import Region
 from pspace.geometry.walls import across
 from pspace.model.domain import Domain
 from pspace.model.network import Network
-from pspace.model.patterns import bit_rows, bits_at, first_bits, packed_of, words_of
+from pspace.model.patterns import as_text, bit_rows, bits_at, first_bits, packed_of, words_of
 from pspace.model.problem import Problem
 from pspace.search.polytopes import items_of
 from pspace.support.errors import DomainError, InputError
@@ -302,7 +302,7 @@ class Enclosures:
     def _order(self) -> tuple[Array, Array] | None:
         """None if the rows are distinct and in order. Else the rows that are, and each row's place among those."""
         words = words_of(self._packed)
-        rows = words[:, 0] if words.shape[1] == 1 else packed_of(words).view(f"S{self._packed.shape[1]}")[:, 0]
+        rows = words[:, 0] if words.shape[1] == 1 else as_text(packed_of(words))
         if (rows[1:] > rows[:-1]).all():
             return None
         _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)

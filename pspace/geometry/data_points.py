@@ -70,6 +70,7 @@ def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array,
         slopes = np.zeros_like(bounds[..., own])
         if own.stop <= fixed.shape[1]:
             slopes[:] = fixed[:, None, own]
+            bounds[..., own] = _quotients(heights[..., own], slopes)
             fastest = slopes[1]
         else:
             fastest = slopes[1]
@@ -86,7 +87,6 @@ def _distances(passes: Passes, steepness: Steepness, fixed: Array, given: Array,
                     return np.transpose([*map(partial(_along, passes, steepness), given, patterns)])
                 slopes[:, rows, places] = _slopes(passes, steepness, patterns, rows, own.start + places)
                 bounds[..., own] = _quotients(heights[..., own], slopes)
-        bounds[..., own] = _quotients(heights[..., own], slopes)
         speeds[:, block.nodes] = (abs(block.gains(patterns)) * fastest).upper
 
     loose = bounds[0] < (1 - WIDTH) * bounds[1].min(axis=1, keepdims=True, initial=math.inf)

@@ -30,6 +30,15 @@ def unpack(row: Array, neurons: int) -> int:
     return int.from_bytes(row.tobytes()) >> (8 * len(row) - neurons)
 
 
+def as_text(rows: Array) -> Array:
+    """Each row as one string of bytes. Packed patterns then sort in pattern order."""
+    return np.ascontiguousarray(rows).view(f"S{rows.shape[1] * rows.itemsize}")[:, 0]
+
+
+def pattern_order(packed: Array) -> Array:
+    return np.argsort(as_text(packed), kind="stable")
+
+
 def bits_of(position: int, neurons: int) -> tuple[int, ...]:
     return tuple(f"{position | 1 << neurons:b}"[1:].encode().translate(_BITS))
 

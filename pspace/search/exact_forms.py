@@ -44,7 +44,7 @@ def _from_stand_ins(problem: Problem, packed: Array, rows: Array, nodes: Array, 
     """As far as they keep the nodes, and have been asked for enough to repay an exact fold."""
     found, left, used = np.empty((len(rows), len(columns)), object), np.ones(len(rows), bool), np.unique(rows)
     for own, stand_in, small in stand_ins(problem, packed[used]):
-        numbers = np.append(stand_in.places.numbers, stand_in.neurons + np.arange(problem.network.outputs))[nodes]
+        numbers = stand_in.own_numbers(nodes)
         places = np.full(len(packed), -1)
         places[used[own]] = np.arange(len(own))
         asked = np.flatnonzero((places[rows] >= 0) & (numbers >= 0))

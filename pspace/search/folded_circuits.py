@@ -17,6 +17,7 @@ from pspace.exact.primes import primes_past
 from pspace.exact.products import modulo
 from pspace.exact.rationals import Array
 from pspace.model.circuit import Circuit, Stage
+from pspace.model.patterns import pattern_order
 from pspace.model.problem import Problem
 from pspace.search.engines import filtered, is_folded
 from pspace.search.folding.budget import parameters
@@ -43,7 +44,7 @@ def stand_ins(problem: Problem, packed: Array) -> Iterator[tuple[Array, "StandIn
     """Some rows of packed regions, the whole stand-in that has them, and their patterns in that. Any may be missing."""
     if not is_folded(problem):
         return
-    order = np.argsort(np.ascontiguousarray(packed).view(f"S{packed.shape[1]}")[:, 0], kind="stable")
+    order = pattern_order(packed)
 
     def groups(kernel: Any) -> Iterator[tuple[Array, "StandIn", Array]]:
         for rows, inner, small in kernel.groups(packed[order]):

@@ -18,7 +18,7 @@ from pspace.model.network import Network
 from pspace.model.problem import Problem
 from pspace.search.descents import unconditioned
 
-MOST_WRITTEN_OUT = 1 << 20  # weights of one layer's convolutions
+SMALL_LAYER = 1 << 20  # weights of one layer's convolutions
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _numbers(marks: Array) -> tuple[int, ...]:
 
 
 def _plain_if_small(weights: Matrix) -> Matrix:
-    return weights.written_out() if weights.may_write_out and weights.size <= MOST_WRITTEN_OUT else weights
+    return weights.written_out() if weights.may_write_out and weights.size <= SMALL_LAYER else weights
 
 
 def _entries(weights: Matrix) -> int:

@@ -97,7 +97,7 @@ class _Graph:
         check_weights(height * (width if (is_dense := 2 * length > width) else length))
         if is_dense:
             return self.node("Gemm", read, self.numbers(name, matrix), transB=1)
-        ranks = np.arange(matrix.size) - np.searchsorted(matrix.rows, matrix.rows)
+        ranks = matrix.ranks
         taps = np.zeros((height, length), np.int64)
         taps[matrix.rows, ranks] = matrix.columns
         weights = self.numbers(name, Matrix(taps.shape, matrix.rows, ranks, matrix.integers, matrix.denominator))

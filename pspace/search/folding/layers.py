@@ -28,7 +28,7 @@ class Rows(NamedTuple):
     @staticmethod
     def of(matrix: Matrix, bits: int) -> "Rows":
         """Each row's entries are rounded side by side and then spread, since a wide box's are nearly all zeros."""
-        at = matrix.rows, _ranks(matrix)
+        at = matrix.rows, matrix.ranks
         entries, columns = np.zeros((2, matrix.shape[0], at[1].max(initial=0) + 1), object)
         entries[at], columns[at] = matrix.numerators, matrix.columns
         numbers = FixedPoint.of(entries, matrix.denominator, bits)
@@ -134,7 +134,7 @@ def _product_with(matrix: Matrix, bits: int) -> Callable[[Rows], Rows]:
         taps = np.arange(width).reshape(1, -1, 1)
         return _Convolver(Convolution(matrix.dense_numerators()[None], matrix.denominator, taps), bits)
     kinds, parts = np.frexp(lengths - 1)[1], []  # rows of about one length go together
-    ranks = _ranks(matrix)
+    ranks = matrix.ranks
     for kind in np.unique(kinds[matrix.rows]):
         own, entries = np.flatnonzero((kinds == kind) & (lengths > 0)), kinds[matrix.rows] == kind
         places, shape = _places(own, np.arange(len(own)), height), (len(own), lengths[own].max())
@@ -146,11 +146,6 @@ def _product_with(matrix: Matrix, bits: int) -> Callable[[Rows], Rows]:
     if len(parts) == 1 and lengths.all():
         return parts[0][0]
     return lambda rows: added([convolver(rows).picked(places) for convolver, places in parts], bits)
-
-
-def _ranks(matrix: Matrix) -> Array:
-    """Of each entry, within its row."""
-    return np.asarray(np.arange(matrix.size) - np.searchsorted(matrix.rows, matrix.rows))
 
 
 def _places(rows: Array, values: Array, height: int) -> Array:

@@ -128,6 +128,10 @@ class StandIn(Problem):
         for stage, (_, sums) in zip(self.circuit.hidden, found, strict=True):
             yield from stage.tests(sums, pattern).tolist()
 
+    def own_numbers(self, nodes: Array) -> Array:
+        """Those of some of the true network's neurons and outputs. One that is not kept has a negative number."""
+        return np.asarray(np.append(self.places.numbers, self.neurons + np.arange(self.network.outputs))[nodes])
+
     def with_lower_bars(self, weights: Sequence[Vector], bars: Sequence[Any]) -> tuple[Sequence[Vector], list[Any]]:
         """Lemma: a mix of the true outputs is below its bar wherever that of the stand-in's is below the new one."""
         doubts = np.array([*map(mpq, self.doubts[self.neurons :])] if weights else [])

@@ -5,14 +5,7 @@ each contender is crowned in a copy of the cell, which is then cut down to where
 An entry that the favourite beats throughout needs no test there, as the winner beats the favourite.
 """
 
-from pspace.search.kernel.access import (
-    copy_floats,
-    is_opener,
-    is_wide,
-    note_grazing,
-    note_tie,
-    set_bit,
-)
+from pspace.search.kernel.access import copy_floats, is_opener, is_wide, note_grazing, note_tie, set_bit
 from pspace.search.kernel.cuts import add_wall, copy_cell, cross_wall
 from pspace.search.kernel.faces import find_interior, pin_item
 from pspace.search.kernel.jit.machine import keep_loop

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pspace.exact.rationals import Array, Vector
-from pspace.model.patterns import pack, packed_of, unpack, words_of
+from pspace.model.patterns import pack, packed_of, pattern_order, unpack, words_of
 from pspace.model.problem import Problem
 from pspace.search.kernel.folds import Folds, Recent, StandInKernel
 from pspace.search.kernel.parts import PartedKernel
@@ -58,7 +58,7 @@ class FoldedKernel(PartedKernel):
 
         The stand-in's rounded weights suggest it. Lemma: no region but the neighbour agrees outside the mask.
         """
-        found, order, proved = packed.copy(), _in_order(packed), np.zeros(len(packed), bool)
+        found, order, proved = packed.copy(), pattern_order(packed), np.zeros(len(packed), bool)
         for rows, kernel, small in self.groups(packed[order]):
             stand_in, places = kernel.problem, kernel.problem.places
             marks = words_of(places.narrowed(masks[order[rows]]))
@@ -66,7 +66,7 @@ class FoldedKernel(PartedKernel):
                 found[order[rows]] = places.widened(packed_of(words))
         changes = found ^ packed
         likely = np.flatnonzero(changes.any(axis=1) & ~(changes & ~masks).any(axis=1))
-        order = likely[_in_order(found[likely])]
+        order = likely[pattern_order(found[likely])]
         for rows, kernel, small in self.groups(found[order]):
             if (kernel.problem.places.widened(small) == found[order[rows]]).all():
                 proved[order[rows]] = kernel.has_regions(np.unique(small, axis=0))
@@ -101,10 +101,6 @@ def _drawn(kernel: StandInKernel, generator: random.Random) -> tuple[int, float]
             positions, weights = zip(*found, strict=True) if found else ((start,), (0.0,))
             return generator.choices(positions, weights if any(weights) else None)[0], sum(weights) / PROBES_OF_A_CELL
     return (unpack(generator.choice(listed), kernel.problem.neurons) if len(listed) else start), len(listed)
-
-
-def _in_order(packed: Array) -> Array:
-    return np.argsort(packed.view(f"S{packed.shape[1]}")[:, 0], kind="stable")
 
 
 class FoldedSearch:

@@ -133,7 +133,7 @@ class StandInGeometry(Geometry):
     def forms(self, packed: Array, rows: Array, nodes: Array) -> Enclosure:
         """It abstains on neurons that the stand-in does not keep."""
         stand_in, found = self._problem, Enclosure.unknown(len(rows), self._problem.dimension + 1)
-        numbers = np.append(stand_in.places.numbers, stand_in.neurons + np.arange(stand_in.network.outputs))[nodes]
+        numbers = stand_in.own_numbers(nodes)
         kept = numbers >= 0
         found[kept] = super().forms(packed, rows[kept], numbers[kept]) + stand_in.output_errors(numbers[kept])
         return found

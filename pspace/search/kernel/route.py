@@ -1,19 +1,9 @@
 """Which cells and regions a walk visits: a range, some targets or a sample, and only those that meet the condition."""
 
-from pspace.search.kernel.access import (
-    is_on,
-    set_bit,
-)
+from pspace.search.kernel.access import is_on, set_bit
 from pspace.search.kernel.jit.machine import Ints, keep_loop, trailing_zeros
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import (
-    BOTH,
-    OFF,
-    ON,
-    UNKNOWN,
-    Cell,
-    Walk,
-)
+from pspace.search.kernel.layout import BOTH, OFF, ON, UNKNOWN, Cell, Walk
 from pspace.search.kernel.recording import record_region
 
 

@@ -33,12 +33,7 @@ from pspace.search.kernel.layout import (
 )
 from pspace.search.kernel.prove.bounds import is_inside
 from pspace.search.kernel.prove.layers import thin_queue
-from pspace.search.kernel.route import (
-    backtrack,
-    finish_region,
-    has_more_layers,
-    sides_to_follow,
-)
+from pspace.search.kernel.route import backtrack, finish_region, has_more_layers, sides_to_follow
 from pspace.search.kernel.suggest.dictionary import AT_OPTIMUM, NO_DICTIONARY, fill_window
 from pspace.search.kernel.verdicts import decide, tighten_box, untied
 

@@ -6,23 +6,12 @@ It visits cells of full dimension, and their faces if it is asked to. It can be 
 from collections.abc import Callable
 from functools import cache, partial
 
-from pspace.search.kernel.contests import (
-    take_entry,
-)
+from pspace.search.kernel.contests import take_entry
 from pspace.search.kernel.jit.cache import compiled
 from pspace.search.kernel.jit.debug import DEBUG, address_of
 from pspace.search.kernel.jit.machine import call_code, pointer_cast
 from pspace.search.kernel.jit.routines import inline, routine
-from pspace.search.kernel.layout import (
-    BATCH_FULL,
-    CRAMPED,
-    DONE,
-    OPENING,
-    PLAIN,
-    WALKING,
-    Cell,
-    Walk,
-)
+from pspace.search.kernel.layout import BATCH_FULL, CRAMPED, DONE, OPENING, PLAIN, WALKING, Cell, Walk
 from pspace.search.kernel.prove.layers import enter_layer
 from pspace.search.kernel.prove.maxima import enter_maxima
 from pspace.search.kernel.pruning import can_skip

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pspace.exact.rationals import Array
+from pspace.model.patterns import as_text
 from pspace.search.polytopes import items_of
 from pspace.search.sections import HALF, Sections
 from pspace.support.notes import note
@@ -81,8 +82,3 @@ def _first_equal(keys: Array) -> Array:
     starts = np.flatnonzero(np.append(True, rising[1:] != rising[:-1])[: len(keys)])
     firsts[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(keys)))
     return firsts
-
-
-def as_text(rows: Array) -> Array:
-    """Each row as one string of bytes. Packed patterns then sort in pattern order."""
-    return np.ascontiguousarray(rows).view(f"S{rows.shape[1] * rows.itemsize}")[:, 0]

@@ -14,7 +14,7 @@ import numpy as np
 from pspace.exact.rationals import Array
 from pspace.geometry.stream import Stream
 from pspace.model.condition import Comparison
-from pspace.model.patterns import pack
+from pspace.model.patterns import as_text, pack
 from pspace.model.problem import Problem
 from pspace.search.engines import Engine, section_walk
 from pspace.search.sections import Sections
@@ -23,7 +23,6 @@ from pspace.support.fallbacks import Fallbacks
 from pspace.support.pace import SLICE_SECONDS
 from pspace.support.stopping import give_up_if_asked, giving_up_when
 from pspace.views.levels.exact import exact_sections
-from pspace.views.levels.stitching import as_text
 
 if TYPE_CHECKING:
     from pspace.search.engines import SectionWalk
