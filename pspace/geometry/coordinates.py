@@ -9,6 +9,7 @@ from gmpy2 import mpq
 from pspace.exact.matrix import determinant
 from pspace.exact.rationals import Array, Vector, vector
 from pspace.exact.roots import SquareRoot, square_root
+from pspace.geometry.balls import ball_vertices, checked_norm
 from pspace.model.problem import Problem
 from pspace.support.errors import InputError
 
@@ -43,6 +44,13 @@ class Coordinates:
     def bounded(self) -> bool:
         """Whether the domain is."""
         return self._hull.bounds([])
+
+    def unit_ball(self, norm: str | float) -> Array:
+        """Exact rows: the vertices of the steps whose length among the inputs is at most 1, in the norm 1 or inf.
+
+        Of two opposite vertices, it gives one.
+        """
+        return ball_vertices(self.directions, checked_norm(norm, ("1", "inf")))
 
     def to_inputs(self, points: Any) -> Array:
         """Float inputs, for coordinates along the last axis of an array."""

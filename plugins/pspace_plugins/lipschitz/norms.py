@@ -9,7 +9,6 @@ import numpy as np
 from gmpy2 import mpq
 
 import pspace
-from pspace_plugins.lipschitz.balls import ball_vertices
 from pspace_plugins.lipschitz.spectral import TINY, ULP, enclosed_spectral_norms, spectral_norm
 
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -116,9 +115,9 @@ class AlongAxes(OperatorNorm):
 class Slanted(OperatorNorm):
     """The norm 1 or inf on any hull. Its unit ball is a polytope, and a map has its norm at a vertex."""
 
-    def __init__(self, directions: Array, norm: str) -> None:
-        super().__init__(directions)
-        self._sums, self._vertices = norm == "1", ball_vertices(self.directions, norm).T
+    def __init__(self, coordinates: pspace.Coordinates, norm: str) -> None:
+        super().__init__(coordinates.directions)
+        self._sums, self._vertices = norm == "1", coordinates.unit_ball(norm).T
         self._floats = floats = pspace.Enclosure.of(self._vertices)
         self._reach = pspace.Enclosure(
             *(abs(part).max(axis=1, keepdims=True) for part in (floats.values, floats.errors))
@@ -152,7 +151,7 @@ def operator_norm(norm: str, coordinates: pspace.Coordinates, outputs: int) -> O
     if norm == "2":
         return Euclidean(directions, outputs)
     spanned_by_inputs = directions.astype(bool).any(axis=0).sum() == len(directions)
-    return (AlongAxes if spanned_by_inputs else Slanted)(directions, norm)
+    return AlongAxes(directions, norm) if spanned_by_inputs else Slanted(coordinates, norm)
 
 
 def orthogonalised(directions: Array) -> tuple[Array, Array]:
