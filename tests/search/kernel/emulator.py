@@ -5,7 +5,7 @@ import platform
 import struct
 import sys
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from types import FunctionType, SimpleNamespace
 from typing import get_type_hints
 
@@ -104,13 +104,23 @@ def _least(quad):
     return a if a < b else b
 
 
+def _tile(pointer):
+    return np.frombuffer((_STRIP * 3).from_address(pointer.address)).reshape(3, STRIP)
+
+
+def _add_outer(add_product, kind, tile, weights, factors):
+    row = np.frombuffer(_STRIP.from_address(weights.address), kind, STRIP).astype(float)
+    return np.array([add_product(strip, row, factors[k * STRIP]) for k, strip in enumerate(tile)])
+
+
 _PRIMITIVES = {
     "load": lambda pointer: np.frombuffer(_QUAD.from_address(pointer.address)).copy(),
     "store": _store,
     "splat": lambda value: np.array((value,) * 4, float),
     "quad": lambda *values: np.array(values),
     "load_strip": lambda pointer: np.frombuffer(_STRIP.from_address(pointer.address)).copy(),
-    "load_singles": lambda pointer: np.frombuffer(_STRIP.from_address(pointer.address), "f4", STRIP).astype(float),
+    "load_tile": lambda pointer: _tile(pointer).copy(),
+    "store_tile": lambda pointer, tile: np.copyto(_tile(pointer), tile),
     "store_strip": lambda pointer, strip: np.copyto(np.frombuffer(_STRIP.from_address(pointer.address)), strip),
     "where": np.where,
     "smaller": lambda value, limit: np.where(value < limit, value, limit),
@@ -139,6 +149,8 @@ class Emulator:
     def __init__(self, entry, *, fused):
         primitives = _PRIMITIVES | {"multiply_add": _fused if fused else lambda x, y, z: x * y + z}
         primitives["add_product"] = lambda z, x, y: primitives["multiply_add"](x, np.full(STRIP, y), z)
+        primitives["add_outer"] = partial(_add_outer, primitives["add_product"], "f8")
+        primitives["add_outer_of_singles"] = partial(_add_outer, primitives["add_product"], "f4")
         modules, copies = {}, {}
 
         def copy(function):

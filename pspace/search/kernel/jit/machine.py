@@ -7,7 +7,7 @@ These become LLVM's portable vector operations, with IEEE rounding. The classes 
 
 import operator
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, Self, TypeVar, get_type_hints
 
 import numpy as np
@@ -31,9 +31,10 @@ S = TypeVar("S", bound="Struct")
 
 _I32, _I64, _F64 = ir.IntType(32), ir.IntType(64), ir.DoubleType()
 _QUAD, _QUAD_BITS, _MASK = ir.VectorType(_F64, 4), ir.VectorType(_I64, 4), ir.VectorType(ir.IntType(1), 4)
-# Three strips fill most of the processor's registers. Its features are part of the key of compiled code.
+# A strip takes four of the processor's registers. Its features are part of the key of compiled code.
 STRIP = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 16
-_STRIP, _SINGLES = ir.VectorType(_F64, STRIP), ir.VectorType(ir.FloatType(), STRIP)
+_STRIP, _REGISTER = ir.VectorType(_F64, STRIP), ir.VectorType(_F64, STRIP // 4)
+_TILE = ir.ArrayType(_REGISTER, 12)
 
 
 class Quad:
@@ -56,6 +57,10 @@ class Strip:
     def __sub__(self, other: "Strip") -> "Strip": ...
     def __mul__(self, factor: float) -> "Strip": ...
     def __abs__(self) -> "Strip": ...
+
+
+class Tile:
+    """Three strips, which stay in registers while products are added to them."""
 
 
 class Mask:
@@ -124,6 +129,7 @@ _TYPES = {
     type(None): types.none,
     Quad: _MachineValue(Quad, _QUAD),
     Strip: _MachineValue(Strip, _STRIP),
+    Tile: _MachineValue(Tile, _TILE),
     Mask: _MachineValue(Mask, _MASK),
     Floats: _MachineValue(Floats, _F64.as_pointer()),
     Ints: _MachineValue(Ints, _I64.as_pointer()),
@@ -212,6 +218,31 @@ def _tagged(builder: Any, quad: Any, first: Any, tag_mask: Any) -> Any:
     return builder.bitcast(builder.or_(kept, builder.add(_splat(builder, first), _QUAD_BITS([0, 1, 2, 3]))), _QUAD)
 
 
+def _parts(builder: Any, pointer: Any, count: int, lanes: int = _REGISTER.count) -> list[Any]:
+    return [_step(builder, pointer, _I64(k * lanes)) for k in range(count)]
+
+
+def _load_tile(builder: Any, pointer: Any) -> Any:
+    return cgutils.pack_array(builder, [_read(builder, part, _REGISTER) for part in _parts(builder, pointer, 12)])
+
+
+def _store_tile(builder: Any, pointer: Any, tile: Any) -> None:
+    for k, part in enumerate(_parts(builder, pointer, 12)):
+        _write(builder, part, builder.extract_value(tile, k))
+
+
+def _add_outer(builder: Any, tile: Any, weights: Any, factors: Any, kind: Any = _F64) -> Any:
+    """One register of weights at a time. With all four loaded, AVX2 is a register short, and spills a sum."""
+    lanes, name = _REGISTER.count, f"llvm.fmuladd.v{_REGISTER.count}f64"
+    spread = [_splat(builder, _read(builder, each, _F64), lanes) for each in _parts(builder, factors, 3, STRIP)]
+    for k, part in enumerate(_parts(builder, weights, 4, lanes if kind is _F64 else lanes // 2)):
+        row = builder.fpext(_read(builder, part, ir.VectorType(kind, lanes)), _REGISTER)
+        for place, factor in zip(range(k, 12, 4), spread, strict=True):
+            sums = _call(builder, name, _REGISTER, row, factor, builder.extract_value(tile, place))
+            tile = builder.insert_value(tile, sums, place)
+    return tile
+
+
 def _call_code(builder: Any, code: Any, argument: Any) -> Any:
     convention, signature = builder.numba_context.call_conv, (types.int64, [types.int64])
     callee = builder.inttoptr(code, convention.get_function_type(*signature).as_pointer())
@@ -274,11 +305,6 @@ def multiply_add(x: Quad, y: Quad, z: Quad) -> Quad:
 def load_strip(pointer: Floats) -> Strip: ...
 
 
-@_primitive(lambda b, p: b.fpext(_read(b, p, _SINGLES), _STRIP))
-def load_singles(pointer: Floats) -> Strip:
-    """From float32 values, which take half the room."""
-
-
 @_primitive(_write)
 def store_strip(pointer: Floats, value: Strip) -> None: ...
 
@@ -286,6 +312,24 @@ def store_strip(pointer: Floats, value: Strip) -> None: ...
 @_primitive(lambda b, z, x, y: _call(b, f"llvm.fmuladd.v{STRIP}f64", _STRIP, x, _splat(b, y, STRIP), z))
 def add_product(sums: Strip, values: Strip, factor: float) -> Strip:
     """Rounded as `multiply_add` is."""
+
+
+@_primitive(_load_tile)
+def load_tile(pointer: Floats) -> Tile: ...
+
+
+@_primitive(_store_tile)
+def store_tile(pointer: Floats, tile: Tile) -> None: ...
+
+
+@_primitive(_add_outer)
+def add_outer(tile: Tile, weights: Floats, factors: Floats) -> Tile:
+    """To strip k, add a strip of weights times ``factors[k * STRIP]``. Rounded as `multiply_add` is."""
+
+
+@_primitive(partial(_add_outer, kind=ir.FloatType()))
+def add_outer_of_singles(tile: Tile, weights: Floats, factors: Floats) -> Tile:
+    """The same for float32 weights, which take half the room."""
 
 
 @_primitive(ir.IRBuilder.select)

@@ -11,15 +11,18 @@ from pspace.search.kernel.jit.machine import (
     STRIP,
     Floats,
     Strip,
+    add_outer,
+    add_outer_of_singles,
     add_product,
     keep_loop,
     load,
-    load_singles,
     load_strip,
+    load_tile,
     multiply_add,
     splat,
     store,
     store_strip,
+    store_tile,
     where,
 )
 from pspace.search.kernel.jit.routines import inline, routine
@@ -77,20 +80,19 @@ def add_plane(w: Walk, layer: LayerForms, count: int, plane: int, is_limb: bool)
         start = place_of(w.scratch_ints, count, limbs.bands[2 * strip], start)
         stop = place_of(w.scratch_ints, count, limbs.bands[2 * strip + 1], stop)
         weights, sums = limbs.weights + STRIP * span * strip, limbs.sums + strip * limbs.strip
-        digits = limbs.digits + (plane * limbs.plane + STRIP // 2 * span * strip) if is_limb else weights
+        digits = limbs.digits + (plane * limbs.plane + STRIP // 2 * span * strip)
         for k in range(first, first + (min(limbs.read, limbs.levels - plane) if is_limb else 1) * step, 3 * STRIP):
             keep_loop()
             at, entries = sums + (k + plane * step if is_limb else k), limbs.all_forms + k
-            a, b, c = load_strip(at), load_strip(at + STRIP), load_strip(at + 2 * STRIP)
+            tile = load_tile(at)
             for index in range(start, stop):
                 keep_loop()
                 form, place = entries + listed[2 * index], listed[2 * index + 1]
-                row = load_singles(digits + (place >> 1)) if is_limb else load_strip(weights + place)
-                a, b = add_product(a, row, form[0]), add_product(b, row, form[STRIP])
-                c = add_product(c, row, form[2 * STRIP])
-            store_strip(at, a)
-            store_strip(at + STRIP, b)
-            store_strip(at + 2 * STRIP, c)
+                if is_limb:
+                    tile = add_outer_of_singles(tile, digits + (place >> 1), form)
+                else:
+                    tile = add_outer(tile, weights + place, form)
+            store_tile(at, tile)
         if not is_limb:
             errors = load_strip(sums)
             for index in range(start, stop):

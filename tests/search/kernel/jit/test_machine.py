@@ -62,17 +62,34 @@ def all_quads(h: Holder, _: int):
 
 @routine
 def strips(h: Holder, _: int):
-    x, y, out = m.load_strip(h.floats), m.load_singles(h.floats + m.STRIP), h.floats + 2 * m.STRIP
+    x, y, out = m.load_strip(h.floats), m.load_strip(h.floats + m.STRIP), h.floats + 2 * m.STRIP
     m.store_strip(out, m.add_product(x, y, h.floats[3]))
     m.store_strip(out + m.STRIP, abs(x - y) * 2.0 + 1.0 + x)
 
 
 def test_strips_agree_with_numpy():
     floats = np.zeros((4, m.STRIP))
-    x, y = floats[0], floats[1].view(np.float32)[: m.STRIP]
+    x, y = floats[0], floats[1]
     x[:], y[:] = np.arange(m.STRIP), np.arange(m.STRIP)[::-1] + 0.5
     on_memory(strips)(floats=floats)
     np.testing.assert_array_equal(floats[2:], [x + 3 * y, abs(x - y) * 2 + 1 + x])
+
+
+@routine
+def tiles(h: Holder, _: int):
+    tile = m.add_outer(m.load_tile(h.floats), h.floats + 6 * m.STRIP, h.floats + 3 * m.STRIP)
+    m.store_tile(h.floats, m.add_outer_of_singles(tile, h.floats + 7 * m.STRIP, h.floats + (3 * m.STRIP + 1)))
+
+
+def test_tiles_agree_with_numpy():
+    generator = np.random.default_rng(0)
+    floats = generator.integers(-999, 999, (8, m.STRIP)).astype(float)
+    singles = floats[7].view(np.float32)[: m.STRIP]
+    singles[:] = generator.integers(-999, 999, m.STRIP)
+    expected = floats.copy()
+    expected[:3] += np.outer(floats[3:6, 0], floats[6]) + np.outer(floats[3:6, 1], singles)
+    on_memory(tiles)(floats=floats)
+    np.testing.assert_array_equal(floats, expected)
 
 
 def test_quads_agree_with_numpy():
