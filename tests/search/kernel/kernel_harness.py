@@ -77,7 +77,9 @@ class Kernel:
         driver.walk.set(lower_dimensional=faces)
         while True:
             driver.effort = 1
-            status = driver.advance()
+            with self._monkeypatch.context() as patch:  # or the clock decides whether an exact answer's state is seen
+                patch.setattr("pspace.search.kernel.driver.SLICE_SECONDS", 0.0)
+                status = driver.advance()
             assert status != layout.CRAMPED
             if status == layout.DONE or driver.walk["top"] < 0:
                 return
@@ -254,7 +256,7 @@ class State:
     @property
     def flat_walls(self):
         """Those of a face that are marked as constant, with the other side for a box's."""
-        indices = range(1, self.size + self.cell.rows)
+        indices = range(1, self.size + self.cell.rows) if self.cell.pinned else ()  # another cell may have no table
         walls = [
             self.routines.variable(self.w, self.cell, k) for k in indices if self.routines.is_flat(self.w, self.cell, k)
         ]
